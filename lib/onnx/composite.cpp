@@ -73,7 +73,7 @@ ImportedNode makeComposite(OpContext &op, const Origin &origin, const Attributes
 
   const bool hasHiddenOperands =
       op.hasSubgraph() || std::ranges::any_of(joined(op.operands(), results), isSequence);
-  Node node{Composite{origin.opType, attributes, std::move(body), op.opset(), op.mayFold(),
+  Node node{Composite{origin.opType, attributes, std::move(body), op.defaultOpset(), op.mayFold(),
                       hasHiddenOperands},
             op.inputs(),
             outputs,

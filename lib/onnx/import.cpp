@@ -68,7 +68,7 @@ public:
       scope.define(value.name(), value);
     Section section;
     try {
-      importNodes(model.graph, model.graph.opset, scope, {graph.nodes, section});
+      importNodes(model.graph, model.graph.opsets, scope, {graph.nodes, section});
     } catch (const Error &error) {
       throw std::ranges::fold_left(inputs.notes, error, &Error::withNote);
     }
@@ -88,14 +88,14 @@ public:
       if (value.defined())
         scope.define(name, value);
     Section section;
-    importNodes(model.graph, model.graph.opset, scope, {graph.nodes, section});
+    importNodes(model.graph, model.graph.opsets, scope, {graph.nodes, section});
     unknownOperands.report(graph.inputs);
     graph.requirements = joined(std::move(graph.requirements), section.requirements);
     return scope.find(model.graph.outputs);
   }
 
 private:
-  void importNodes(const SourceGraph &source, int64_t opset, Scope &scope,
+  void importNodes(const SourceGraph &source, const Opsets &opsets, Scope &scope,
                    const Destination &destination) {
     for (const SourceNode *generic : inExecutionOrder(source.nodes)) {
       SourceNode node = scope.specialize(*generic);
@@ -107,7 +107,7 @@ private:
         const Results results =
             model.functions.contains(node.opType)
                 ? call(model.functions.at(node.opType), node, scope, destination)
-                : importOperator(node, opset, scope, destination);
+                : importOperator(node, opsets, scope, destination);
         if (results)
           scope.defineResults(node, *results);
         else
@@ -123,32 +123,32 @@ private:
   Results call(const SourceGraph &function, const SourceNode &node, const Scope &caller,
                const Destination &destination) {
     Scope scope = caller.enter(function, node);
-    importNodes(function, function.opset, scope, destination);
+    importNodes(function, function.opsets, scope, destination);
     Strings wanted;
     for (const auto &[result, output] : std::views::zip(function.outputs, node.outputs))
       wanted.push_back(output.empty() ? "" : result);
     return scope.blocksAny(wanted) ? Results() : scope.find(wanted);
   }
 
-  Operands importSubgraph(const SourceGraph &subgraph, int64_t opset, Scope scope,
+  Operands importSubgraph(const SourceGraph &subgraph, const Opsets &opsets, Scope scope,
                           const Destination &destination) {
-    importNodes(subgraph, opset, scope, destination);
+    importNodes(subgraph, opsets, scope, destination);
     if (scope.blocksAny(subgraph.outputs))
       unknownOperands.report(graph.inputs);
     return scope.find(subgraph.outputs);
   }
 
-  Surroundings surroundingsOf(const SourceNode &node, int64_t opset, const Scope &scope,
+  Surroundings surroundingsOf(const SourceNode &node, const Opsets &opsets, const Scope &scope,
                               const Destination &outer) {
-    const auto importInline = [&, opset](const SourceGraph &subgraph, const Operands &arguments) {
-      return importSubgraph(subgraph, opset, scope.nest(subgraph, node, arguments), outer);
+    const auto importInline = [&](const SourceGraph &subgraph, const Operands &arguments) {
+      return importSubgraph(subgraph, opsets, scope.nest(subgraph, node, arguments), outer);
     };
-    const auto importSection = [&, opset](Builder &builder, const SourceGraph &subgraph,
-                                          const Operands &arguments, const Expr &iteration) {
+    const auto importSection = [&](Builder &builder, const SourceGraph &subgraph,
+                                   const Operands &arguments, const Expr &iteration) {
       std::vector<Node> nodes;
       Section section{.measured = outer.section.measured,
                       .iterations = joined(outer.section.iterations, {iteration})};
-      Operands results = importSubgraph(subgraph, opset, scope.nest(subgraph, node, arguments),
+      Operands results = importSubgraph(subgraph, opsets, scope.nest(subgraph, node, arguments),
                                         {nodes, section, outer.owner});
       for (Requirement &requirement : section.requirements)
         builder.add(std::move(requirement));
@@ -159,9 +159,9 @@ private:
     return {tracer, outer.section, importInline, importSection};
   }
 
-  Results importOperator(const SourceNode &node, int64_t opset, const Scope &scope,
+  Results importOperator(const SourceNode &node, const Opsets &opsets, const Scope &scope,
                          const Destination &destination) {
-    if (const auto reason = whyUnsupported(node.opType, opset);
+    if (const auto reason = whyUnsupported(node.opType, opsets.of(node.domain));
         reason && !custom.contains(node.opType))
       throw modelError("unsupported: {}", *reason);
     nodeCount += destination.owner ? 0 : 1;
@@ -169,8 +169,8 @@ private:
     const Origin origin = destination.owner
                               ? newOrigin(destination.owner->name, destination.owner->opType)
                               : newOrigin(node.name, node.opType);
-    const Surroundings surroundings = surroundingsOf(node, opset, scope, destination);
-    OpContext op(origin, node, scope.find(node.inputs), opset, surroundings);
+    const Surroundings surroundings = surroundingsOf(node, opsets, scope, destination);
+    OpContext op(origin, node, scope.find(node.inputs), opsets, surroundings);
     if (!checkKnownInputs(node, op, origin) || scope.blocksAny(node.reads))
       return std::nullopt;
 
@@ -198,7 +198,7 @@ private:
 
   /// Checks a blocked node's other inputs too, so that one error can list all that are unknown.
   bool checkKnownInputs(const SourceNode &node, const OpContext &op, const Origin &origin) {
-    const Operator *entry = findOperator(node.opType);
+    const Operator *entry = findOperator(node.opType, op.opset());
     if (!entry)
       return true;
     bool allKnown = true;
@@ -215,12 +215,12 @@ private:
   /// Runs the operator's importer or, lacking one, imports ONNX's definition of it.
   Results buildBody(const SourceNode &node, OpContext &op, const Origin &owner,
                     const Scope &scope) {
-    const Schema schema = *Schema::find(node.opType, op.opset());
+    const Schema schema = *findSchema(node.opType, op.opset());
     schema.check(node, op.operands());
     const Overloaded listed{[](const Value &result) { return Operands{result}; },
                             [](const Values &results) { return toOperands(results); },
                             [](const Operands &results) { return results; }};
-    if (const Operator *entry = findOperator(node.opType))
+    if (const Operator *entry = findOperator(node.opType, op.opset()))
       return std::visit([&](auto import) { return listed(import(op)); }, entry->import);
 
     std::vector<Node> steps;
@@ -237,7 +237,7 @@ private:
     if (!node.subgraphs.empty() || std::ranges::any_of(op.operands(), isSequence))
       throw modelError("a custom operator cannot take a subgraph or a sequence");
     Node primitive =
-        custom.at(node.opType)({Composite{node.opType, node.attributes, {}, op.opset()},
+        custom.at(node.opType)({Composite{node.opType, node.attributes, {}, op.defaultOpset()},
                                 op.inputs(),
                                 Values(node.outputs.size()),
                                 {origin}});
@@ -302,10 +302,9 @@ Values appendNode(Graph &graph, const Node &node, const CustomOperators &operato
   while (source.outputs.size() < node.outputs.size())
     source.outputs.push_back(fmt::format("{}_output_{}", source.name, source.outputs.size()));
   source.reads = source.inputs;
-  const SourceModel model{.graph = {source.inputs,
-                                    source.outputs,
-                                    {source},
-                                    composite.opset ? composite.opset : latestOpset}};
+  source.domain = domainOf(source.opType);
+  const Opsets opsets{{{"", composite.opset ? composite.opset : latestOpset}}};
+  const SourceModel model{.graph = {source.inputs, source.outputs, {source}, opsets}};
 
   Values outputs;
   for (const Operand &result : Importer(model, operators, graph).append(node.inputs))

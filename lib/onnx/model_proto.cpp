@@ -7,6 +7,10 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
+#include <ranges>
+#include <set>
+
 namespace modelc {
 namespace {
 
@@ -24,17 +28,22 @@ std::string qualifiedName(const std::string &domain, const std::string &name,
          (overload.empty() ? "" : ":" + overload);
 }
 
-int64_t defaultOpset(const Repeated<onnx::OperatorSetIdProto> &imports, int64_t fallback) {
-  for (const onnx::OperatorSetIdProto &imported : imports) {
-    if (!isDefaultDomain(imported.domain()))
-      continue;
-    if (imported.version() < 1 || imported.version() > latestOpset)
-      throw modelError("opset {} is unsupported: modelc knows opsets 1 to {}", imported.version(),
-                       latestOpset)
-          .withNote("export the model for one of those");
-    return imported.version();
-  }
-  return fallback;
+/// A domain that `imports` lacks keeps its version in `opsets`.
+Opsets withImports(Opsets opsets, const Repeated<onnx::OperatorSetIdProto> &imports) {
+  // In reverse, so that the first mention of a domain counts.
+  for (const onnx::OperatorSetIdProto &imported : imports | std::views::reverse)
+    opsets.versions[isDefaultDomain(imported.domain()) ? "" : imported.domain()] =
+        imported.version();
+  if (const int64_t opset = opsets.of("");
+      opsets.versions.contains("") && (opset < 1 || opset > latestOpset))
+    throw modelError("opset {} is unsupported: modelc knows opsets 1 to {}", opset, latestOpset)
+        .withNote("export the model for one of those");
+  return opsets;
+}
+
+bool areIdentical(const Tensor &a, const Tensor &b) {
+  return a.dtype() == b.dtype() && a.extents() == b.extents() &&
+         std::ranges::equal(a.bytes(), b.bytes());
 }
 
 DeclaredExtent declaredExtent(const onnx::TensorShapeProto::Dimension &dimension) {
@@ -45,6 +54,14 @@ DeclaredExtent declaredExtent(const onnx::TensorShapeProto::Dimension &dimension
   return name == "?" || name == "None" || name == "-1" ? "" : name;
 }
 
+std::optional<std::vector<DeclaredExtent>> declaredShape(const onnx::TypeProto::Tensor &type) {
+  if (!type.has_shape())
+    return std::nullopt;
+  checkRank(type.shape().dim_size());
+  return type.shape().dim() | std::views::transform(declaredExtent) |
+         std::ranges::to<std::vector>();
+}
+
 /// Converts the parts of a model, and sets aside those whose types modelc lacks.
 class Converter {
 public:
@@ -53,26 +70,29 @@ public:
   SourceModel model(const onnx::ModelProto &proto) {
     const onnx::GraphProto &graph = proto.graph();
     SourceModel model{.name = graph.name()};
-    // Opsets arrived with version 3 of the format.
-    model.graph.opset = defaultOpset(proto.opset_import(), proto.ir_version() < 3 ? 1 : 0);
+    if (proto.ir_version() < 3) // Opsets arrived with version 3 of the format.
+      model.graph.opsets.versions[""] = 1;
+    model.graph.opsets = withImports(model.graph.opsets, proto.opset_import());
     model.graph.nodes = nodes(graph.node());
     addInitializers(model, graph);
+    std::set<std::string> listed; // The copy of an initializer may be listed as an input too.
     for (const onnx::ValueInfoProto &input : graph.input())
-      addInput(model, input);
+      if (!model.initializers.contains(input.name()) || listed.insert(input.name()).second)
+        addInput(model, input);
     for (const onnx::ValueInfoProto &output : graph.output())
       addOutput(model, output);
     for (const onnx::FunctionProto &local : proto.functions())
       model.functions[qualifiedName(local.domain(), local.name(), local.overload())] =
-          function(local, model.graph.opset);
+          function(local, model.graph.opsets);
     model.unsupported = std::move(unsupported);
     return model;
   }
 
-  SourceGraph function(const onnx::FunctionProto &proto, int64_t modelOpset) {
+  SourceGraph function(const onnx::FunctionProto &proto, const Opsets &modelOpsets) {
     SourceGraph function{.inputs = listOf<std::string>(proto.input()),
                          .outputs = listOf<std::string>(proto.output()),
                          .nodes = nodes(proto.node()),
-                         .opset = defaultOpset(proto.opset_import(), modelOpset)};
+                         .opsets = withImports(modelOpsets, proto.opset_import())};
     for (const onnx::AttributeProto &given : proto.attribute_proto())
       if (auto value = attribute(given, fmt::format("function '{}'", printable(proto.name()))))
         function.defaults.emplace(given.name(), std::move(*value));
@@ -127,9 +147,14 @@ private:
   void addInitializer(SourceModel &model, const std::string &name, const Proto &proto,
                       int64_t onnxType) {
     const std::string place = fmt::format("initializer '{}'", printable(name));
-    if (const auto value = tensor(proto, onnxType, place))
-      if (!model.initializers.emplace(name, *value).second)
-        throw modelError("{} is defined twice", place);
+    const std::optional<Tensor> value = tensor(proto, onnxType, place);
+    if (!value)
+      return;
+    // Tools that merge graphs leave copies behind, which do no harm.
+    if (const auto [first, isNew] = model.initializers.emplace(name, *value);
+        !isNew && !areIdentical(first->second, *value))
+      throw modelError("{} is defined twice, with different contents", place)
+          .withNote("remove or rename one of the two");
   }
 
   void addInitializers(SourceModel &model, const onnx::GraphProto &graph) {
@@ -147,15 +172,10 @@ private:
     if (!supports(type.elem_type(), place))
       return;
     try {
-      checkRank(type.shape().dim_size());
+      model.inputs.emplace_back(proto.name(), toDType(type.elem_type()), declaredShape(type));
     } catch (const Error &error) {
       throw error.within(place);
     }
-    DeclaredInput &input = model.inputs.emplace_back(proto.name(), toDType(type.elem_type()));
-    if (type.has_shape())
-      input.shape.emplace();
-    for (const onnx::TensorShapeProto::Dimension &dimension : type.shape().dim())
-      input.shape->push_back(declaredExtent(dimension));
   }
 
   void addOutput(SourceModel &model, const onnx::ValueInfoProto &proto) {
@@ -172,9 +192,13 @@ private:
     SourceGraph graph{.nodes = nodes(proto.node())};
     for (const auto &[name, tensor] : parts.initializers)
       graph.nodes.push_back({name, "Constant", {}, {name}, {{"value", tensor}}});
-    for (const onnx::ValueInfoProto &input : proto.input())
-      if (!parts.initializers.contains(input.name()))
-        graph.inputs.push_back(input.name());
+    for (const onnx::ValueInfoProto &input : proto.input()) {
+      if (parts.initializers.contains(input.name()))
+        continue;
+      graph.inputs.push_back(input.name());
+      if (auto shape = declaredShape(input.type().tensor_type()))
+        graph.inputShapes.emplace(input.name(), std::move(*shape));
+    }
     for (const onnx::ValueInfoProto &output : proto.output())
       graph.outputs.push_back(output.name());
     return graph;
@@ -186,7 +210,8 @@ private:
       SourceNode node{.name = proto.name(),
                       .opType = qualifiedName(proto.domain(), proto.op_type(), proto.overload()),
                       .inputs = listOf<std::string>(proto.input()),
-                      .outputs = listOf<std::string>(proto.output())};
+                      .outputs = listOf<std::string>(proto.output()),
+                      .domain = isDefaultDomain(proto.domain()) ? "" : proto.domain()};
       if (node.name.empty())
         node.name = fmt::format("{}_{}", proto.op_type(), nodes.size());
       for (const onnx::AttributeProto &given : proto.attribute()) {
@@ -248,7 +273,7 @@ SourceModel fromProto(const onnx::ModelProto &proto, const TensorStorage &storag
 
 SourceGraph fromProto(const onnx::FunctionProto &proto) {
   Converter converter;
-  SourceGraph function = converter.function(proto, 0);
+  SourceGraph function = converter.function(proto, {});
   converter.unsupported.report();
   return function;
 }

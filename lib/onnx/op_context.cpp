@@ -23,10 +23,10 @@ constexpr Interval anyPosition{-(int64_t{1} << 40), int64_t{1} << 40};
 
 } // namespace
 
-OpContext::OpContext(const Origin &origin, const SourceNode &node, Operands operands, int64_t opset,
-                     const Surroundings &surroundings)
+OpContext::OpContext(const Origin &origin, const SourceNode &node, Operands operands,
+                     const Opsets &opsets, const Surroundings &surroundings)
     : Builder(origin), node(node), given(std::move(operands)),
-      tensors(given | std::views::transform(tensorOf) | std::ranges::to<Values>()), version(opset),
+      tensors(given | std::views::transform(tensorOf) | std::ranges::to<Values>()), opsets(opsets),
       place(origin.position), around(surroundings) {}
 
 bool OpContext::hasInput(size_t position) const {

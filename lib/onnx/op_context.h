@@ -23,10 +23,13 @@ inline Expr widen(const Expr &e) { return cast(arithmeticType(e.dtype()), e); }
 /// to any error.
 class OpContext : public Builder {
 public:
-  OpContext(const Origin &origin, const SourceNode &node, Operands operands, int64_t opset,
+  OpContext(const Origin &origin, const SourceNode &node, Operands operands, const Opsets &opsets,
             const Surroundings &surroundings);
 
-  int64_t opset() const { return version; }
+  const SourceNode &source() const { return node; }
+  /// The version of the operator's own domain, and that of the default one.
+  int64_t opset() const { return opsets.of(node.domain); }
+  int64_t defaultOpset() const { return opsets.of(""); }
 
   /// Its place among the imported nodes.
   size_t position() const { return place; }
@@ -131,7 +134,7 @@ private:
   const SourceNode &node;
   Operands given;
   Values tensors;
-  int64_t version;
+  const Opsets &opsets;
   size_t place;
   const Surroundings &around;
   bool foldable = true;

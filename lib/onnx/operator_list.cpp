@@ -9,7 +9,7 @@ namespace {
 std::string statusOf(const std::string &name) {
   if (const std::optional<std::string> reason = whyUnsupported(name, latestOpset))
     return "refused: " + *reason;
-  return findOperator(name) ? "imported" : "expanded from ONNX's definition";
+  return findOperator(name, latestOpset) ? "imported" : "expanded from ONNX's definition";
 }
 
 } // namespace

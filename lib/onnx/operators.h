@@ -1,11 +1,16 @@
+// The tables of operators, and the lookup of a node in them.
 #pragma once
 
 #include "onnx/op_context.h"
+#include "onnx/signature.h"
 
 namespace modelc {
 
+class Schema;
+
 /// How one ONNX operator is imported, at every opset.
 struct Operator {
+  /// Prefixed with its domain, unless that is the default one.
   std::string_view name;
   /// Returns the outputs in order. It may leave out those that the node does not want.
   std::variant<Value (*)(OpContext &), Values (*)(OpContext &), Operands (*)(OpContext &)> import;
@@ -15,9 +20,22 @@ struct Operator {
 
 using Operators = std::vector<Operator>;
 
-/// Null if the operator has no importer.
-const Operator *findOperator(std::string_view name);
+/// An operator that ONNX Runtime defines and ONNX does not, or not yet at the model's opset.
+struct ContribOperator {
+  Operator importer;
+  Signature signature;
+};
 
+using ContribOperators = std::vector<ContribOperator>;
+
+/// "com.acme" for "com.acme.Twist", and "" for "Conv".
+std::string_view domainOf(std::string_view name);
+
+// In these three, `opset` is the version of the operator's own domain, or 0 if it is not imported.
+
+/// Null if the operator has no importer.
+const Operator *findOperator(const std::string &name, int64_t opset);
+std::optional<Schema> findSchema(const std::string &name, int64_t opset);
 /// Why a node of this operator cannot be imported, if it cannot.
 std::optional<std::string> whyUnsupported(const std::string &name, int64_t opset);
 
@@ -50,5 +68,8 @@ Operators signalOperators();
 Operators slicingOperators();
 Operators sortingOperators();
 Operators suppressionOperators();
+
+/// All the families in ops/microsoft/.
+const ContribOperators &contribOperators();
 
 } // namespace modelc

@@ -168,8 +168,7 @@ SourceGraph Schema::functionBody(const SourceNode &node, const Values &inputs) c
     matchTypesOfMasks(proto);
 
   SourceGraph body = fromProto(proto);
-  if (body.opset == 0)
-    body.opset = opset;
+  body.opsets.versions.try_emplace("", opset);
   for (const auto &[name, declared] : schema->attributes())
     if (declared.default_value.has_type())
       body.defaults.emplace(name, fromProto(declared.default_value).value());

@@ -1,20 +1,22 @@
+// What a node of an operator must look like.
 #pragma once
 
 #include "onnx/operand.h"
+#include "onnx/signature.h"
 #include "onnx/source_model.h"
-
-namespace onnx {
-class OpSchema;
-} // namespace onnx
 
 namespace modelc {
 
-/// ONNX's own definition of an operator of the default domain, at one opset.
+/// The definition of an operator, at one version of its domain.
 class Schema {
 public:
+  /// ONNX's own, for an operator of the default domain.
   static std::optional<Schema> find(const std::string &opType, int64_t opset);
-  /// Every operator, with the opset that introduced it.
+  /// Every operator that ONNX defines in that domain, with the opset that introduced it.
   static std::map<std::string, int> firstOpsets();
+
+  /// `schema` must outlive this.
+  Schema(const onnx::OpSchema *schema, int64_t opset) : schema(schema), opset(opset) {}
 
   /// Checks the node's attributes, the number of its inputs and outputs, and the inputs' types,
   /// so that no importer has to.
@@ -26,8 +28,6 @@ public:
   SourceGraph functionBody(const SourceNode &node, const Values &inputs) const;
 
 private:
-  Schema(const onnx::OpSchema *schema, int64_t opset) : schema(schema), opset(opset) {}
-
   void checkInputs(const SourceNode &node, const Operands &inputs) const;
   void checkAttributes(const SourceNode &node) const;
 

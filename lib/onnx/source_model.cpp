@@ -26,6 +26,11 @@ Error cycleError(std::span<const Visit> path, const SourceNode *start) {
 
 } // namespace
 
+int64_t Opsets::of(std::string_view domain) const {
+  const auto found = versions.find(domain);
+  return found == versions.end() ? 0 : found->second;
+}
+
 std::string describe(const SourceNode &node) {
   return fmt::format("node '{}' ({})", printable(node.name), printable(node.opType));
 }

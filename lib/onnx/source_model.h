@@ -9,6 +9,17 @@ namespace modelc {
 /// The newest version of the default domain whose meaning the operators implement.
 constexpr int64_t latestOpset = 27;
 
+/// The version of each domain of operators that a graph imports. The default domain is "".
+struct Opsets {
+  std::map<std::string, int64_t, std::less<>> versions;
+
+  /// 0 if the domain is not imported.
+  int64_t of(std::string_view domain) const;
+};
+
+/// A size, or the name of a dynamic dimension, which may be empty.
+using DeclaredExtent = std::variant<int64_t, std::string>;
+
 struct SourceGraph;
 
 struct SourceNode {
@@ -26,6 +37,8 @@ struct SourceNode {
   std::map<std::string, std::shared_ptr<const SourceGraph>, std::less<>> subgraphs;
   /// The inputs, then the names that the subgraphs read from around the node.
   std::vector<std::string> reads;
+  /// Empty for the default one.
+  std::string domain;
 };
 
 /// Nodes between named inputs and outputs: the main graph, a subgraph or the body of a function.
@@ -33,14 +46,13 @@ struct SourceGraph {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<SourceNode> nodes;
-  /// Of the default domain; 0 if that is not imported. A subgraph has that of its node.
-  int64_t opset = 0;
+  /// A subgraph has none of its own: those around its node apply.
+  Opsets opsets;
   /// Of a function: the values of the attributes that a caller leaves out.
   Attributes defaults;
+  /// Of a subgraph: by name, the shapes of those inputs that declare one.
+  std::map<std::string, std::vector<DeclaredExtent>> inputShapes;
 };
-
-/// A size, or the name of a dynamic dimension, which may be empty.
-using DeclaredExtent = std::variant<int64_t, std::string>;
 
 struct DeclaredInput {
   std::string name;

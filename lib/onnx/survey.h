@@ -9,7 +9,7 @@ namespace modelc {
 struct UnsupportedNode {
   std::string name;
   std::string opType;
-  /// Of the default domain, where the node stands.
+  /// Of the operator's domain, where the node stands; 0 if that is not imported.
   int64_t opset;
   std::string reason;
 };

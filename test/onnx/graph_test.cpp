@@ -70,6 +70,30 @@ TEST_CASE("every value has exactly one definition") {
   checkRefused("g (float x) => (y) { y = Neg(x)  y = Abs(x) }", {"'y' is defined twice"});
 }
 
+TEST_CASE("an initializer may be listed twice, if both times alike") {
+  checkOutputs("g (float c, float c) => (y) <float c = {2}, float c = {2}> { y = Neg(c) }", {},
+               {floats({}, {-2})});
+  for (const std::string twin : {"float c = {3}", "float[1] c = {2}", "int32 c = {1073741824}"})
+    checkRefused("g () => (y) <float c = {2}, " + twin + "> { y = Neg(c) }",
+                 {"initializer 'c' is defined twice, with different contents"});
+}
+
+TEST_CASE("each domain has its own operators and its own version") {
+  const auto model = [](const std::string &imports, const std::string &node) {
+    return "<ir_version: 10, opset_import: [" + imports + "]> g (float x) => (y) {" + node + "}";
+  };
+  const std::string gelu = "y = com.microsoft.Gelu(x)";
+  for (const std::string imports : {R"("" : 11, "com.microsoft" : 1)", R"("" : 11)"})
+    checkOutputs(model(imports, gelu), {floats({}, {1})}, {floats({}, {0.8413447})});
+  checkRefused(model(R"("" : 11, "com.microsoft" : 1)", "y = Gelu(x)"), {"newer than opset 11"});
+  checkRefused(model(R"("" : 20, "com.microsoft" : 2)", gelu), {"version 2 of com.microsoft"});
+  checkRefused(model(R"("" : 20)", R"(y = com.microsoft.Gelu<approximate = "tanh">(x))"),
+               {"(com.microsoft.Gelu)", "no attribute 'approximate'"});
+  checkRefused(model(R"("" : 20)", "y = com.microsoft.Relu(x)"), {"does not implement"});
+  checkRefused(model(R"("" : 20)", "y = com.microsoft.nchwc.Conv(x)"), {"ORT_ENABLE_EXTENDED"});
+  checkRefused(model(R"("" : 20)", "y = com.acme.Relu(x)"), {"in the domain com.acme"});
+}
+
 TEST_CASE("declared shapes of results are ignored") {
   checkOutputs(
       "g (float[3] x) => (float[1] y) <float[1] t, float[9] gone> { t = Neg(x)  y = Neg(t) }",

@@ -1,8 +1,6 @@
 #include "onnx/operators.h"
 #include "onnx/ops/formulas.h"
 
-#include <numbers>
-
 namespace modelc {
 namespace {
 
@@ -65,13 +63,7 @@ Value importMish(OpContext &op) {
 }
 
 Value importGelu(OpContext &op) {
-  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  const bool isExact = op.choice("approximate", {"none", "tanh"}) == "none";
-  return op.pointwise([&](const Expr &x) {
-    const Expr step =
-        isExact ? erf(x * (1 / sqrt2)) : tanh((x + x * x * x * 0.044715) * (sqrt2 * inv_sqrtpi));
-    return x * 0.5 * (step + 1);
-  });
+  return op.pointwise(op.choice("approximate", {"none", "tanh"}) == "none" ? gelu : tanhGelu);
 }
 
 Value importShrink(OpContext &op) {

@@ -5,6 +5,7 @@
 #include "ir/float_format.h"
 
 #include <algorithm>
+#include <numbers>
 
 namespace modelc {
 
@@ -28,6 +29,12 @@ inline Expr relu(const Expr &x) { return max(x, 0); }
 inline Expr softsign(const Expr &x) { return x / (1 + abs(x)); }
 /// log(1 + exp(x)), in a form that does not overflow.
 inline Expr softplus(const Expr &x) { return max(x, 0) + unary(Op::Log1p, exp(-abs(x))); }
+
+inline Expr gelu(const Expr &x) { return x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1); }
+inline Expr tanhGelu(const Expr &x) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
+  return x * 0.5 * (tanh((x + x * x * x * 0.044715) * (sqrt2 * inv_sqrtpi)) + 1);
+}
 
 inline Expr leakyRelu(const Expr &x, const Expr &alpha) { return select(x < 0, x * alpha, x); }
 inline Expr thresholdedRelu(const Expr &x, double alpha) { return select(x > alpha, x, 0); }
