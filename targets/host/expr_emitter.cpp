@@ -28,8 +28,7 @@ llvm::Value *zerosIn(llvm::Module &module) {
   return zeros;
 }
 
-/// `value`, through an empty piece of assembly. When LLVM rewrites a loop's addresses, it
-/// recomputes in every trip whatever it can trace to a division by a variable.
+/// An integer, through an empty piece of assembly, so that LLVM knows nothing about it.
 llvm::Value *opaque(llvm::IRBuilder<> &builder, llvm::Value *value) {
   auto *type = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
   llvm::CallInst *call = builder.CreateCall(llvm::InlineAsm::get(type, "", "=r,0", false), {value});
@@ -37,6 +36,22 @@ llvm::Value *opaque(llvm::IRBuilder<> &builder, llvm::Value *value) {
   call->setDoesNotThrow();
   call->addFnAttr(llvm::Attribute::WillReturn);
   return call;
+}
+
+/// With AVX-512, LLVM merges a truncation into the masked store that follows it. If it then finds
+/// that the mask has one lane, it may store that lane at its width before the truncation
+/// (llvm-project issue 179489). Any narrow integer may come of a truncation, and any mask may turn
+/// out constant once LLVM has optimized, so all such masks are hidden from it.
+llvm::Value *maskForStoring(llvm::IRBuilder<> &builder, const Machine &machine, llvm::Value *value,
+                            llvm::Value *mask) {
+  const auto *type = llvm::cast<llvm::FixedVectorType>(value->getType());
+  const bool mayBeTruncated = type->isIntOrIntVectorTy() && type->getScalarSizeInBits() < 64;
+  if (!mayBeTruncated || !machine.has("avx512f"))
+    return mask;
+  invariant(type->getNumElements() <= 64, "a mask is wider than a register");
+  llvm::Type *bits = builder.getIntNTy(type->getNumElements());
+  llvm::Value *word = builder.CreateZExt(builder.CreateBitCast(mask, bits), builder.getInt64Ty());
+  return builder.CreateBitCast(builder.CreateTrunc(opaque(builder, word), bits), mask->getType());
 }
 
 bool isOrdinaryConstant(const Expr &e) {
@@ -146,7 +161,8 @@ void ExprEmitter::emit(const Store &store) {
   else if (predicate.lanes() == 1)
     branch(emit(predicate), write);
   else
-    builder.CreateMaskedStore(value, address, alignment, emit(predicate));
+    builder.CreateMaskedStore(value, address, alignment,
+                              maskForStoring(builder, machine, value, emit(predicate)));
 }
 
 llvm::Value *ExprEmitter::emitLoad(const Expr &e) {
@@ -219,6 +235,8 @@ llvm::Value *ExprEmitter::emitIndexDivision(const Expr &e) {
   if (provablyNonNegative(e.operand(0))) {
     llvm::Value *result =
         e.op() == Op::Div ? builder.CreateUDiv(x, divisor) : builder.CreateURem(x, divisor);
+    // When LLVM rewrites a loop's addresses, it recomputes in every trip whatever it can trace to
+    // a division by a variable.
     return e.operand(1).isConstant() ? result : opaque(builder, result);
   }
   // For a negative x, floor(x / d) is ~(~x / d).

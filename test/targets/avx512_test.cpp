@@ -1,0 +1,74 @@
+// Few machines that run the tests have AVX-512, so these read the instructions that it would run.
+#include "models/model_writer.h"
+#include "models/targets.h"
+#include "support/text.h"
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include <regex>
+
+using namespace modelc;
+using namespace modelc::test;
+
+namespace {
+
+std::string assemblyOf(const Model &model, const std::string &cpu) {
+  const TemporaryDirectory folder;
+  compile(model.graph, {.library = folder / "model.so",
+                        .triple = "x86_64-linux-gnu",
+                        .cpu = cpu,
+                        .keepTemporaries = folder / "listings"});
+  std::string assembly;
+  for (const Path &file : std::filesystem::directory_iterator(folder / "listings"))
+    if (file.extension() == ".s" && file.stem().string().starts_with("kernels"))
+      assembly += readFile(file);
+  return assembly;
+}
+
+/// The bytes that an instruction moves, if they are less than a whole vector.
+std::optional<int64_t> scalarBytes(const std::string &mnemonic) {
+  static const std::map<std::string, int64_t> bytes{
+      {"movb", 1},    {"vpextrb", 1}, {"movw", 2},    {"vpextrw", 2}, {"vmovw", 2},
+      {"vmovsh", 2},  {"movl", 4},    {"vmovd", 4},   {"vpextrd", 4}, {"vextractps", 4},
+      {"vmovss", 4},  {"movq", 8},    {"vmovq", 8},   {"vpextrq", 8}, {"vmovsd", 8},
+      {"vmovlps", 8}, {"vmovhps", 8}, {"vmovlpd", 8}, {"vmovhpd", 8}};
+  const auto found = bytes.find(mnemonic);
+  return found == bytes.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// Checks that each store to a tensor is a vector, or else exactly one element.
+void checkStores(const std::vector<std::string> &calls, DType type, const std::string &cpu) {
+  const std::regex store(R"(^\s*(\w+)\s+[^#]*, -?\d*\((%\w+)[^)]*\)( \{%k\d\})?\s*(#.*)?$)");
+  int masked = 0;
+  std::string wrong;
+  for (const std::string &line : split(assemblyOf(independent(calls), cpu), '\n')) {
+    std::smatch parts;
+    if (!std::regex_match(line, parts, store) || parts[2] == "%rsp" || line.contains("Spill"))
+      continue;
+    masked += parts[3].matched;
+    if (scalarBytes(parts[1]).value_or(byteSize(type)) != byteSize(type))
+      wrong += line + '\n';
+  }
+  CAPTURE(cpu, toString(type), masked, wrong);
+  CHECK(wrong.empty());
+  CHECK(masked > 0);
+}
+
+} // namespace
+
+TEST_CASE("with AVX-512, a lone lane is stored at the width of its tensor's elements") {
+  const std::string cpu = GENERATE("x86-64-v4", "znver4", "sapphirerapids");
+  // Each row ends in a vector with one lane, or with one lane in its second half.
+  checkStores({"Cast<to=10>(float[17])", "Cast<to=10>(float[25])",
+               "MatMul(float16[2,3], const float16[3,17])", "Tanh(float16[257])",
+               "ReduceMax(float16[3,33], int64[1] {0})"},
+              DType::Float16, cpu);
+  checkStores({"Cast<to=16>(float[17])", "Cast<to=5>(int32[17])", "Cast<to=4>(int64[25])"},
+              DType::Int16, cpu);
+  checkStores({"QuantizeLinear(float[17], float {0.5}, int8 {1})",
+               "QuantizeLinear(float[3,33], float {0.5}, uint8 {1})", "Cast<to=3>(int16[17])",
+               "Cast<to=2>(int64[17])", "Cast<to=9>(float[17])", "Less(int32[17], int32[17])"},
+              DType::Int8, cpu);
+  checkStores({"Cast<to=6>(int64[17])", "Cast<to=6>(int64[25])", "Cast<to=12>(float[17])"},
+              DType::Int32, cpu);
+}
