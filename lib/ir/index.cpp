@@ -13,22 +13,24 @@ namespace {
 
 /// How many bounds a proof may substitute. Enough for an offset into a tensor of rank eight.
 constexpr int maxProofSteps = 16;
+/// How far a proof looks into the numerators of numerators, which it walks as a tree.
+constexpr int maxNestedDivisions = 8;
 /// More than any padding or window; far less than the bounds of a dynamic dimension.
 constexpr int64_t largestShift = 1 << 16;
 
 bool isNonNegative(const Expr &e) { return e.bounds().min >= 0; }
 
-Exprs upperBounds(const Expr &factor);
+Exprs upperBounds(const Expr &factor, int depth = 0);
 
 /// A bound on a sum with positive coefficients, in which each axis is at its end.
-Expr largestValue(const Expr &index) {
+Expr largestValue(const Expr &index, int depth) {
   const Polynomial polynomial(index);
   Expr total = 0;
   for (const Term &term : polynomial.terms()) {
     const bool grows = term.coefficient > 0 && std::ranges::all_of(term.factors, isNonNegative);
     Expr part = term.coefficient;
     for (const Expr &factor : term.factors) {
-      const Exprs limits = grows && factor.op() != Op::Min ? upperBounds(factor) : Exprs{};
+      const Exprs limits = grows && factor.op() != Op::Min ? upperBounds(factor, depth) : Exprs{};
       part = part * (limits.empty() ? factor : limits[0]);
     }
     total = total + part;
@@ -36,7 +38,7 @@ Expr largestValue(const Expr &index) {
   return total;
 }
 
-Exprs upperBounds(const Expr &factor) {
+Exprs upperBounds(const Expr &factor, int depth) {
   switch (factor.op()) {
   case Op::Variable:
     return factor.extent().defined() ? Exprs{factor.extent() - 1} : Exprs{};
@@ -46,8 +48,10 @@ Exprs upperBounds(const Expr &factor) {
   case Op::Min:
     return factor.operands();
   case Op::Div: {
-    const auto [quotient, remainder] =
-        Polynomial(largestValue(factor.operand(0)) + 1).dividedBy(Polynomial(factor.operand(1)));
+    if (depth == maxNestedDivisions)
+      return {};
+    const auto [quotient, remainder] = Polynomial(largestValue(factor.operand(0), depth + 1) + 1)
+                                           .dividedBy(Polynomial(factor.operand(1)));
     return remainder.terms().empty() ? Exprs{quotient.toExpr() - 1} : Exprs{};
   }
   default:
@@ -133,6 +137,35 @@ std::optional<Digits> splitDigits(const Expr &x, const Expr &divisor) {
   return std::nullopt;
 }
 
+/// A size that is one operation plus a constant, such as max(n, 0) - 2.
+struct Shifted {
+  Expr operation;
+  Expr shift;
+};
+
+std::optional<Shifted> asShifted(const Expr &size, Op op) {
+  if (size.op() == op)
+    return Shifted{size, 0};
+  if (size.op() == Op::Add && size.operands().size() == 2 && size.operand(0).op() == op &&
+      size.operand(1).isConstant())
+    return Shifted{size.operand(0), size.operand(1)};
+  return std::nullopt;
+}
+
+/// (x / a + c) / b is (x + a * c) / (a * b), so an extent stays flat through strided layers.
+std::optional<Expr> mergeDivisions(const Expr &numerator, const Expr &divisor) {
+  const std::optional<Shifted> inner = asShifted(numerator, Op::Div);
+  if (!inner)
+    return std::nullopt;
+  const Expr &x = inner->operation.operand(0), &first = inner->operation.operand(1);
+  const auto isSmall = [](const Expr &e) {
+    return e.isConstant() && e.bounds().max < largestShift;
+  };
+  if (!inner->shift.is(0) && !(isSmall(first) && isSmall(divisor) && isSmall(abs(inner->shift))))
+    return std::nullopt;
+  return (x + first * inner->shift) / (first * divisor);
+}
+
 Expr divide(const Expr &x, const Expr &divisor) {
   if (divisor.bounds().max <= 1)
     return x;
@@ -141,8 +174,8 @@ Expr divide(const Expr &x, const Expr &divisor) {
     return quotient;
   if (const auto digits = splitDigits(rest, divisor); digits && !digits->fine.checksIndices())
     return quotient + digits->coarse / digits->reducedDivisor;
-  if (rest.op() == Op::Div)
-    return quotient + rest.operand(0) / (rest.operand(1) * divisor);
+  if (const auto merged = mergeDivisions(rest, divisor))
+    return quotient + *merged;
   if (rest.op() == Op::Mod && provablyDivisible(rest.operand(1), divisor))
     return quotient + rest.operand(0) / divisor % (rest.operand(1) / divisor);
   return quotient + internOp(Op::Div, {rest, divisor});
@@ -182,6 +215,20 @@ bool provablyAtMost(const Expr &a, const Expr &b, int64_t margin = 0) {
 Expr commutative(Op op, const Expr &a, const Expr &b) {
   const bool inOrder = b.isConstant() || (!a.isConstant() && a.get()->sortKey <= b.get()->sortKey);
   return inOrder ? internOp(op, {a, b}) : internOp(op, {b, a});
+}
+
+/// The Min or Max of two indices, neither of which is known to be the answer. A constant limit may
+/// make an inner one needless: max(max(n - 2, 0) - 2, 0) is max(n - 4, 0).
+Expr extremum(Op op, const Expr &a, const Expr &b) {
+  const auto &[other, limit] = a.isConstant() ? std::tie(b, a) : std::tie(a, b);
+  const auto isModest = [](const Expr &e) {
+    return e.isConstant() && std::abs(e.bounds().max) < largestShift;
+  };
+  if (const auto inner = asShifted(other, op); inner && isModest(limit) && isModest(inner->shift))
+    if (const Expr &innerLimit = inner->operation.operand(1);
+        isModest(innerLimit) && binary(op, innerLimit + inner->shift, limit) == limit)
+      return binary(op, inner->operation.operand(0) + inner->shift, limit);
+  return commutative(op, a, b);
 }
 
 int countDivisions(const Polynomial &polynomial) {
@@ -236,9 +283,9 @@ Expr indexBinary(Op op, const Expr &a, const Expr &b) {
   case Op::Mod:
     return modulo(a, b);
   case Op::Min:
-    return provablyAtMost(a, b) ? a : provablyAtMost(b, a) ? b : commutative(op, a, b);
+    return provablyAtMost(a, b) ? a : provablyAtMost(b, a) ? b : extremum(op, a, b);
   case Op::Max:
-    return provablyAtMost(a, b) ? b : provablyAtMost(b, a) ? a : commutative(op, a, b);
+    return provablyAtMost(a, b) ? b : provablyAtMost(b, a) ? a : extremum(op, a, b);
   case Op::Less:
     return provablyAtMost(a, b, 1) ? true : provablyAtMost(b, a) ? false : internOp(op, {a, b});
   case Op::LessEqual:
