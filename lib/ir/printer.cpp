@@ -1,5 +1,6 @@
 #include "ir/printer.h"
 
+#include "ir/expr_printer.h"
 #include "ir/shape.h"
 #include "support/overloaded.h"
 #include "support/text.h"
@@ -13,7 +14,8 @@ std::string listOf(const Values &values, bool withTypes) {
   std::vector<std::string> texts;
   for (const Value &value : values)
     texts.push_back(!value.defined() ? "_"
-                    : withTypes ? fmt::format("{}: {}", printable(value.name()), typeName(value))
+                    : withTypes ? fmt::format("{}: {}{}", printable(value.name()), value.dtype(),
+                                              exactText(value.shape()))
                                 : printable(value.name()));
   return fmt::format("{}", fmt::join(texts, ", "));
 }
@@ -39,13 +41,13 @@ std::string describe(const Node &node) {
           [](const Map &map) { return " " + toString(map.value); },
           [](const Reduce &reduce) {
             std::string text = (reduce.isRunning ? " running over " : " over ") +
-                               toString(extentsOf(reduce.reduced));
+                               exactText(extentsOf(reduce.reduced));
             for (const auto &[variable, initial, next] : reduce.accumulators)
               text += fmt::format(" ({} = {}, then {})", variable, initial, next);
             return text;
           },
           [](const MatMul &matMul) {
-            return fmt::format(" over {} {} * {}", toString(extentsOf(matMul.reduced)), matMul.lhs,
+            return fmt::format(" over {} {} * {}", exactText(extentsOf(matMul.reduced)), matMul.lhs,
                                matMul.rhs);
           },
           [](const Conv &conv) {
@@ -57,21 +59,23 @@ std::string describe(const Node &node) {
           },
           [&](const Scatter &scatter) {
             return fmt::format(" {}{} {}= {}", printable(node.inputs[0].name()),
-                               toString(scatter.indices),
+                               exactText(scatter.indices),
                                scatter.combiner ? spelling(*scatter.combiner) : "", scatter.update);
           },
           [&](const Measure &measure) {
-            return fmt::format(" {} from {}", toString(measure.symbols),
+            return fmt::format(" {} from {}", exactText(measure.symbols),
                                listOf(node.inputs, false));
           },
           [&](const Extern &) { return fmt::format("({})", listOf(node.inputs, false)); },
           [](const Requirement &requirement) { return " " + toString(requirement.condition); },
           [](const Loop &loop) {
-            std::string text = fmt::format(" {} < {}", loop.iteration, loop.tripCount);
+            std::string text =
+                fmt::format(" {} < {}", loop.iteration.name(), exactText(loop.tripCount));
             if (!loop.keepGoing.is(1))
               text += fmt::format(" while {}", loop.keepGoing);
             for (const auto &[initial, current, next] : loop.symbols)
-              text += fmt::format(" ({} = {}, then {})", current, initial, next);
+              text += fmt::format(" ({} = {}, then {})", current.name(), exactText(initial),
+                                  exactText(next));
             for (const auto &[initial, current, next] : loop.states)
               text +=
                   fmt::format(" ({} = {}, then {})", current.name(), initial.name(), next.name());

@@ -1,6 +1,6 @@
 #include "kernel/kernel.h"
 
-#include "ir/rewrite.h"
+#include "ir/expr_printer.h"
 #include "support/overloaded.h"
 
 #include <fmt/ranges.h>
@@ -10,8 +10,8 @@
 namespace modelc {
 namespace {
 
-/// Unlike toString(), this tells apart literals of different types and checks of different number.
-std::string exactText(const Expr &e) {
+/// Also tells apart literals of different types and checks of different number.
+std::string identifyingText(const Expr &e, const ExprNames &sizes) {
   std::string details;
   visit({e}, [&](const Expr &part) {
     if (part.op() == Op::Checked)
@@ -19,51 +19,55 @@ std::string exactText(const Expr &e) {
     else if (part.isConstant() && isFloat(part.dtype()))
       details += fmt::format(" {:x}", part.scalar().integer());
   });
-  return details.empty() ? toString(e) : fmt::format("{} {{{} }}", e, details);
+  return exactText(e, sizes) + (details.empty() ? "" : fmt::format(" {{{} }}", details));
 }
 
-void print(std::string &text, const Block &block, int depth) {
+void print(std::string &text, const Block &block, int depth, const ExprNames &sizes) {
+  const auto textOf = [&](const Expr &e) { return identifyingText(e, sizes); };
   const auto line = [&](const std::string &content) {
     text += fmt::format("{:{}}{}\n", "", 2 * depth, content);
   };
   const Overloaded printer{
       [&](const Declare &s) {
-        line(fmt::format("{} {} = {}", s.variable.dtype(), s.variable, exactText(s.value)));
+        line(fmt::format("{} {} = {}", s.variable.dtype(), s.variable.name(), textOf(s.value)));
       },
       [&](const Assign &s) {
-        std::vector<std::string> values(s.values.size());
-        std::ranges::transform(s.values, values.begin(), exactText);
-        line(fmt::format("{} = {}", fmt::join(s.variables, ", "), fmt::join(values, ", ")));
+        std::vector<std::string> variables(s.values.size()), values(s.values.size());
+        std::ranges::transform(s.variables, variables.begin(), &Expr::name);
+        std::ranges::transform(s.values, values.begin(), textOf);
+        line(fmt::format("{} = {}", fmt::join(variables, ", "), fmt::join(values, ", ")));
       },
       [&](const Write &s) {
         for (const auto &[buffer, offset, value, predicate] : s.stores)
-          line(fmt::format("{}[{}] = {}{}", buffer.name(), exactText(offset), exactText(value),
-                           predicate.is(1) ? "" : " if " + exactText(predicate)));
+          line(fmt::format("{}[{}] = {}{}", buffer.name(), textOf(offset), textOf(value),
+                           predicate.is(1) ? "" : " if " + textOf(predicate)));
       },
       [&](const For &s) {
-        line(fmt::format("{} {} < {}", s.kind == LoopKind::Serial ? "for" : "unrolled", s.axis,
-                         s.axis.extent()));
-        print(text, s.body, depth + 1);
+        line(fmt::format("{} {} < {}", s.kind == LoopKind::Serial ? "for" : "unrolled",
+                         s.axis.name(), textOf(s.axis.extent())));
+        print(text, s.body, depth + 1, sizes);
       },
       [&](const If &s) {
-        line("if " + exactText(s.condition));
-        print(text, s.then, depth + 1);
+        line("if " + textOf(s.condition));
+        print(text, s.then, depth + 1, sizes);
         if (!s.otherwise.empty())
           line("else");
-        print(text, s.otherwise, depth + 1);
+        print(text, s.otherwise, depth + 1, sizes);
       },
       [&](const Barrier &) { line("barrier"); },
       [&](const Intrinsic &s) {
         std::vector<std::string> parts;
         parts.reserve(s.addresses.size() + s.arguments.size());
         for (const Address &address : s.addresses)
-          parts.push_back(fmt::format("&{}[{}]", address.buffer.name(), exactText(address.offset)));
-        std::ranges::transform(s.arguments, std::back_inserter(parts), exactText);
+          parts.push_back(fmt::format("&{}[{}]", address.buffer.name(), textOf(address.offset)));
+        std::ranges::transform(s.arguments, std::back_inserter(parts), textOf);
         line(fmt::format("{}{}({})", s.result.defined() ? s.result.name() + " = " : "", s.function,
                          fmt::join(parts, ", ")));
       },
       [&](const Verbatim &s) { line(s.text); },
-      [&](const Prefetch &s) { line(fmt::format("prefetch {}[{}]", s.buffer.name(), s.offset)); }};
+      [&](const Prefetch &s) {
+        line(fmt::format("prefetch {}[{}]", s.buffer.name(), textOf(s.offset)));
+      }};
   for (const Statement &statement : block)
     std::visit(printer, statement.kind);
 }
@@ -143,14 +147,23 @@ std::string mathFunctionName(Op op, DType type) {
 
 std::string toString(const Kernel &kernel) {
   std::string text;
+  ExprNames sizes;
+  for (const Expr &size : kernel.symbols) {
+    sizes.emplace_back(size, fmt::format("dim{}", sizes.size()));
+    text += fmt::format("{} = {}\n", sizes.back().second, exactText(size));
+  }
+  const auto declare = [&](std::string_view kind, const Value &buffer) {
+    text += fmt::format("{}{}: {}[{}]\n", kind, buffer.name(), buffer.dtype(),
+                        exactText(buffer.size(), sizes));
+  };
   for (const Values *parameters : {&kernel.inputs, &kernel.outputs})
     for (const Value &parameter : *parameters)
-      text += fmt::format("{}: {}\n", parameter.name(), typeName(parameter));
+      declare("", parameter);
   for (const auto &[value, space] : kernel.locals)
-    text += fmt::format("local {}: {}\n", value.name(), typeName(value));
-  text += fmt::format("symbols {}, {} tasks of {} threads\n", fmt::join(kernel.symbols, " "),
-                      kernel.task.extent(), kernel.thread.extent());
-  print(text, kernel.body, 1);
+    declare("local ", value);
+  text += fmt::format("{} tasks of {} threads\n", exactText(kernel.task.extent(), sizes),
+                      exactText(kernel.thread.extent(), sizes));
+  print(text, kernel.body, 1, sizes);
   return text;
 }
 

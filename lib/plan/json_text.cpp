@@ -51,7 +51,11 @@ std::string repeatsText(const Json &kernel) {
 }
 
 std::string typeText(const Json &tensor) {
-  return fmt::format("{}[{}]", plainText(tensor["dtype"]), listText(tensor["shape"], ","));
+  Json shape = tensor["shape"];
+  for (Json &extent : shape)
+    if (plainText(extent).size() > longestFormula)
+      extent = "?";
+  return fmt::format("{}[{}]", plainText(tensor["dtype"]), listText(shape, ","));
 }
 
 } // namespace modelc

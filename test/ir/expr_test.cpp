@@ -1,3 +1,4 @@
+#include "ir/expr_printer.h"
 #include "ir/index.h"
 #include "ir/rewrite.h"
 #include "ir/shape.h"
@@ -11,7 +12,7 @@
 using namespace modelc;
 
 template <> struct Catch::StringMaker<Expr> {
-  static std::string convert(const Expr &e) { return toString(e); }
+  static std::string convert(const Expr &e) { return exactText(e); }
 };
 
 namespace {
@@ -215,4 +216,33 @@ TEST_CASE("a loose bound does not bring a huge constant into a division") {
   CHECK(toString((a - b + 5) / 2 - (a - b + 1) / 2) == "2");
   for (const Expr &literal : collect({(a - b + 5) / 2}, Op::Constant))
     CHECK(std::abs(*literal.asInteger()) <= 2);
+}
+
+TEST_CASE("strides and crops leave an extent flat") {
+  const Expr length = symbol("length", {0, INT32_MAX});
+  Expr halved = length, cropped = length;
+  for (int layer = 0; layer < 5; ++layer) {
+    halved = (halved + 1) / 2;
+    cropped = max(cropped - 2, 0);
+  }
+  CHECK(halved == (length + 31) / 32);
+  CHECK(cropped == max(length - 10, 0));
+  CHECK(min(min(length, 9) + 2, 7) == min(length + 2, 7));
+  // Here the inner limit still counts.
+  CHECK(exactText(max(max(length - 9, 0) + 2, 3) - max(length - 7, 3)) == "0");
+  CHECK(substitute(max(max(length - 9, 4) + 2, 3), {{length, 0}}) == Expr(6));
+}
+
+TEST_CASE("a size that is a huge tree prints in little space") {
+  Expr size = m;
+  for (int level = 0; level < 100; ++level)
+    size = select(equal(size, 1), symbol(fmt::format("n{}", level), {0, 99}), size);
+  CHECK(exactText(size).size() < 10'000);
+  CHECK(inlineText(size, 4096) == std::nullopt);
+  CHECK(inlineText(2 * m + 1, 7) == "2*m + 1");
+  CHECK(inlineText(2 * m + 1, 6) == std::nullopt);
+
+  // Messages show neither such a size nor the compiler's own symbols.
+  const Expr measured = measuredSymbol("size#1.0", {0, 99}, Value::token("token"));
+  CHECK(toString(Shape{2 * m + 1, size, measured + 1, 3}) == "[2*m + 1,?,?,3]");
 }
