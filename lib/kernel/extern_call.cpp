@@ -1,7 +1,7 @@
 #include "kernel/extern_call.h"
 
-#include "ir/rewrite.h"
 #include "ir/shape.h"
+#include "kernel/size_arguments.h"
 
 #include <fmt/format.h>
 
@@ -31,7 +31,7 @@ Kernel kernelFor(const CudaSource &source, const Values &inputs, const Values &o
   Exprs mentioned = source.sizes;
   for (const Value &tensor : joined(inputs, outputs))
     mentioned.push_back(tensor.size());
-  kernel.symbols = collect(mentioned, Op::Symbol);
+  kernel.symbols = sizeArguments(mentioned);
   return kernel;
 }
 

@@ -2,6 +2,7 @@
 
 #include "ir/rewrite.h"
 #include "ir/shape.h"
+#include "kernel/size_arguments.h"
 #include "kernel/storage_cast.h"
 
 #include <fmt/format.h>
@@ -158,7 +159,7 @@ Variant KernelBuilder::finish(const std::function<Expr(const Expr &)> &lower) {
       [&](const Expr &e) { return mentioned.emplace_back(lower(rewrite(e, changeNode))); },
       parameterFor);
 
-  kernel.symbols = collect(mentioned, Op::Symbol);
+  kernel.symbols = sizeArguments(mentioned);
   kernel.checksIndices = !variant.checks.empty();
   variant.kernel = std::move(kernel);
   return variant;

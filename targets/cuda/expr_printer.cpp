@@ -65,25 +65,34 @@ std::string typeOf(const Expr &e) {
   return std::string(isInt ? "int" : elementType(e.dtype()));
 }
 
+ExprPrinter::ExprPrinter(const Kernel &kernel) : kernel(kernel) {
+  for (const Expr &size : kernel.symbols)
+    arguments.emplace(size, fmt::format("dim{}", arguments.size()));
+}
+
 std::vector<std::string> ExprPrinter::begin(const Exprs &roots) {
   names.clear();
   std::unordered_map<Expr, int> uses;
-  for (const Expr &root : roots)
-    ++uses[root];
-  visit(roots, [&](const Expr &e) {
+  Exprs computed;
+  const auto countUses = [&](this const auto &self, const Expr &e) -> void {
+    if (++uses[e] > 1 || arguments.contains(e))
+      return;
     for (const Expr &part : e.operands())
-      ++uses[part];
-  });
+      self(part);
+    computed.push_back(e);
+  };
+  for (const Expr &root : roots)
+    countUses(root);
 
   std::vector<std::string> declarations;
-  visit(roots, [&](const Expr &e) {
+  for (const Expr &e : computed) {
     const bool isAccess = e.op() == Op::Load && !isInRegisters(e.source());
     if (e.operands().empty() || e.op() == Op::Extract || (uses[e] == 1 && !isAccess))
-      return;
+      continue;
     std::string name = fmt::format("v{}", nameCount++);
     declarations.push_back(fmt::format("const {} {} = {};", typeOf(e), name, print(e)));
     names[e] = std::move(name);
-  });
+  }
   return declarations;
 }
 
@@ -94,8 +103,9 @@ bool ExprPrinter::isInRegisters(const Value &buffer) const {
 
 std::string ExprPrinter::operand(const Expr &e) const {
   const std::string text = print(e);
-  const bool isAtom = names.contains(e) || (e.operands().empty() && !text.starts_with('-')) ||
-                      isMathFunction(e.op()) || (e.op() == Op::Extract && e.dtype() != DType::Bool);
+  const bool isAtom = names.contains(e) || arguments.contains(e) ||
+                      (e.operands().empty() && !text.starts_with('-')) || isMathFunction(e.op()) ||
+                      (e.op() == Op::Extract && e.dtype() != DType::Bool);
   return isAtom ? text : fmt::format("({})", text);
 }
 
@@ -223,12 +233,12 @@ std::string ExprPrinter::operation(const Expr &e) const {
 std::string ExprPrinter::print(const Expr &e) const {
   if (const auto named = names.find(e); named != names.end())
     return named->second;
+  if (const auto argument = arguments.find(e); argument != arguments.end())
+    return argument->second;
   const Exprs &parts = e.operands();
   switch (e.op()) {
   case Op::Constant:
     return literal(e);
-  case Op::Symbol:
-    return fmt::format("dim{}", std::ranges::find(kernel.symbols, e) - kernel.symbols.begin());
   case Op::Variable:
     return e.name();
   case Op::Load:

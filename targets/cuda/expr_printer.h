@@ -12,7 +12,7 @@ std::string typeOf(const Expr &e);
 /// Prints the expressions of a kernel as CUDA C.
 class ExprPrinter {
 public:
-  explicit ExprPrinter(const Kernel &kernel) : kernel(kernel) {}
+  explicit ExprPrinter(const Kernel &kernel);
 
   /// Starts a statement that will print `roots`. Returns declarations for it to follow, which name
   /// the loads and whatever is used twice.
@@ -34,6 +34,8 @@ private:
   bool isInRegisters(const Value &buffer) const;
 
   const Kernel &kernel;
+  std::unordered_map<Expr, std::string> arguments;
+  /// Those of the current statement.
   std::unordered_map<Expr, std::string> names;
   int nameCount = 0;
 };

@@ -124,12 +124,14 @@ void ExprEmitter::loop(llvm::Value *begin, llvm::Value *end,
 llvm::Value *ExprEmitter::emit(const Expr &e) {
   if (const auto found = emitted.find(e); found != emitted.end())
     return found->second;
+  if (isArgument(e))
+    return bindingOf(e);
   llvm::Value *result = translate(e);
   return emitted[e] = result;
 }
 
 void ExprEmitter::emitInLockstep(Exprs expressions) {
-  std::erase_if(expressions, [&](const Expr &e) { return emitted.contains(e); });
+  std::erase_if(expressions, [&](const Expr &e) { return emitted.contains(e) || isArgument(e); });
   const auto isLikeFirst = [&](const Expr &e) {
     return e.op() == expressions[0].op() && e.operands().size() == expressions[0].operands().size();
   };

@@ -14,7 +14,7 @@ public:
   explicit ExprEmitter(llvm::IRBuilder<> &builder, Machine machine = {})
       : builder(builder), machine(std::move(machine)) {}
 
-  /// Gives a symbol or variable its value, or the stack slot that holds it.
+  /// Gives a symbol, variable or formula its value, or the stack slot that holds it.
   void bind(const Expr &name, llvm::Value *value) { bindings[name] = value; }
   llvm::Value *bindingOf(const Expr &name) const { return bindings.at(name); }
   void bind(const Value &buffer, llvm::Value *address) { buffers[buffer] = address; }
@@ -40,6 +40,8 @@ public:
   llvm::BasicBlock *newBlock(const char *name) const;
 
 private:
+  /// Whether `e` is a formula whose value was given, so that its operands may be unknown.
+  bool isArgument(const Expr &e) const { return !e.operands().empty() && bindings.contains(e); }
   llvm::Value *translate(const Expr &e);
   llvm::Value *emitLoad(const Expr &e);
   llvm::Value *emitCheck(const Expr &e);
