@@ -12,7 +12,10 @@ Shape broadcastShape(OpContext &op, const Values &values);
 void requireBroadcastsTo(OpContext &op, const Value &value, const Shape &shape);
 
 /// The indices into an operand for the point `at` of the result. They are linear in `at`.
-Indices broadcastIndices(const Shape &operand, const Shape &result, const Indices &at);
-Expr loadBroadcast(const Value &operand, const Shape &result, const Indices &at);
+/// The facts may show that a dynamic axis is never stretched, which keeps its loads contiguous.
+Indices broadcastIndices(const Shape &operand, const Shape &result, const Indices &at,
+                         const SizeFacts &facts = {});
+Expr loadBroadcast(const Value &operand, const Shape &result, const Indices &at,
+                   const SizeFacts &facts = {});
 
 } // namespace modelc

@@ -147,7 +147,8 @@ private:
                                    const Operands &arguments, const Expr &iteration) {
       std::vector<Node> nodes;
       Section section{.measured = outer.section.measured,
-                      .iterations = joined(outer.section.iterations, {iteration})};
+                      .iterations = joined(outer.section.iterations, {iteration}),
+                      .facts = outer.section.facts};
       Operands results = importSubgraph(subgraph, opsets, scope.nest(subgraph, node, arguments),
                                         {nodes, section, outer.owner});
       for (Requirement &requirement : section.requirements)
@@ -191,6 +192,7 @@ private:
     if (imported.composite) {
       unknownOperands.trace(*imported.composite);
       tracer.trace(*imported.composite);
+      destination.section.facts.learnFrom(*imported.composite);
       destination.nodes.push_back(std::move(*imported.composite));
     }
     return imported.results;

@@ -88,8 +88,8 @@ Exprs OpContext::positionInput(size_t position) {
   const auto source = [&](size_t i) { return around.tracer.origin(input(position), i); };
   Exprs elements = listInput(position);
   for (size_t i = 0; i < elements.size(); ++i)
-    elements[i] =
-        symbols.contains(source(i)) ? symbols.at(source(i)) : cast(DType::Index, elements[i]);
+    elements[i] = symbols.contains(source(i)) ? symbols.at(source(i))
+                                              : facts().simplify(cast(DType::Index, elements[i]));
   elements = measured(elements, anyPosition);
   for (size_t i = 0; i < elements.size(); ++i)
     if (source(i).readsMemory())
@@ -220,14 +220,14 @@ void OpContext::addRequirement(Expr condition, const std::string &message) {
     condition = equal(measured({select(condition, 1, 0)}, {0, 1})[0], 1);
   if (condition.is(0))
     throw modelError("{}", message);
-  if (condition.is(1))
+  if (facts().proves(condition))
     return;
   const Requirement requirement{condition, fmt::format("{}: {}", describe(node), message)};
-  std::vector<Requirement> &onEntry = around.section.requirements;
+  // This may be inside a loop of the node's own, so the caller learns from the finished node.
   if (condition.isMeasured())
-    add(requirement);
-  else if (!std::ranges::contains(onEntry, condition, &Requirement::condition))
-    onEntry.push_back(requirement);
+    return add(requirement);
+  around.section.requirements.push_back(requirement);
+  around.section.facts.learn(condition);
 }
 
 Expr OpContext::checkedIndex(const Value &source, const Expr &index, const Expr &extent,
@@ -249,7 +249,7 @@ Value OpContext::pointwise(const Values &values,
   return map(shape, [&](const Indices &at) {
     Exprs elements;
     for (const Value &value : values)
-      elements.push_back(widen(loadBroadcast(value, shape, at)));
+      elements.push_back(widen(loadBroadcast(value, shape, at, facts())));
     const Expr result = function(elements);
     return isFloat(result.dtype()) ? cast(values[0].dtype(), result) : result;
   });

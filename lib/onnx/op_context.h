@@ -34,6 +34,7 @@ public:
   /// Its place among the imported nodes.
   size_t position() const { return place; }
   const Surroundings &surroundings() const { return around; }
+  const SizeFacts &facts() const { return around.section.facts; }
 
   const Operands &operands() const { return given; }
   /// The operands that are tensors; the others are undefined.

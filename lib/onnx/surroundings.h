@@ -2,6 +2,7 @@
 
 #include "ir/builder.h"
 #include "ir/rewrite.h"
+#include "ir/size_facts.h"
 #include "onnx/element_tracer.h"
 #include "onnx/operand.h"
 #include "onnx/source_model.h"
@@ -16,6 +17,8 @@ struct Section {
   std::vector<Requirement> requirements;
   /// The iteration of each loop around the section.
   Exprs iterations;
+  /// What the requirements so far imply, with those of the sections around this one.
+  SizeFacts facts;
 };
 
 /// What an importer may ask of the graph around its node.

@@ -22,19 +22,31 @@ struct Assignment {
   bool isPinned = false;
 };
 
+bool checksSizes(const Node &node) {
+  return std::ranges::any_of(*bodyOf(node), &Node::as<Requirement>);
+}
+
 class Partitioner {
 public:
   Partitioner(const Graph &graph, const Backends &backends)
       : graph(graph), backends(backends), assignments(graph.nodes.size()),
         readers(graph.nodes.size()), dependencyCounts(graph.nodes.size()) {
     std::unordered_map<Value, size_t> producers;
+    std::optional<size_t> lastCheck;
     for (size_t i = 0; i < graph.nodes.size(); ++i) {
-      for (const Value &value : reads.emplace_back(valuesRead(graph.nodes[i]))) {
-        if (const auto producer = producers.find(value); producer != producers.end()) {
-          readers[producer->second].push_back(i);
-          ++dependencyCounts[i];
-        }
-      }
+      const auto follow = [&](size_t earlier) {
+        readers[earlier].push_back(i);
+        ++dependencyCounts[i];
+      };
+      for (const Value &value : reads.emplace_back(valuesRead(graph.nodes[i])))
+        if (const auto producer = producers.find(value); producer != producers.end())
+          follow(producer->second);
+      // Measured sizes were simplified on the strength of every check that comes before.
+      const bool checks = checksSizes(graph.nodes[i]);
+      if (lastCheck && (checks || std::ranges::any_of(reads[i], &Value::isToken)))
+        follow(*lastCheck);
+      if (checks)
+        lastCheck = i;
       for (const Value &output : valuesDefined(graph.nodes[i]))
         producers[output] = i;
       offer(i, 0);

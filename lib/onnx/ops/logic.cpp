@@ -40,7 +40,9 @@ Value importIsInf(OpContext &op) {
 Value importWhere(OpContext &op) {
   const Shape shape = broadcastShape(op, op.inputs());
   return op.map(shape, [&](const Indices &at) {
-    const auto element = [&](size_t i) { return loadBroadcast(op.input(i), shape, at); };
+    const auto element = [&](size_t i) {
+      return loadBroadcast(op.input(i), shape, at, op.facts());
+    };
     return select(element(0), element(1), element(2));
   });
 }

@@ -155,7 +155,7 @@ Value importTranspose(OpContext &op) {
 Value importExpand(OpContext &op) {
   const Value x = op.input(0);
   const Shape shape = broadcastShape(op, x.shape(), op.shapeInput(1));
-  return op.map(shape, [&](const Indices &at) { return loadBroadcast(x, shape, at); });
+  return op.map(shape, [&](const Indices &at) { return loadBroadcast(x, shape, at, op.facts()); });
 }
 
 Value importTile(OpContext &op) {

@@ -20,6 +20,22 @@ Expr sliceBound(const Expr &bound, const Expr &extent, const Expr &low, const Ex
   return clamp(bound.bounds().max <= -beyondAnyExtent ? low : fromEnd(bound, extent), low, high);
 }
 
+/// The first position of a slice, and the one at which it stops.
+std::pair<Expr, Expr> sliceRange(const Expr &start, const Expr &end, const Expr &step,
+                                 const Expr &extent) {
+  const auto isModest = [](const Expr &bound) {
+    return bound.bounds().min > -beyondAnyExtent && bound.bounds().max < beyondAnyExtent;
+  };
+  const Expr high = select(step > 0, extent, extent - 1);
+  if (!provably(step > 0) || extent.isConstant() || !isModest(start))
+    return {sliceBound(start, extent, 0, high),
+            sliceBound(end, extent, select(step > 0, 0, -1), high)};
+  // A start beyond the axis or an end before it leaves nothing, so neither needs clamping. That
+  // keeps the extent simple: cropping n by one at each end leaves max(n - 2, 0).
+  return {max(fromEnd(start, extent), 0),
+          isModest(end) ? min(fromEnd(end, extent), extent) : sliceBound(end, extent, 0, high)};
+}
+
 Value importSlice(OpContext &op) {
   const Value x = op.input(0);
   const auto positions = [&](std::string_view attribute, size_t input) {
@@ -39,11 +55,10 @@ Value importSlice(OpContext &op) {
   for (const auto &[axis, start, end, givenStep] : std::views::zip(axes, starts, ends, steps)) {
     op.require(!equal(givenStep, 0), "the step on axis {} is 0", axis);
     const Expr step = clamp(givenStep, -beyondAnyExtent, beyondAnyExtent);
-    const Expr extent = shape[axis], high = select(step > 0, extent, extent - 1);
-    const Expr first = sliceBound(start, extent, 0, high);
-    const Expr stop = sliceBound(end, extent, select(step > 0, 0, -1), high);
-    shape[axis] = max(ceilDiv(select(step > 0, stop - first, first - stop), max(abs(step), 1)), 0);
-    firsts[axis] = first;
+    const auto [first, stop] = sliceRange(start, end, step, shape[axis]);
+    const Expr distance = select(step > 0, stop - first, first - stop);
+    shape[axis] = op.facts().simplify(max(ceilDiv(distance, max(abs(step), 1)), 0));
+    firsts[axis] = op.facts().simplify(first);
     strides[axis] = step;
   }
   return op.map(shape, [&](Indices at) {
