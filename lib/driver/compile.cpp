@@ -6,6 +6,7 @@
 #include "driver/depfile.h"
 #include "driver/device_code.h"
 #include "driver/header.h"
+#include "driver/notes.h"
 #include "driver/optimize.h"
 #include "driver/output_files.h"
 #include "host/library.h"
@@ -167,6 +168,7 @@ std::string compile(Graph graph, const CompileOptions &options) {
 
   // The graph is given up, so that only the weights that the plan needs stay in memory.
   Plan plan = makePlan(std::move(graph), options);
+  reportOnPlan(plan, options);
   std::string weightsHash;
   if (hasExternalWeights(plan, options)) {
     weightsHash = host::hashOfWeights(plan);

@@ -20,6 +20,7 @@ struct CompileOptions {
   Plugins plugins;
   std::vector<Pin> pins;
   Fallback fallback = Fallback::Allowed;
+  bool forbidsHostWaits = false;
   std::set<std::string> disabledPasses;
   std::shared_ptr<PassLog> log = std::make_shared<PassLog>();
 
@@ -47,6 +48,8 @@ struct CompileOptions {
   std::function<void(std::string_view)> onStage = [](std::string_view) {};
   /// Told what the user may not have wanted. If it throws, no file is replaced.
   std::function<void(const Error &)> onWarning = [](const Error &) {};
+  /// Told what is worth knowing, but never a reason to fail.
+  std::function<void(std::string_view)> onNote = [](std::string_view) {};
 };
 
 /// What the host code is generated for.

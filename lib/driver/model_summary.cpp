@@ -1,5 +1,6 @@
 #include "driver/model_summary.h"
 
+#include "plan/formulas.h"
 #include "support/text.h"
 
 #include <fmt/format.h>
@@ -34,7 +35,9 @@ Json describe(const Values &ports) {
   for (const Value &port : ports) {
     Json shape = Json::array();
     for (const Expr &extent : port.shape())
-      shape.push_back(extent.isConstant() ? Json(*extent.asInteger()) : Json(toString(extent)));
+      shape.push_back(extent.isConstant()
+                          ? Json(*extent.asInteger())
+                          : Json(inlineText(extent, longestInlineFormula).value_or("?")));
     list.push_back({{"name", port.name()}, {"dtype", toString(port.dtype())}, {"shape", shape}});
   }
   return list;

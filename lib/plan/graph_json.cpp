@@ -1,6 +1,8 @@
 #include "plan/graph_json.h"
 
 #include "ir/shape.h"
+#include "plan/formulas.h"
+#include "plan/host_waits.h"
 #include "support/overloaded.h"
 
 #include <fmt/format.h>
@@ -17,9 +19,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr int formatVersion = 1;
 
-/// A number if it is one, else the expression's text.
-Json quantity(const Expr &e) { return e.isConstant() ? Json(*e.asInteger()) : Json(toString(e)); }
-
 template <class Items, class Describe> Json listOf(const Items &items, const Describe &describe) {
   Json list = Json::array();
   for (const auto &item : items)
@@ -29,7 +28,7 @@ template <class Items, class Describe> Json listOf(const Items &items, const Des
 
 class Writer {
 public:
-  explicit Writer(const Plan &plan) : plan(plan) {
+  explicit Writer(const Plan &plan) : plan(plan), formulas(plan) {
     // Ports keep their names; another value whose name is taken gets a suffix.
     for (const Buffer &port : joined(plan.inputs, plan.outputs))
       takenNames.insert(names[port.value] = port.value.name());
@@ -49,14 +48,25 @@ public:
             {"kernels", kernels},
             {"copies", copies},
             {"moves", moves},
+            {"host_waits", listOf(findHostWaits(plan), describeWait)},
             {"tensors", listOf(plan.buffers, [&](const Buffer &b) { return describeBuffer(b); })},
             {"weights_file", plan.weightsFile.empty() ? Json() : Json(plan.weightsFile)},
             {"memory", memory()},
             {"remarks", listOf(plan.remarks, describeRemark)},
-            {"statistics", statistics()}};
+            {"statistics", statistics()},
+            {"formulas", listOf(formulas.definitions(), describeFormula)}};
   }
 
 private:
+  /// A number if it is one, else a formula.
+  Json quantity(const Expr &e) {
+    return e.isConstant() ? Json(*e.asInteger()) : Json(formulas.textOf(e));
+  }
+
+  static Json describeFormula(const Formulas::Definition &formula) {
+    return {{"name", formula.name}, {"value", formula.text}};
+  }
+
   std::string nameOf(const Value &value) {
     const auto [entry, isNew] = names.try_emplace(value, value.name());
     while (isNew && !takenNames.insert(entry->second).second)
@@ -72,10 +82,17 @@ private:
     return {{"node", remark.node.name}, {"op", remark.node.opType}, {"text", remark.text}};
   }
 
+  static Json describeWait(const HostWait &wait) {
+    return {{"node", wait.node.name},
+            {"op", wait.node.opType},
+            {"text", wait.reason},
+            {"repeats", wait.repeats}};
+  }
+
   Json describeTensor(const Buffer &buffer) {
     return {{"name", nameOf(buffer.value)},
             {"dtype", toString(buffer.value.dtype())},
-            {"shape", listOf(buffer.value.shape(), quantity)},
+            {"shape", listOf(buffer.value.shape(), [&](const Expr &e) { return quantity(e); })},
             {"device", toString(buffer.device)}};
   }
 
@@ -100,10 +117,10 @@ private:
             {"occupancy", std::round(resources.occupancy * 1000) / 1000}};
   }
 
-  Json describeVariant(const Variant &variant, Device device) const {
+  Json describeVariant(const Variant &variant, Device device) {
     const Kernel &kernel = variant.kernel;
     Json json{{"function", kernel.name},
-              {"guard", variant.guard.is(1) ? Json() : Json(toString(variant.guard))},
+              {"guard", variant.guard.is(1) ? Json() : Json(formulas.textOf(variant.guard))},
               {"alignment", variant.alignment},
               {"tasks", quantity(kernel.task.extent())},
               {"threads", quantity(kernel.thread.extent())}};
@@ -176,7 +193,7 @@ private:
     return list;
   }
 
-  Json memory() const {
+  Json memory() {
     const DeviceMemory &host = plan.memoryOf(Device::Host);
     const DeviceMemory &cuda = plan.memoryOf(Device::Cuda);
     return {{"weights_bytes", host.weightsBytes + cuda.weightsBytes},
@@ -185,7 +202,7 @@ private:
             {"scratch_bytes_per_thread", quantity(plan.scratchBytesPerThread)}};
   }
 
-  Json statistics() const {
+  Json statistics() {
     std::map<std::string, std::map<std::string, int64_t>> operators;
     for (const Partition &partition : plan.partitions)
       for (const Origin &node : partition.nodes)
@@ -198,6 +215,7 @@ private:
   }
 
   const Plan &plan;
+  Formulas formulas;
   std::unordered_map<Value, std::string> names;
   std::unordered_set<std::string> takenNames;
   std::unordered_map<std::string, int> suffixes;

@@ -1,5 +1,6 @@
 #include "plan/graph_text.h"
 
+#include "plan/host_waits.h"
 #include "plan/json_text.h"
 #include "support/text.h"
 
@@ -114,6 +115,15 @@ std::string describeRemarks(const Json &remarks) {
   return text.empty() ? text : text + "\n";
 }
 
+std::string describeWaits(const Json &waits) {
+  std::string text;
+  for (const Json &wait : waits)
+    text += fmt::format(
+        "wait: {}\n",
+        describe(HostWait{{wait["node"], wait["op"]}, plainText(wait["text"]), wait["repeats"]}));
+  return text.empty() ? text : text + "\n";
+}
+
 std::string describeStatistics(const Json &statistics) {
   std::string text = fmt::format("{} in the model, {} after the passes\n",
                                  counted(statistics["nodes_before"], "node", "nodes"),
@@ -161,7 +171,8 @@ std::string describeGraphJson(std::string_view graphJson) {
     sections.at(partition["id"]) += describePartition(partition, kernels.at(partition["id"]));
   if (!sections.back().empty())
     sections.emplace_back();
-  sections.back() += describeRemarks(graph["remarks"]) + describeStatistics(graph["statistics"]) +
+  sections.back() += describeWaits(graph.value("host_waits", Json::array())) +
+                     describeRemarks(graph["remarks"]) + describeStatistics(graph["statistics"]) +
                      describeTotals(graph);
   return fmt::format("{}\n{}", text, fmt::join(sections, "\n"));
 }

@@ -40,7 +40,7 @@ void addControl(const FusedControl &control, Device device, const Scheduler &sch
     const Buffer onHost{node.inputs[0], Device::Host};
     if (device != Device::Host)
       steps.push_back({CopyStep{{onHost.value, device}, onHost}});
-    steps.push_back({MeasureStep{onHost, measure->symbols}});
+    steps.push_back({MeasureStep{onHost, measure->symbols, node.origins.at(0)}});
   } else if (const auto *custom = node.as<Extern>()) {
     const ExternCode &code = (device == Device::Host ? custom->forHost : custom->forCuda).value();
     steps.push_back({CallStep{callExtern(code, node.inputs, node.outputs, node.origins), device}});

@@ -48,6 +48,7 @@ struct CopyStep {
 struct MeasureStep {
   Buffer from;
   Exprs symbols;
+  Origin origin;
 };
 
 /// Evaluates all the values, then sets all the symbols.

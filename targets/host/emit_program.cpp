@@ -1,6 +1,7 @@
 // The tables that describe a model to the runtime, field for field as in runtime/program.h.
 #include "host/emit_plan.h"
 #include "ir/dlpack_types.h"
+#include "plan/formulas.h"
 #include "runtime/cublas.h"
 #include "runtime/program.h"
 #include "support/error.h"
@@ -20,7 +21,7 @@ public:
   using Word = llvm::Constant *;
   using Words = std::vector<Word>;
 
-  Tables(llvm::Module &module, const Plan &plan) : module(module), plan(plan) {}
+  Tables(llvm::Module &module, const Plan &plan) : module(module), plan(plan), formulas(plan) {}
 
   Word number(int64_t value) const {
     return llvm::ConstantInt::getSigned(llvm::Type::getInt64Ty(module.getContext()), value);
@@ -61,7 +62,7 @@ public:
     });
   }
 
-  Word ports(const std::vector<Buffer> &buffers) const {
+  Word ports(const std::vector<Buffer> &buffers) {
     return table(buffers, [&](const Buffer &buffer) {
       const Value &value = buffer.value;
       const DLDataType type = toDlpack(value.dtype());
@@ -93,16 +94,17 @@ private:
                                     llvm::GlobalValue::PrivateLinkage, contents);
   }
 
-  Word axisOf(const Expr &extent) const {
+  Word axisOf(const Expr &extent) {
     const auto symbol = std::ranges::find(plan.symbols, extent);
     return record<runtime::Axis>(
         {number(extent.asInteger().value_or(-1)),
          number(symbol == plan.symbols.end() ? -1 : symbol - plan.symbols.begin()),
-         text(toString(extent))});
+         text(formulas.textOf(extent))});
   }
 
   llvm::Module &module;
   const Plan &plan;
+  Formulas formulas;
 };
 
 /// A handle of cuBLAS takes megabytes, so all its calls use the state of the first.
@@ -124,7 +126,7 @@ void emitProgram(llvm::Module &module, const Plan &plan, const Machine &machine)
   const std::vector<std::string> cudaKernels = cudaKernelNames(plan);
   const std::vector<const Call *> routineCalls = routineCallsIn(plan.steps);
 
-  const Tables t(module, plan);
+  Tables t(module, plan);
   llvm::Constant *program = t.record<runtime::Program>({
       t.text(plan.name),
       t.external(graphJsonSymbol),

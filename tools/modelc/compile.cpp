@@ -48,6 +48,8 @@ void CompileCommand::addTo(CLI::App &command) {
   addRepeatable(command, "--place", pins, "PATTERN=BACKEND",
                 "Pin nodes by a glob on their names, or op:Type");
   command.add_flag("--no-fallback", forbidsFallback, "Fail if work would fall back to the CPU");
+  command.add_flag("--no-host-waits", options.forbidsHostWaits,
+                   "Fail if the GPU would wait for the host in the middle of a run");
   addRepeatable(command, "--disable-pass", disabledPasses, "NAME",
                 "Skip a pass; 'fuse' turns fusion off");
   logOptions.addTo(command);
@@ -90,6 +92,10 @@ void CompileCommand::settleOptions(const CLI::App &command) {
     if (failsOnWarnings)
       throw warning.withNote("this is a warning, and --werror is given");
     spdlog::warn("{}", warning.what());
+  };
+  options.onNote = [](std::string_view note) {
+    if (spdlog::should_log(spdlog::level::info))
+      fmt::print(stderr, "note: {}\n", note);
   };
   if (target != "cuda" && command.count("--cuda-arch") + command.count("--nvcc") > 0)
     options.onWarning(usageError("--cuda-arch and --nvcc have no effect without --target=cuda"));
