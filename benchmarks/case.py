@@ -1,6 +1,7 @@
 """What is expected of modelc for one file of a check. Stored beside the file, as case.json."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,11 @@ class Case:
     limit: float = FP32_LIMIT
     # For the data set that matches best, where that must do better than the others.
     best_limit: float | None = None
+    # Compare the outputs' spectrograms instead, by their distance in decibels.
+    is_waveform: bool = False
+    # Cut the outputs at these indices along that axis, and compare parts of one scale on their own.
+    cuts: Sequence[int] = ()
+    channel_axis: int | None = None
     note: str = ""
 
     def save(self, folder: Path) -> None:

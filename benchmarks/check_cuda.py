@@ -65,7 +65,7 @@ def cells(
         if not is_split and (faults := set(gpu_kernels.faults_of(library, *files))):
             raise CheckError(f"in {precision}: {'; '.join(sorted(faults))}")
         results.append(
-            f"{error:.1e}, {len(library.graph['kernels'])}, {library.compile_seconds:.0f} s"
+            f"{error:.1e}, {len(library.graph['kernels'])}, {library.cost.seconds:.0f} s"
         )
     return results
 

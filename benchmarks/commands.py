@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,20 @@ def output_of(*command: object) -> str:
 
 
 @dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+
+def cost_of(*command: object) -> Cost:
+    start = time.perf_counter()
+    printed = output_of(sys.executable, Path(__file__).with_name("peak_memory.py"), *command)
+    *_, peak_kib, cpu_seconds = printed.split()
+    return Cost(time.perf_counter() - start, float(cpu_seconds), int(peak_kib) * 1024)
+
+
+@dataclass(frozen=True)
 class Library:
     """A compiled model."""
 
@@ -38,8 +53,7 @@ class Library:
     model: Model
     path: Path
     graph: dict[str, Any]
-    compile_seconds: float
-    compile_peak_mb: float
+    cost: Cost
 
     def verify(self, *options: str) -> list[str]:
         """Returns what modelc prints for each data set."""
@@ -49,13 +63,12 @@ class Library:
         ]
 
 
-def compile_model(modelc: Path, model: Model, folder: Path, *options: str) -> Library:
+def compile_model(
+    modelc: Path, model: Model, folder: Path, *options: str, launcher: Sequence[str] = ()
+) -> Library:
     path = folder / f"{model.name}.so"
-    start = time.perf_counter()
-    command = [modelc, "compile", model.onnx_file, "-o", path, *options]
-    peak_kib = output_of(sys.executable, Path(__file__).with_name("peak_memory.py"), *command)
-    seconds = time.perf_counter() - start
+    cost = cost_of(*launcher, modelc, "compile", model.onnx_file, "-o", path, *options)
     graph = json.loads(path.with_suffix(".graph.json").read_text())
     if model.name == "pointwise" and len(graph["kernels"]) != 1:
         raise CheckError(f"expected one kernel, found {len(graph['kernels'])}")
-    return Library(modelc, model, path, graph, seconds, int(peak_kib) * 1024 / 1e6)
+    return Library(modelc, model, path, graph, cost)

@@ -13,8 +13,10 @@ from pathlib import Path
 import chart
 import numpy as np
 from case import Case
+from check_models import checked_errors
 from commands import CheckError, Library, compile_model, output_of
-from reference import largest_error, read_tensors
+from distance import distance
+from reference import read_tensors
 from report import Row, memory_cells, print_header, print_row, print_table
 from suite import Model
 
@@ -56,10 +58,11 @@ def take_sample(library: Library, engine: str, threads: int, seconds: float) -> 
     median_ms, first_result, peak_mb = json.loads(printed)
 
     expected = list(read_tensors(model.timed_data, "output").values())
-    error = largest_error(list(np.load(folder / "outputs.npz").values()), expected)
-    is_right = error <= Case.load(model.folder).limit
+    case = Case.load(model.folder)
+    error = distance(case, list(np.load(folder / "outputs.npz").values()), expected)
+    is_right = error <= case.limit
     if engine == "modelc" and not is_right:
-        raise CheckError(f"{engine} has a relative L2 error of {error:.1e} at {threads} threads")
+        raise CheckError(f"{engine} has an error of {error:.1e} at {threads} threads")
     return Sample(median_ms, 1000 * (first_result - start), peak_mb, is_right)
 
 
@@ -82,7 +85,7 @@ class Comparison:
 
     def measure(self, name: str, model: Model, folder: Path) -> list[str]:
         library = compile_model(self.modelc, model, folder, "--target=cpu")
-        library.verify(f"--rel-l2={Case.load(model.folder).limit}")
+        checked_errors(library, [])
         cells = []
         for threads in self.timing.threads:
             samples = self.take_rounds(library, threads)
@@ -105,8 +108,8 @@ class Comparison:
             [
                 name,
                 *(" / ".join(f"{x:,.0f}" for x in row) for row in (starts, peaks)),
-                f"{library.compile_seconds:.1f}",
-                f"{library.compile_peak_mb:,.0f}",
+                f"{library.cost.seconds:.1f}",
+                f"{library.cost.peak_bytes / 1e6:,.0f}",
                 f"{model.weights_mb:,.0f}",
                 *memory_cells(library.graph["memory"]),
             ]

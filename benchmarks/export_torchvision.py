@@ -9,8 +9,9 @@ from unittest import mock
 import export_command
 import torch
 import torchvision
-from images import image_data_sets, images
+from images import image_data_sets
 from reference import relative_l2
+from seeded_weights import measure_batch_norms, randomize
 from torch import nn
 from torch_case import export_with_both, torch_outputs
 
@@ -65,36 +66,6 @@ class TensorOutputs(nn.Module):
         if isinstance(result, list):
             return tuple(tensor for detections in result for tensor in detections.values())
         return tuple(result.values()) if isinstance(result, dict) else (result,)
-
-
-def randomize(model: nn.Module) -> None:
-    """The defaults hide mistakes: biases of 0, scales of 1, and branches that start out silent."""
-    normalized = any(isinstance(layer, nn.BatchNorm2d | nn.LayerNorm) for layer in model.modules())
-    for layer in model.modules():
-        if isinstance(layer, nn.Conv2d | nn.Linear):
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="linear" if normalized else "relu")
-            if layer.bias is not None:
-                nn.init.normal_(layer.bias, std=0.02)
-        if isinstance(layer, nn.LayerNorm):
-            nn.init.uniform_(layer.weight, 0.5, 1.5)
-            nn.init.normal_(layer.bias, std=0.1)
-        if isinstance(layer, nn.BatchNorm2d):
-            # Around 0, a deep random network is chaotic, and amplifies rounding errors.
-            nn.init.uniform_(layer.weight, 0.3, 0.7)
-            nn.init.uniform_(layer.bias, 0.0, 0.8)
-        if isinstance(layer, torchvision.models.convnext.CNBlock):
-            nn.init.uniform_(layer.layer_scale, 0.1, 0.5)
-
-
-def measure_batch_norms(model: nn.Module, size: int) -> None:
-    """Gives them the statistics of real activations, which then keep their scale."""
-    norms = [layer for layer in model.eval().modules() if isinstance(layer, nn.BatchNorm2d)]
-    for norm in norms:
-        norm.train().momentum = None
-    if norms:
-        with torch.no_grad():
-            model(images(8, size, size))
-    model.eval()
 
 
 def export(name: str, folder: Path, batch: int = 1) -> None:

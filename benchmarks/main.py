@@ -88,7 +88,8 @@ def main() -> bool:
 
     print(f"modelc {version} on {describe_machine()}.")
     if options.check and not options.time:
-        return check_models.run(modelc, models, options.target)
+        has_budget = options.check == "published" and options.target == "cpu"
+        return check_models.run(modelc, models, options.target, has_budget=has_budget)
     if options.target == "cuda":
         return check_cuda.run(modelc, models, options.precisions)
     timing = compare_cpu.Timing(options.peers, options.threads, options.rounds, options.seconds)

@@ -16,7 +16,9 @@ Tensors = dict[str, Array]
 class Reference:
     """By default without graph optimizations, so that it runs the operators as they are written."""
 
-    def __init__(self, model: Path | bytes, *, optimize: bool = False) -> None:
+    def __init__(
+        self, model: Path | bytes, *, optimize: bool = False, profile: Path | None = None
+    ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
@@ -24,6 +26,10 @@ class Reference:
         options.add_session_config_entry("session.x64quantprecision", "1")
         if not optimize:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if profile:
+            options.enable_profiling, options.profile_file_prefix = True, str(profile)
+            # The profile would leave out the shapes of packed weights.
+            options.add_session_config_entry("session.disable_prepacking", "1")
         self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
     def run(self, inputs: Tensors) -> Tensors:
@@ -37,6 +43,13 @@ class Reference:
         write_tensors(folder / f"test_data_set_{index}", "input", inputs)
         write_tensors(folder / f"test_data_set_{index}", "output", outputs)
         return outputs
+
+
+def record(folder: Path, data_sets: list[Tensors]) -> None:
+    """Writes the data sets of folder/model.onnx."""
+    reference = Reference(folder / "model.onnx")
+    for index, inputs in enumerate(data_sets):
+        reference.record(inputs, folder, index)
 
 
 def write_tensors(data: Path, kind: str, tensors: Tensors) -> None:

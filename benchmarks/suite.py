@@ -10,9 +10,13 @@ from pathlib import Path
 from case import Case
 
 HERE = Path(__file__).parent
-# What the checks' export scripts import.
-CHECK_SOURCES = ["case.py", "export_command.py", "generation.py", "images.py", "reference.py"]
-CHECK_SOURCES += ["tolerance.py", "torch_case.py", "wrappers.py"]
+# What the checks' export scripts import or run.
+CHECK_SOURCES = ["case.py", "export_command.py", "images.py", "reference.py", "seeded_weights.py"]
+CHECK_SOURCES += ["torch_case.py"]
+PUBLISHED_SOURCES = ["distance.py", "export_embedding_bag.py", "export_yolo.py", "exporters.yml"]
+PUBLISHED_SOURCES += ["generation.py", "kokoro_cases.py", "merged_decoder.py"]
+PUBLISHED_SOURCES += ["tolerance.py", "wrappers.py"]
+PUBLISHED_SOURCES += sorted(file.name for file in HERE.glob("published_*.py"))
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Model:
 def default_folder(check: str | None) -> Path:
     """A folder in the cache that changes whenever the export would."""
     sources = [f"export_{check}.py", *CHECK_SOURCES] if check else ["export.py"]
+    sources += PUBLISHED_SOURCES if check == "published" else []
     recipe = b"".join((HERE / name).read_bytes() for name in [*sources, "environment.yml"])
     return Path(os.environ["MODELC_CACHE"], "suites", hashlib.sha256(recipe).hexdigest()[:12])
 

@@ -1,4 +1,4 @@
-"""Limits for models that compute in fewer bits than float32. README.md gives the reasoning."""
+"""Limits for models that compute in few bits, or amplify rounding. README.md gives the reasons."""
 
 import math
 from pathlib import Path
@@ -26,7 +26,7 @@ def nudged(file: Path) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def quantized_case(file: Path, data_sets: list[Tensors]) -> Case:
+def spread_case(file: Path, data_sets: list[Tensors]) -> Case:
     """Limited by how far ONNX Runtime is from itself when only its float32 rounding changes."""
     plain, *others = Reference(file), Reference(file, optimize=True), Reference(nudged(file))
     spreads = []

@@ -1,4 +1,4 @@
-"""Gives transformers models positional inputs and flat outputs, as the exporters need."""
+"""Gives models positional inputs and flat outputs, as the exporters need."""
 
 import torch
 import transformers
@@ -38,3 +38,14 @@ class WhisperDecoder(nn.Module):
     def forward(self, input_ids: torch.Tensor, encoded: torch.Tensor) -> torch.Tensor:
         result = self.decoder(input_ids=input_ids, encoder_hidden_states=encoded, use_cache=False)
         return self.head(result.last_hidden_state)
+
+
+class Detections(nn.Module):
+    """What a torchvision detector finds in one image."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(self.model([image])[0].values())
