@@ -60,9 +60,15 @@ def multiplications_by_node(library: Library) -> Counter[str]:
     return +counts
 
 
+def own_names(nodes: list[str], ops: list[str]) -> set[str]:
+    """The graph JSON puts the name of an If, a Loop or a Scan before those of the nodes in it."""
+    owners = [node for node, op in zip(nodes, ops, strict=True) if op in ("If", "Loop", "Scan")]
+    return {*nodes, *(node.removeprefix(f"{owner}/") for node in nodes for owner in owners)}
+
+
 def tuned_work(library: Library) -> Work:
     kernels = [k for k in library.graph["kernels"] if TUNED_KERNEL.fullmatch(k["name"])]
-    tuned = {node for kernel in kernels for node in kernel["nodes"]}
+    tuned = {node for kernel in kernels for node in own_names(kernel["nodes"], kernel["ops"])}
     counts = multiplications_by_node(library)
     share = sum(counts[node] for node in tuned) / counts.total() if counts else None
     return Work(share, [node for node, _ in counts.most_common() if node not in tuned])
