@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from commands import Library
 from reference import Reference, read_tensors
@@ -60,15 +61,21 @@ def multiplications_by_node(library: Library) -> Counter[str]:
     return +counts
 
 
-def own_names(nodes: list[str], ops: list[str]) -> set[str]:
-    """The graph JSON puts the name of an If, a Loop or a Scan before those of the nodes in it."""
-    owners = [node for node, op in zip(nodes, ops, strict=True) if op in ("If", "Loop", "Scan")]
-    return {*nodes, *(node.removeprefix(f"{owner}/") for node in nodes for owner in owners)}
+def tuned_nodes(graph: dict[str, Any]) -> set[str]:
+    """By their own names. The graph JSON puts that of an If, a Loop or a Scan before them."""
+    owners = {
+        node
+        for part in [*graph["partitions"], *graph["kernels"]]
+        for node, op in zip(part["nodes"], part["ops"], strict=True)
+        if op in ("If", "Loop", "Scan")
+    }
+    kernels = [kernel for kernel in graph["kernels"] if TUNED_KERNEL.fullmatch(kernel["name"])]
+    nodes = {node for kernel in kernels for node in kernel["nodes"]}
+    return nodes | {node.removeprefix(f"{owner}/") for node in nodes for owner in owners}
 
 
 def tuned_work(library: Library) -> Work:
-    kernels = [k for k in library.graph["kernels"] if TUNED_KERNEL.fullmatch(k["name"])]
-    tuned = {node for kernel in kernels for node in own_names(kernel["nodes"], kernel["ops"])}
+    tuned = tuned_nodes(library.graph)
     counts = multiplications_by_node(library)
     share = sum(counts[node] for node in tuned) / counts.total() if counts else None
     return Work(share, [node for node, _ in counts.most_common() if node not in tuned])
