@@ -1,5 +1,6 @@
 #include "onnx/operators.h"
 
+#include "onnx/ops/attention.h"
 #include "onnx/schema.h"
 #include "support/text.h"
 
@@ -10,13 +11,14 @@ namespace modelc {
 namespace {
 
 constexpr std::array families{
-    activationOperators,    arithmeticOperators,  castOperators,         controlOperators,
-    convolutionOperators,   determinantOperators, einsumOperators,       gatherOperators,
-    generatorOperators,     logicOperators,       matMulOperators,       ngramOperators,
-    normalizationOperators, poolingOperators,     quantizationOperators, randomOperators,
-    recurrentOperators,     reductionOperators,   reshapingOperators,    resizeOperators,
-    samplingOperators,      scatterOperators,     selectionOperators,    sequenceOperators,
-    signalOperators,        slicingOperators,     sortingOperators,      suppressionOperators,
+    activationOperators,  arithmeticOperators,    attentionOperators,   castOperators,
+    controlOperators,     convolutionOperators,   determinantOperators, einsumOperators,
+    gatherOperators,      generatorOperators,     logicOperators,       matMulOperators,
+    ngramOperators,       normalizationOperators, poolingOperators,     quantizationOperators,
+    randomOperators,      recurrentOperators,     reductionOperators,   reshapingOperators,
+    resizeOperators,      samplingOperators,      scatterOperators,     selectionOperators,
+    sequenceOperators,    signalOperators,        slicingOperators,     sortingOperators,
+    suppressionOperators,
 };
 
 constexpr std::string_view microsoftDomain = "com.microsoft";

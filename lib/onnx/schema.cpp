@@ -57,23 +57,6 @@ int closestVersion(const std::vector<int> &versions, int64_t opset) {
   return newer == versions.begin() ? *newer : *std::prev(newer);
 }
 
-/// ONNX's definition of Attention adds float32 masks of its own to the caller's, whatever its type.
-void matchTypesOfMasks(onnx::FunctionProto &attention) {
-  const auto nodes = attention.node();
-  attention.clear_node();
-  for (onnx::NodeProto node : nodes) {
-    if (node.op_type() == "Add" && node.input(0).starts_with("AttnBias")) {
-      onnx::NodeProto &cast = *attention.add_node();
-      cast.set_op_type("CastLike");
-      cast.add_input(node.input(1));
-      cast.add_input(node.input(0));
-      cast.add_output(node.input(1) + "Matched");
-      node.set_input(1, cast.output(0));
-    }
-    *attention.add_node() = std::move(node);
-  }
-}
-
 } // namespace
 
 std::optional<Schema> Schema::find(const std::string &opType, int64_t opset) {
@@ -162,10 +145,6 @@ SourceGraph Schema::functionBody(const SourceNode &node, const Values &inputs) c
                                                proto, version))
       throw modelError("ONNX does not define it for these inputs and attributes");
   }
-
-  if (schema->Name() == "Attention" && inputs.size() > 3 && inputs[3].defined() &&
-      isFloat(inputs[3].dtype()))
-    matchTypesOfMasks(proto);
 
   SourceGraph body = fromProto(proto);
   body.opsets.versions.try_emplace("", opset);
