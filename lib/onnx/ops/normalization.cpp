@@ -5,6 +5,8 @@
 #include "onnx/operators.h"
 #include "onnx/ops/rows.h"
 
+#include <algorithm>
+
 namespace modelc {
 namespace {
 
@@ -71,41 +73,51 @@ Rows trailingRows(const OpContext &op) {
 
 double epsilonOf(const OpContext &op) { return op.attr("epsilon", 1e-5); }
 
-Values importLayerNormalization(OpContext &op) {
-  const Value x = op.input(0), scale = op.input(1), bias = op.input(2);
-  requireBroadcastsTo(op, scale, x.shape());
-  requireBroadcastsTo(op, bias, x.shape());
-  const Rows rows = trailingRows(op);
-  const Moments moments(op, rows, x);
-  const Value y = op.map(x.shape(), [&](const Indices &at) {
-    const Expr scaled =
-        moments.normalized(at, epsilonOf(op)) * widen(loadBroadcast(scale, x.shape(), at));
-    return cast(x.dtype(),
-                bias.defined() ? scaled + widen(loadBroadcast(bias, x.shape(), at)) : scaled);
-  });
-
-  const DType statisticType = toDType(op.attr("stash_type", toOnnxType(DType::Float32)));
+/// One number for each of the trailing rows, as an output that keeps their axes.
+Value rowStatistic(OpContext &op, const Rows &rows, const Builder::Element &ofRow) {
+  const DType type = toDType(op.attr("stash_type", toOnnxType(DType::Float32)));
   Shape shape = rows.outerShape();
-  shape.resize(x.rank(), 1);
-  const auto statistic = [&](const Builder::Element &ofRow) {
-    return op.map(shape,
-                  [&](const Indices &at) { return cast(statisticType, ofRow(rows.rowOf(at))); });
-  };
-  return {
-      y, statistic([&](const Indices &row) { return moments.mean(row); }),
-      statistic([&](const Indices &row) { return moments.inverseDeviation(row, epsilonOf(op)); })};
+  shape.resize(op.input(0).rank(), 1);
+  return op.map(shape, [&](const Indices &at) { return cast(type, ofRow(rows.rowOf(at))); });
 }
 
-Value importRMSNormalization(OpContext &op) {
-  const Value x = op.input(0), scale = op.input(1);
-  requireBroadcastsTo(op, scale, x.shape());
+/// Scales by input 1 and shifts by input 2, if there is one, and converts to their type.
+Value scaledRows(OpContext &op, const Builder::Element &normalized) {
+  const Value scale = op.input(1), bias = op.input(2);
+  const Shape shape = op.input(0).shape();
+  requireBroadcastsTo(op, scale, shape);
+  requireBroadcastsTo(op, bias, shape);
+  return op.map(shape, [&](const Indices &at) {
+    const Expr unit = normalized(at);
+    const auto element = [&](const Value &x) {
+      return cast(unit.dtype(), loadBroadcast(x, shape, at));
+    };
+    const Expr scaled = unit * element(scale);
+    return cast(scale.dtype(), bias.defined() ? scaled + element(bias) : scaled);
+  });
+}
+
+Values importLayerNormalization(OpContext &op) {
+  const Rows rows = trailingRows(op);
+  const Moments moments(op, rows, op.input(0));
+  const double epsilon = epsilonOf(op);
+  return {scaledRows(op, [&](const Indices &at) { return moments.normalized(at, epsilon); }),
+          rowStatistic(op, rows, [&](const Indices &row) { return moments.mean(row); }),
+          rowStatistic(op, rows,
+                       [&](const Indices &row) { return moments.inverseDeviation(row, epsilon); })};
+}
+
+/// Only ONNX Runtime's form of the operator has the second result.
+Values importRMSNormalization(OpContext &op) {
+  const Value x = op.input(0);
   const Rows rows = trailingRows(op);
   const Value squares =
       rows.reduce(op, Op::Add, [&](const Indices &at) { return widen(x(at)) * widen(x(at)); });
-  return op.map(x.shape(), [&](const Indices &at) {
-    const Expr unit = widen(x(at)) * (1 / sqrt(rows.mean(squares, rows.rowOf(at)) + epsilonOf(op)));
-    return cast(scale.dtype(), unit * cast(unit.dtype(), loadBroadcast(scale, x.shape(), at)));
-  });
+  const auto factor = [&](const Indices &row) {
+    return 1 / sqrt(rows.mean(squares, row) + epsilonOf(op));
+  };
+  return {scaledRows(op, [&](const Indices &at) { return widen(x(at)) * factor(rows.rowOf(at)); }),
+          op.wantsOutput(1) ? rowStatistic(op, rows, factor) : Value()};
 }
 
 /// Scales and shifts by inputs 1 and 2, which have `shape`, and returns to the type of input 0.
@@ -137,6 +149,14 @@ Value importGroupNormalization(OpContext &op) {
   return op.reshape(y, x.shape());
 }
 
+/// Before opset 14, only the outputs that a node lists say that it is training.
+bool isTraining(const OpContext &op) {
+  if (op.opset() >= 14)
+    return op.flag("training_mode");
+  return !op.flag("is_test") && std::ranges::any_of(axisRange(1, op.outputCount()),
+                                                    [&](size_t i) { return op.wantsOutput(i); });
+}
+
 Values importBatchNormalization(OpContext &op) {
   const Value x = op.inputOfRankAtLeast(0, 1);
   // With spatial = 0, each position of a sample has its own statistics. A vector is one channel.
@@ -150,14 +170,14 @@ Values importBatchNormalization(OpContext &op) {
   const Value variance = op.inputOfShape(4, shape, "variance");
   const DType type = arithmeticType(x.dtype());
 
-  if (!op.flag("training_mode"))
+  if (!isTraining(op))
     return {op.map(x.shape(), [&](const Indices &at) {
       const Indices channel = parameter(at, 0);
       const Expr factor = 1 / sqrt(cast(type, variance(channel)) + epsilonOf(op));
       return affine(op, (widen(x(at)) - cast(type, mean(channel))) * factor, shape, channel);
     })};
 
-  Axes others = axisRange(std::min<size_t>(x.rank(), 2), x.rank());
+  Axes others = axisRange(1 + own.size(), x.rank());
   others.push_back(0);
   const Moments moments(op, Rows(x.shape(), others), x);
   const double momentum = op.attr("momentum", 0.9);
@@ -170,7 +190,14 @@ Values importBatchNormalization(OpContext &op) {
   const Value y = op.map(x.shape(), [&](const Indices &at) {
     return affine(op, moments.normalized(at, epsilonOf(op)), shape, parameter(at, 0));
   });
-  return {y, running(mean, &Moments::mean), running(variance, &Moments::variance)};
+  const auto saved = [&](const Builder::Element &ofRow) {
+    return op.map(shape,
+                  [&](const Indices &at) { return cast(x.dtype(), ofRow(take(at, own.size()))); });
+  };
+  // ONNX calls the last one a variance, but runtimes save the inverse deviation there.
+  return {y, running(mean, &Moments::mean), running(variance, &Moments::variance),
+          saved([&](const Indices &row) { return moments.mean(row); }),
+          saved([&](const Indices &row) { return moments.inverseDeviation(row, epsilonOf(op)); })};
 }
 
 Value importMeanVarianceNormalization(OpContext &op) {

@@ -1,5 +1,7 @@
 // RNN, GRU and LSTM. Each direction multiplies the whole input sequence by its weights at once,
 // which leaves only the recurrent product inside the loop.
+#include "onnx/ops/recurrent.h"
+
 #include "onnx/axes.h"
 #include "onnx/operators.h"
 #include "onnx/ops/formulas.h"
@@ -63,17 +65,19 @@ public:
   /// Returns the next states, the hidden one first.
   using Cell = Values (*)(const Step &, const Values &states);
 
-  Layer(OpContext &op, int64_t gates, size_t stateCount, const Strings &defaultActivations)
-      : op(op), x(op.inputOfRank(X, 3)), isBatchFirst(op.flag("layout")),
+  Layer(OpContext &op, int64_t gates, size_t stateCount, const Strings &defaultActivations,
+        WeightProduct multiply = {})
+      : op(op), multiply(std::move(multiply)), x(op.inputOfRank(X, 3)),
+        isBatchFirst(op.flag("layout")),
         direction(op.choice("direction", {"forward", "reverse", "bidirectional"})),
         directions(direction == "bidirectional" ? 2 : 1), gates(gates), stateCount(stateCount),
         length(x.shape()[isBatchFirst]), batch(x.shape()[!isBatchFirst]),
-        hidden(op.inputOfRank(R, 3).shape()[2]) {
+        hidden(op.inputOfRank(R, 3).shape()[this->multiply ? 1 : 2]) {
     if (const auto stated = op.findAttr<int64_t>("hidden_size"))
       op.require(equal(hidden, *stated), "hidden_size is {}, but the weights have {}", *stated,
                  hidden);
-    op.inputOfShape(W, {directions, gates * hidden, x.shape()[2]}, "weight");
-    op.inputOfShape(R, {directions, gates * hidden, hidden}, "recurrent weight");
+    op.inputOfShape(W, weightShape(x.shape()[2]), "weight");
+    op.inputOfShape(R, weightShape(hidden), "recurrent weight");
     op.inputOfShape(Bias, {directions, 2 * gates * hidden}, "bias");
     op.inputOfShape(Lengths, {batch}, "list of lengths");
     op.inputOfShape(InitialHidden, inLayout(directions, batch, hidden), "initial state");
@@ -90,8 +94,7 @@ public:
       if (op.wantsOutput(0))
         parts[0].push_back(history(pass, results.stacks[0]));
       for (size_t i = 0; i < stateCount; ++i)
-        parts[1 + i].push_back(
-            op.reshape(op.convert(x.dtype(), results.states[i]), inLayout(1, batch, hidden)));
+        parts[1 + i].push_back(lastState(results.states[i]));
     }
     Values outputs(parts.size());
     for (size_t i = 0; i < parts.size(); ++i)
@@ -110,6 +113,11 @@ private:
     activations.resize(directions);
     for (size_t i = 0; i < defaults.size() * directions; ++i)
       activations[i / defaults.size()].push_back(makeActivation(names[i], alphas, betas));
+  }
+
+  Shape weightShape(const Expr &depth) const {
+    return multiply ? Shape{directions, depth, gates * hidden}
+                    : Shape{directions, gates * hidden, depth};
   }
 
   /// Orders the axes of the input or of a state: `outer` is the time or the direction.
@@ -132,10 +140,15 @@ private:
 
   /// The input's share of every gate at every time, with the biases.
   Value project(int64_t pass) {
-    Value products = op.matMul(
-        {length, batch, gates * hidden}, {op.input(W).shape()[2]},
-        [&](const Indices &at, const Indices &k) { return x(inLayout(at[0], at[1], k[0])); },
-        [&](const Indices &at, const Indices &k) { return op.input(W)({pass, at[2], k[0]}); });
+    Value products = multiply ? multiply(x, W, pass)
+                              : op.matMul(
+                                    {length, batch, gates * hidden}, {op.input(W).shape()[2]},
+                                    [&](const Indices &at, const Indices &k) {
+                                      return x(inLayout(at[0], at[1], k[0]));
+                                    },
+                                    [&](const Indices &at, const Indices &k) {
+                                      return op.input(W)({pass, at[2], k[0]});
+                                    });
     if (!op.hasInput(Bias))
       return products;
     // This kind of GRU scales the last gate's recurrent bias, so it cannot be added yet.
@@ -159,7 +172,17 @@ private:
     });
   }
 
+  /// That of an empty sequence is 0, as in ONNX Runtime, whatever its initial state.
+  Value lastState(const Value &state) {
+    return op.map(inLayout(1, batch, hidden), [&](const Indices &at) {
+      const Expr &sample = at[!isBatchFirst];
+      return cast(x.dtype(), select((length > 0) & isActive(0, sample), state({sample, at[2]}), 0));
+    });
+  }
+
   OpContext &op;
+  /// If set, it makes each product with all of W or R.
+  WeightProduct multiply;
   Value x;
   bool isBatchFirst;
   std::string direction;
@@ -177,6 +200,8 @@ public:
 
   /// `state` times the recurrent weights of `count` gates, starting with `first`.
   Value recur(const Value &state, int64_t first, int64_t count) const {
+    if (layer.multiply)
+      return layer.multiply(state, R, pass);
     return op.matMul(
         {layer.batch, count * layer.hidden}, {layer.hidden},
         [&](const Indices &at, const Indices &k) { return state({at[0], k[0]}); },
@@ -284,11 +309,17 @@ Values lstmCell(const Layer::Step &step, const Values &states) {
 
 Values importRNN(OpContext &op) { return Layer(op, 1, 1, {"Tanh"}).run(simpleCell); }
 Values importGRU(OpContext &op) { return Layer(op, 3, 1, {"Sigmoid", "Tanh"}).run(gruCell); }
-Values importLSTM(OpContext &op) {
-  return Layer(op, 4, 2, {"Sigmoid", "Tanh", "Tanh"}).run(lstmCell);
+
+Values lstm(OpContext &op, const WeightProduct &multiply) {
+  return Layer(op, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, multiply).run(lstmCell);
 }
+Values importLSTM(OpContext &op) { return lstm(op, {}); }
 
 } // namespace
+
+Values lstmWithTransposedWeights(OpContext &op, const WeightProduct &multiply) {
+  return lstm(op, multiply);
+}
 
 Operators recurrentOperators() {
   return {{"GRU", importGRU}, {"LSTM", importLSTM}, {"RNN", importRNN}};
