@@ -3,6 +3,8 @@
 #include "onnx/operators.h"
 #include "onnx/schema.h"
 
+#include <set>
+
 namespace modelc {
 namespace {
 
@@ -20,6 +22,12 @@ std::string listOperators(const CustomOperators &custom) {
   for (const auto &[name, opset] : Schema::firstOpsets())
     if (!custom.contains(name))
       text += fmt::format(row, name, opset, statusOf(name));
+  std::set<std::string> contrib;
+  for (const ContribOperator &entry : contribOperators())
+    contrib.emplace(entry.importer.name);
+  for (const std::string &name : contrib)
+    if (!custom.contains(name))
+      text += fmt::format(row, name + " ", 1, "imported as ONNX Runtime defines it");
   for (const auto &[name, define] : custom)
     text += fmt::format(row, name + " ", "", "defined by a plug-in");
   return text;

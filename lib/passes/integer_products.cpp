@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <expected>
 
 namespace modelc {
@@ -29,6 +30,12 @@ struct IntegerProduct {
   Operation sums;
   Map scale;
 };
+
+bool isQuantizedOperator(std::string_view opType) {
+  return std::ranges::any_of(
+      std::array{"Integer", "QLinear", "QGemm", "QAttention", "DynamicQuantize"},
+      [&](const char *part) { return opType.contains(part); });
+}
 
 class IntegerProducts {
 public:
@@ -62,9 +69,9 @@ private:
         mergeOrigins(node.origins, inner.origins);
       node.inputs = valuesRead(node);
     }
-    const bool dequantizes = composite.opType == "DequantizeLinear";
-    sawQuantization |= dequantizes || composite.opType.ends_with("Integer") ||
-                       composite.opType.starts_with("QLinear");
+    const bool dequantizes = composite.opType == "DequantizeLinear" ||
+                             composite.opType == "com.microsoft.DequantizeLinear";
+    sawQuantization |= dequantizes || isQuantizedOperator(composite.opType);
     if (const Map *map = soleMapOf(node); map && (dequantizes || map->value.op() == Op::Load))
       transparent.emplace(node.outputs[0], std::pair(*map, node.origins));
   }

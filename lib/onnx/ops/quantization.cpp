@@ -1,3 +1,5 @@
+#include "onnx/ops/quantization.h"
+
 #include "onnx/axes.h"
 #include "onnx/broadcast.h"
 #include "onnx/element_types.h"
@@ -35,12 +37,6 @@ Expr parameter(OpContext &op, size_t input, const Indices &at) {
 
 DType typeAttribute(const OpContext &op, std::string_view name, DType fallback) {
   return op.attr(name, 0) == 0 ? fallback : toDType(op.attr<int64_t>(name));
-}
-
-/// To an integer type. `steps` is the real value divided by the scale.
-Expr quantize(DType type, const Expr &steps, const Expr &zeroPoint) {
-  const Expr rounded = unary(Op::Round, widen(steps));
-  return saturate(type, rounded + cast(rounded.dtype(), zeroPoint));
 }
 
 /// Symmetric weights often come with a zero for each channel.
@@ -174,6 +170,11 @@ Value importQLinearConv(OpContext &op) {
 }
 
 } // namespace
+
+Expr quantize(DType type, const Expr &steps, const Expr &zeroPoint) {
+  const Expr rounded = unary(Op::Round, widen(steps));
+  return saturate(type, rounded + cast(rounded.dtype(), zeroPoint));
+}
 
 Operators quantizationOperators() {
   return {

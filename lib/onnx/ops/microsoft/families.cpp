@@ -2,10 +2,19 @@
 
 namespace modelc {
 
+Operator microsoft::aliasOf(const std::string &standardName, std::string_view name) {
+  Operator alias = *findOperator(standardName, latestOpset);
+  alias.name = name;
+  return alias;
+}
+
 const ContribOperators &contribOperators() {
   static const ContribOperators all = [] {
     ContribOperators operators;
-    for (const auto family : {microsoft::activationOperators})
+    for (const auto family : {microsoft::attentionOperators, microsoft::experimentalOperators,
+                              microsoft::fusedOperators, microsoft::integerProductOperators,
+                              microsoft::normalizationOperators, microsoft::qLinearOperators,
+                              microsoft::rotaryOperators})
       operators = joined(std::move(operators), family());
     return operators;
   }();

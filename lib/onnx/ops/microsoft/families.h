@@ -5,6 +5,15 @@
 
 namespace modelc::microsoft {
 
-ContribOperators activationOperators();
+ContribOperators attentionOperators();
+ContribOperators experimentalOperators();
+ContribOperators fusedOperators();
+ContribOperators integerProductOperators();
+ContribOperators normalizationOperators();
+ContribOperators qLinearOperators();
+ContribOperators rotaryOperators();
+
+/// The importer of an operator of ONNX's, for one that differs from it only in name or in types.
+Operator aliasOf(const std::string &standardName, std::string_view name);
 
 } // namespace modelc::microsoft

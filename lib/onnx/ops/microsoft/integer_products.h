@@ -1,0 +1,17 @@
+// The product of two quantized matrices as a real one.
+#pragma once
+
+#include "onnx/op_context.h"
+
+namespace modelc::microsoft {
+
+/// Stands for `(steps - zeroPoint) * scale`. The zero point may be undefined.
+struct Quantized {
+  Value steps, scale, zeroPoint;
+};
+
+/// Sums in integers, and gives float32. `b` may have a scale and a zero point for each column.
+/// The bias, one for each column, may be undefined.
+Value multiplyQuantized(OpContext &op, const Quantized &a, const Quantized &b, const Value &bias);
+
+} // namespace modelc::microsoft

@@ -1,0 +1,71 @@
+// Rotary position embedding, which the optimizer puts before MultiHeadAttention.
+#include "onnx/axes.h"
+#include "onnx/ops/attention.h"
+#include "onnx/ops/microsoft/families.h"
+
+namespace modelc::microsoft {
+namespace {
+
+enum Input : uint8_t { X, PositionIds, Cosines, Sines };
+
+/// The ids are one for each token, or only that of the first.
+Expr positionOf(OpContext &op, const Shape &heads, const Indices &at) {
+  const Value ids = op.input(PositionIds);
+  const Shape tokens = only(heads, {0, 2});
+  const Expr id = ids.rank() == 2
+                      ? op.inputOfShape(PositionIds, tokens, "list of positions")(only(at, {0, 2}))
+                      : op.scalarInput(PositionIds) + cast(DType::Int64, at[2]);
+  return op.checkedIndex(ids, id, op.input(Cosines).shape()[0], product(heads));
+}
+
+/// Turns the first `pairs` pairs of features of [batch, head, position, feature].
+Value rotated(OpContext &op, const Value &x, const Expr &pairs) {
+  const bool isInterleaved = op.flag("interleaved");
+  return op.map(x.shape(), [&](const Indices &at) {
+    const Expr feature = min(at[3], 2 * pairs - 1);
+    const Expr pair = isInterleaved ? feature / 2 : feature % pairs;
+    const Expr side = isInterleaved ? feature % 2 : feature / pairs;
+    const Expr partner = isInterleaved ? 2 * pair + 1 - side : pair + (1 - side) * pairs;
+    const Indices angle{positionOf(op, x.shape(), at), pair};
+    const Expr across = widen(x(replaced(at, 3, partner))) * widen(op.input(Sines)(angle));
+    const Expr turned =
+        widen(x(at)) * widen(op.input(Cosines)(angle)) + select(equal(side, 0), -across, across);
+    return select(at[3] < 2 * pairs, cast(x.dtype(), turned), x(at));
+  });
+}
+
+Value importRotaryEmbedding(OpContext &op) {
+  op.require(!op.flag("is_packed_batching") && op.attr("scale", 1.0) == 1,
+             "modelc does not implement is_packed_batching, or a scale other than 1");
+  const Expr cached = op.inputOfRank(Cosines, 2).shape()[1];
+  op.inputOfShape(Sines, op.input(Cosines).shape(), "table of sines");
+  const int64_t stated = op.attr("rotary_embedding_dim", 0);
+  const Expr width = stated == 0 ? 2 * cached : stated;
+  op.require((width > 0) & equal(width, 2 * cached),
+             "{} features cannot be rotated by tables of {} angles", width, cached);
+
+  const bool isMerged = op.input(X).rank() == 3;
+  Value x = op.inputOfRank(X, isMerged ? 3 : 4);
+  if (isMerged) {
+    const int64_t given = op.attr("num_heads", 0);
+    const Expr heads = given == 0 && stated == 0 ? x.shape()[2] / width : given;
+    op.require(heads.isConstant(), "the number of heads must be known when compiling");
+    x = splitHeads(op, x, *heads.asInteger());
+  }
+  op.require(stated == 0 ? equal(width, x.shape()[3]) : width <= x.shape()[3],
+             "it rotates {} features, but a head has {}", width, x.shape()[3]);
+  const Value y = rotated(op, x, width / 2);
+  return isMerged ? mergeHeads(op, y) : y;
+}
+
+} // namespace
+
+ContribOperators rotaryOperators() {
+  return {{{"com.microsoft.RotaryEmbedding", importRotaryEmbedding},
+           {"input: T, position_ids: int64, cos_cache: T, sin_cache: T", "output",
+            "interleaved?: int, is_packed_batching?: int, num_heads?: int, "
+            "rotary_embedding_dim?: int, scale?: float",
+            "T: float16 bfloat16 float"}}};
+}
+
+} // namespace modelc::microsoft

@@ -1,0 +1,11 @@
+// The rounding that all quantized operators share.
+#pragma once
+
+#include "ir/expr.h"
+
+namespace modelc {
+
+/// To an integer type. `steps` is the real value divided by the scale.
+Expr quantize(DType type, const Expr &steps, const Expr &zeroPoint);
+
+} // namespace modelc
