@@ -17,7 +17,7 @@ std::string statusOf(const std::string &name) {
 } // namespace
 
 std::string listOperators(const CustomOperators &custom) {
-  constexpr std::string_view row = "{:<28}{:<7}{}\n";
+  constexpr std::string_view row = "{:<48}{:<7}{}\n";
   std::string text = fmt::format(row, "OPERATOR", "SINCE", "STATUS");
   for (const auto &[name, opset] : Schema::firstOpsets())
     if (!custom.contains(name))

@@ -60,7 +60,7 @@ Expr maskBias(OpContext &op, const Value &scores, const Indices &at) {
       isPadded ? replaced(scores.shape(), 3, mask.shape().back()) : scores.shape();
   requireBroadcastsTo(op, mask, covered);
   const Expr isCovered = covered == scores.shape() ? true : at[3] < covered[3];
-  return guarded(isCovered, bias(loadBroadcast(mask, covered, at)), never);
+  return guarded(isCovered, bias(loadBroadcast(mask, covered, at, op.facts())), never);
 }
 
 /// How many keys of a sample come before those of the queries. With a cache that is kept outside,

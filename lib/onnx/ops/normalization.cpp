@@ -90,7 +90,7 @@ Value scaledRows(OpContext &op, const Builder::Element &normalized) {
   return op.map(shape, [&](const Indices &at) {
     const Expr unit = normalized(at);
     const auto element = [&](const Value &x) {
-      return cast(unit.dtype(), loadBroadcast(x, shape, at));
+      return cast(unit.dtype(), loadBroadcast(x, shape, at, op.facts()));
     };
     const Expr scaled = unit * element(scale);
     return cast(scale.dtype(), bias.defined() ? scaled + element(bias) : scaled);

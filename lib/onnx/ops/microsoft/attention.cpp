@@ -63,7 +63,7 @@ Value maskedScores(OpContext &op, const Heads &heads, size_t maskInput, const Va
       added = select(at[3] <= at[2] + (shape[3] - shape[2]), added,
                      double{std::numeric_limits<float>::lowest()});
     if (bias.defined())
-      added = added + widen(loadBroadcast(bias, shape, at));
+      added = added + widen(loadBroadcast(bias, shape, at, op.facts()));
     return added.isConstant() ? scores(at) : scores(at) + added;
   });
 }

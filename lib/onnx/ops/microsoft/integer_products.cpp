@@ -21,7 +21,7 @@ Expr alongSums(OpContext &op, const Value &x, const Value &sums, const Indices &
   if (x.size().is(1))
     return widen(x(Indices(x.rank(), 0)));
   requireBroadcastsTo(op, x, sums.shape());
-  return widen(loadBroadcast(x, sums.shape(), at));
+  return widen(loadBroadcast(x, sums.shape(), at, op.facts()));
 }
 
 Quantized quantizeDynamically(OpContext &op, const Value &x) {

@@ -17,7 +17,7 @@ Value skipSum(OpContext &op, size_t biasInput) {
   const Value bias = op.inputOfShape(biasInput, {x.shape().back()}, "bias");
   requireBroadcastsTo(op, skip, x.shape());
   return op.map(x.shape(), [&](const Indices &at) {
-    const Expr sum = widen(x(at)) + widen(loadBroadcast(skip, x.shape(), at));
+    const Expr sum = widen(x(at)) + widen(loadBroadcast(skip, x.shape(), at, op.facts()));
     return bias.defined() ? sum + widen(bias({at.back()})) : sum;
   });
 }
@@ -77,9 +77,10 @@ Values embed(OpContext &op, const std::function<Value(Input)> &real, const Value
   const Value sum = op.map(joined(tokens, {width}), [&](const Indices &at) {
     Exprs terms;
     for (const auto &[table, ids] : lookups) {
-      const Expr row = ids.defined() ? op.checkedIndex(ids, loadBroadcast(ids, tokens, at),
-                                                       table.shape()[0], product(tokens))
-                                     : at[1];
+      const Expr row = ids.defined()
+                           ? op.checkedIndex(ids, loadBroadcast(ids, tokens, at, op.facts()),
+                                             table.shape()[0], product(tokens))
+                           : at[1];
       terms.push_back(widen(table({row, at[2]})));
     }
     return combine(Op::Add, terms);
