@@ -94,6 +94,25 @@ TEST_CASE("each domain has its own operators and its own version") {
   checkRefused(model(R"("" : 20)", "y = com.acme.Relu(x)"), {"in the domain com.acme"});
 }
 
+TEST_CASE("a plug-in's or the model's own definition of a contrib operator comes first") {
+  const std::string model = atOpset(20, "g (float x) => (y) { y = com.microsoft.Gelu(x) }");
+  const CustomOperator refusing = [](const Node &node) -> Node {
+    throw modelError("the plug-in saw opset {}", node.as<Composite>()->opset);
+  };
+  checkFails(ErrorKind::Model,
+             [&] { importVerified(model, {.operators = {{"com.microsoft.Gelu", refusing}}}); },
+             {"the plug-in saw opset 20"});
+  checkOutputs(model + R"(<domain: "com.microsoft"> Gelu (a) => (b) { b = Neg(a) })",
+               {floats({}, {1})}, {floats({}, {-1})});
+}
+
+TEST_CASE("a pass can append a contrib operator") {
+  Graph graph = importVerified("g (float x) => (y) { y = Neg(x) }");
+  const Node gelu{Composite{"com.microsoft.Gelu"}, graph.inputs, Values(1), {{"added"}}};
+  graph.outputs = appendNode(graph, gelu, {});
+  checkOutputs(graph, {floats({}, {1})}, {floats({}, {0.8413447})});
+}
+
 TEST_CASE("declared shapes of results are ignored") {
   checkOutputs(
       "g (float[3] x) => (float[1] y) <float[1] t, float[9] gone> { t = Neg(x)  y = Neg(t) }",
