@@ -233,7 +233,9 @@ llvm::Value *ExprEmitter::emitCast(const Expr &e) {
 
 llvm::Value *ExprEmitter::emitIndexDivision(const Expr &e) {
   llvm::Value *x = emit(e.operand(0));
-  llvm::Value *divisor = emit(max(e.operand(1), 1));
+  llvm::Value *divisor = emit(e.operand(1));
+  if (e.operand(1).bounds().min < 1)
+    divisor = builder.CreateBinaryIntrinsic(llvm::Intrinsic::smax, divisor, builder.getInt64(1));
   if (provablyNonNegative(e.operand(0))) {
     llvm::Value *result =
         e.op() == Op::Div ? builder.CreateUDiv(x, divisor) : builder.CreateURem(x, divisor);

@@ -145,3 +145,16 @@ TEST_CASE("work on a measured size stays behind the checks that it relies on") {
   REQUIRE(plan["partitions"].size() == 3);
   CHECK(plan["partitions"][2]["ops"] == Json{"Slice", "Neg"});
 }
+
+TEST_CASE("a kernel divides by a size that the host works out") {
+  const Model model = parseModel(R"(
+    g (float[1,1,n] x) => (y)
+      <int64[1] one = {1}, int64[1] last = {-1}, int64[1] axis = {2}, int64[1] three = {3},
+       int64[3] twice = {1, 1, 2}> {
+      thinned = Slice(x, one, last, axis, three)
+      wide = Resize<mode = "nearest">(thinned, "", scales)
+      inner = Slice(wide, one, last, axis)
+      y = Tile(inner, twice)
+      scales = Constant<value = float[3] {1, 1, 1.5}>() })");
+  checkAgainstInterpreter(model, bothDevices(), {{{"n", 20}}, {{"n", 9}}});
+}
