@@ -57,23 +57,40 @@ int64_t typicalValue(const Expr &bytes) {
   return std::max<int64_t>(estimate(bytes, typicalExtent), 1);
 }
 
+/// Calls `action(block, starts)` as each block's life starts and ends, in order of time.
+template <class Action>
+void forEachEvent(const std::vector<Lifetime> &blocks, const Action &action) {
+  std::vector<std::tuple<size_t, bool, size_t>> events;
+  for (size_t block = 0; block < blocks.size(); ++block)
+    events.insert(events.end(),
+                  {{blocks[block].first, false, block}, {blocks[block].last, true, block}});
+  std::ranges::sort(events);
+  for (const auto &[time, ends, block] : events)
+    action(block, !ends);
+}
+
 class Packer {
 public:
   explicit Packer(const std::vector<Lifetime> &blocks) : blocks(blocks), rivals(blocks.size()) {
     for (const Lifetime &block : blocks)
       sizes.push_back(typicalValue(block.bytes));
     Order live;
-    for (const size_t block : sortedBy([&](size_t b) { return blocks[b].first; })) {
-      std::erase_if(live, [&](size_t other) { return blocks[other].last < blocks[block].first; });
-      Expr total = blocks[block].bytes;
+    Expr total = 0;
+    bool isRising = false;
+    forEachEvent(blocks, [&](size_t block, bool starts) {
+      if (std::exchange(isRising, starts) && !starts)
+        peak.include(total);
+      total = starts ? total + blocks[block].bytes : total - blocks[block].bytes;
+      if (!starts) {
+        std::erase(live, block);
+        return;
+      }
       for (const size_t other : live) {
         rivals[block].push_back(other);
         rivals[other].push_back(block);
-        total = total + blocks[other].bytes;
       }
       live.push_back(block);
-      peak.include(total);
-    }
+    });
   }
 
   /// Finds which blocks lie below which for typical sizes, then stacks the real sizes that way.
@@ -82,10 +99,10 @@ public:
     std::vector<Maximum> starts(blocks.size());
     Maximum end;
     for (const size_t block : sortedBy([&](size_t b) { return typical[b]; })) {
-      for (const size_t other : rivals[block])
-        if (typical[other] < typical[block])
-          starts[block].include(starts[other], blocks[other].bytes);
-      end.include(starts[block], blocks[block].bytes);
+      for (const size_t other : directlyBelow(block, typical))
+        starts[block].include(starts[other], blocks[other].bytes);
+      if (std::ranges::all_of(rivals[block], [&](size_t b) { return typical[b] < typical[block]; }))
+        end.include(starts[block], blocks[block].bytes);
     }
     ArenaLayout layout{.bytes = end.toExpr(), .lowerBound = peak.toExpr()};
     for (const Maximum &start : starts)
@@ -99,6 +116,21 @@ private:
     std::ranges::iota(order, 0);
     std::ranges::stable_sort(order, {}, key);
     return order;
+  }
+
+  /// The rivals that a block rests on. Comparing formulas is slow, so this leaves out those that
+  /// lie under another of them.
+  Order directlyBelow(size_t block, const Sizes &offsets) const {
+    Order below = rivals[block], tops;
+    std::erase_if(below, [&](size_t other) { return offsets[other] > offsets[block]; });
+    std::ranges::stable_sort(below, {}, [&](size_t other) { return -offsets[other]; });
+    for (auto other = below.begin(); other != below.end(); ++other)
+      if (std::none_of(below.begin(), other, [&](size_t higher) {
+            return blocks[higher].first <= blocks[*other].last &&
+                   blocks[*other].first <= blocks[higher].last;
+          }))
+        tops.push_back(*other);
+    return tops;
   }
 
   /// Puts each block, in this order, into the lowest gap among its rivals.
@@ -149,18 +181,6 @@ private:
   std::vector<Order> rivals;
   Maximum peak;
 };
-
-/// Calls `action(block, starts)` as each block's life starts and ends, in order of time.
-template <class Action>
-void forEachEvent(const std::vector<Lifetime> &blocks, const Action &action) {
-  std::vector<std::tuple<size_t, bool, size_t>> events;
-  for (size_t block = 0; block < blocks.size(); ++block)
-    events.insert(events.end(),
-                  {{blocks[block].first, false, block}, {blocks[block].last, true, block}});
-  std::ranges::sort(events);
-  for (const auto &[time, ends, block] : events)
-    action(block, !ends);
-}
 
 bool isCrowded(const std::vector<Lifetime> &blocks) {
   size_t live = 0, rivalries = 0;
