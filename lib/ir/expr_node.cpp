@@ -78,8 +78,10 @@ private:
 
 Expr intern(ExprNode node) {
   node.sortKey = sortKeyOf(node);
-  if (node.op == Op::Variable || node.op == Op::Symbol)
-    node.variableBits = uint64_t{1} << (node.sortKey % 64);
+  if (node.op == Op::Variable)
+    node.variableBits = uint64_t{1} << (node.sortKey % bitsForVariables);
+  if (node.op == Op::Symbol)
+    node.variableBits = uint64_t{1} << (63 - (node.sortKey % (64 - bitsForVariables)));
   node.readsMemory = node.op == Op::Load;
   node.checksIndices = node.op == Op::Checked;
   node.isMeasured = node.op == Op::Symbol && node.source.defined();

@@ -5,6 +5,10 @@
 
 namespace modelc {
 
+/// Variables take the low bits of ExprNode::variableBits and symbols the rest, so that a search for
+/// an axis never descends into a size.
+constexpr int bitsForVariables = 44;
+
 struct ExprNode {
   Op op;
   DType dtype;
@@ -26,6 +30,8 @@ struct ExprNode {
   bool readsMemory = false;
   bool checksIndices = false;
   bool isMeasured = false;
+
+  bool hasVariables() const { return variableBits << (64 - bitsForVariables) != 0; }
 };
 
 /// The one expression with these fields. Does not simplify.

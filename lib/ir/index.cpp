@@ -13,24 +13,22 @@ namespace {
 
 /// How many bounds a proof may substitute. Enough for an offset into a tensor of rank eight.
 constexpr int maxProofSteps = 16;
-/// How far a proof looks into the numerators of numerators, which it walks as a tree.
-constexpr int maxNestedDivisions = 8;
 /// More than any padding or window; far less than the bounds of a dynamic dimension.
 constexpr int64_t largestShift = 1 << 16;
 
 bool isNonNegative(const Expr &e) { return e.bounds().min >= 0; }
 
-Exprs upperBounds(const Expr &factor, int depth = 0);
+Exprs upperBounds(const Expr &factor);
 
 /// A bound on a sum with positive coefficients, in which each axis is at its end.
-Expr largestValue(const Expr &index, int depth) {
+Expr largestValue(const Expr &index) {
   const Polynomial polynomial(index);
   Expr total = 0;
   for (const Term &term : polynomial.terms()) {
     const bool grows = term.coefficient > 0 && std::ranges::all_of(term.factors, isNonNegative);
     Expr part = term.coefficient;
     for (const Expr &factor : term.factors) {
-      const Exprs limits = grows && factor.op() != Op::Min ? upperBounds(factor, depth) : Exprs{};
+      const Exprs limits = grows && factor.op() != Op::Min ? upperBounds(factor) : Exprs{};
       part = part * (limits.empty() ? factor : limits[0]);
     }
     total = total + part;
@@ -38,7 +36,7 @@ Expr largestValue(const Expr &index, int depth) {
   return total;
 }
 
-Exprs upperBounds(const Expr &factor, int depth) {
+Exprs upperBounds(const Expr &factor) {
   switch (factor.op()) {
   case Op::Variable:
     return factor.extent().defined() ? Exprs{factor.extent() - 1} : Exprs{};
@@ -48,9 +46,9 @@ Exprs upperBounds(const Expr &factor, int depth) {
   case Op::Min:
     return factor.operands();
   case Op::Div: {
-    if (depth == maxNestedDivisions)
+    if (!factor.get()->hasVariables()) // Sizes nest deeply, and hold no axis to put at its end.
       return {};
-    const auto [quotient, remainder] = Polynomial(largestValue(factor.operand(0), depth + 1) + 1)
+    const auto [quotient, remainder] = Polynomial(largestValue(factor.operand(0)) + 1)
                                            .dividedBy(Polynomial(factor.operand(1)));
     return remainder.terms().empty() ? Exprs{quotient.toExpr() - 1} : Exprs{};
   }

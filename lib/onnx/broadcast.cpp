@@ -8,8 +8,14 @@
 namespace modelc {
 namespace {
 
-/// Trying values for more dimensions than this costs much and finds nothing.
-constexpr size_t maxDimensionsTried = 4;
+/// Trying values in a larger formula costs much and finds nothing.
+constexpr size_t largestFormulaTried = 24;
+
+size_t complexityOf(const Expr &extent) {
+  size_t nodes = 0;
+  visit({extent}, [&](const Expr &) { ++nodes; });
+  return extent.isConstant() ? 0 : nodes;
+}
 
 bool isNeverOne(const Expr &extent) { return provably(!equal(extent, 1)); }
 
@@ -38,7 +44,7 @@ Exprs partsOf(const Expr &extent) {
 /// Finds the dimensions that must be 1 for `a` to be, and sees whether that makes `b` 1.
 bool partImpliesOne(Expr a, Expr b) {
   const Exprs dimensions = collect({a}, Op::Symbol);
-  if (dimensions.size() > maxDimensionsTried || !dependsOnAny(b, dimensions))
+  if (!dependsOnAny(b, dimensions) || complexityOf(a) > largestFormulaTried)
     return b.is(1);
   for (const Expr &dimension : dimensions) {
     const Expr larger = symbol(dimension.name(), {2, std::max<int64_t>(dimension.bounds().max, 2)});
@@ -60,12 +66,6 @@ bool oneImpliesOne(const Expr &a, const Expr &b, const SizeFacts &facts) {
     return std::ranges::contains(ones, part) ||
            std::ranges::any_of(ones, [&](const Expr &one) { return partImpliesOne(one, part); });
   });
-}
-
-size_t complexityOf(const Expr &extent) {
-  size_t nodes = 0;
-  visit({extent}, [&](const Expr &) { ++nodes; });
-  return extent.isConstant() ? 0 : nodes;
 }
 
 Expr broadcastExtent(const Expr &a, const Expr &b, const SizeFacts &facts) {
