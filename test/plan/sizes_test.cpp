@@ -158,3 +158,10 @@ TEST_CASE("a kernel divides by a size that the host works out") {
       scales = Constant<value = float[3] {1, 1, 1.5}>() })");
   checkAgainstInterpreter(model, bothDevices(), {{{"n", 20}}, {{"n", 9}}});
 }
+
+TEST_CASE("the -1 of a Reshape does not mention the axes that stay") {
+  const Model model = parseModel(R"(
+    g (float[b,2,n] x) => (y) <int64[4] windows = {0, 0, -1, 7}> { y = Reshape(x, windows) })");
+  CHECK(planOf(model)["outputs"][0]["shape"] == Json{"b", 2, "n/7", 7});
+  checkAgainstInterpreter(model, {nativeCpu()}, {{{"b", 3}, {"n", 14}}, {{"b", 0}, {"n", 7}}});
+}

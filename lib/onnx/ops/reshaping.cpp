@@ -57,6 +57,18 @@ Shape measureNewShape(OpContext &op, const Value &x, const Exprs &given) {
   return shape;
 }
 
+/// The extent that a -1 stands for. Extents on both sides cancel, even if the rest leave a division.
+Expr inferExtent(Shape whole, Shape others) {
+  std::erase_if(others, [&](const Expr &extent) {
+    const auto twin = std::ranges::find(whole, extent);
+    if (twin == whole.end())
+      return false;
+    whole.erase(twin);
+    return true;
+  });
+  return product(whole) / product(others);
+}
+
 Value importReshape(OpContext &op) {
   const Value x = op.input(0);
   if (op.hasInput(1) && std::ranges::any_of(op.listInput(1), &Expr::readsMemory))
@@ -75,9 +87,9 @@ Value importReshape(OpContext &op) {
       shape[axis] = resolveZero(op, shape[axis], x, axis);
   }
   if (inferred) {
-    const Expr others = product(without(shape, {*inferred}));
-    op.require(!others.is(0), "the -1 in the shape {} could be any size", toString(given));
-    shape[*inferred] = x.size() / others;
+    const Shape others = without(shape, {*inferred});
+    op.require(!product(others).is(0), "the -1 in the shape {} could be any size", toString(given));
+    shape[*inferred] = inferExtent(x.shape(), others);
   }
   op.require(equal(product(shape), x.size()), "cannot reshape {} to {}", toString(x.shape()),
              toString(given));
