@@ -48,8 +48,8 @@ Exprs upperBounds(const Expr &factor) {
   case Op::Div: {
     if (!factor.get()->hasVariables()) // Sizes nest deeply, and hold no axis to put at its end.
       return {};
-    const auto [quotient, remainder] = Polynomial(largestValue(factor.operand(0)) + 1)
-                                           .dividedBy(Polynomial(factor.operand(1)));
+    const auto [quotient, remainder] =
+        Polynomial(largestValue(factor.operand(0)) + 1).dividedBy(Polynomial(factor.operand(1)));
     return remainder.terms().empty() ? Exprs{quotient.toExpr() - 1} : Exprs{};
   }
   default:

@@ -57,7 +57,8 @@ Shape measureNewShape(OpContext &op, const Value &x, const Exprs &given) {
   return shape;
 }
 
-/// The extent that a -1 stands for. Extents on both sides cancel, even if the rest leave a division.
+/// The extent that a -1 stands for. Extents on both sides cancel, even if the rest leave a
+/// division.
 Expr inferExtent(Shape whole, Shape others) {
   std::erase_if(others, [&](const Expr &extent) {
     const auto twin = std::ranges::find(whole, extent);
