@@ -300,18 +300,21 @@ void Driver::cuMemsetD32Async(DeviceAddress to, unsigned value, size_t count, St
 
 Stream Driver::Context::stream(StreamHandle handle) const {
   constexpr uintptr_t legacyStream = 1; // Another name for the null stream.
+  constexpr uintptr_t perThreadStream = 2;
   if (reinterpret_cast<uintptr_t>(handle) <= legacyStream)
     return {};
+  if (reinterpret_cast<uintptr_t>(handle) == perThreadStream)
+    return {.kind = Stream::Kind::Blocking, .thread = std::this_thread::get_id()};
   if (!streams.contains(handle))
     throw DriverError(Result::InvalidHandle, "this is not a live stream");
   return streams.at(handle);
 }
 
-void Driver::Context::finish(std::optional<Stream> only) {
+void Driver::Context::finish(std::optional<WorkQueue::Mark> until) {
   refuseWhileCapturing("waiting");
   try {
-    if (only)
-      queue.finish(*only);
+    if (until)
+      queue.finish(*until);
     else
       queue.finishAll();
   } catch (const DriverError &error) {
@@ -339,7 +342,48 @@ void Driver::cuStreamDestroy_v2(StreamHandle stream) {
 void Driver::cuStreamSynchronize(StreamHandle stream) {
   Context &context = currentContext();
   ++counts.synchronizations;
-  context.finish(context.stream(stream));
+  context.finish(context.queue.mark(context.stream(stream)));
+}
+
+// Events
+
+std::optional<WorkQueue::Mark> &Driver::Context::event(EventHandle handle) {
+  if (!events.contains(handle))
+    throw DriverError(Result::InvalidHandle, "this is not a live event");
+  return events.at(handle);
+}
+
+void Driver::cuEventCreate(EventHandle *event, unsigned flags) {
+  constexpr unsigned knownFlags = 0b11; // Blocking, and without timing.
+  Context &context = currentContext();
+  require((flags & ~knownFlags) == 0, "unknown flags");
+  context.events[output(event) = newHandle<EventHandle>()] = std::nullopt;
+}
+
+void Driver::cuEventDestroy_v2(EventHandle event) {
+  if (currentContext().events.erase(event) == 0)
+    throw DriverError(Result::InvalidHandle, "this is not a live event");
+}
+
+void Driver::cuEventRecord(EventHandle event, StreamHandle stream) {
+  Context &context = currentContext();
+  require(!context.captures.contains(stream), "events in a capture are not simulated");
+  context.event(event) = context.queue.mark(context.stream(stream));
+}
+
+void Driver::cuEventSynchronize(EventHandle event) {
+  Context &context = currentContext();
+  if (const std::optional<WorkQueue::Mark> recorded = context.event(event))
+    context.finish(recorded);
+}
+
+void Driver::cuStreamWaitEvent(StreamHandle stream, EventHandle event, unsigned flags) {
+  Context &context = currentContext();
+  require(flags == 0, "the flags must be 0");
+  require(!context.captures.contains(stream), "events in a capture are not simulated");
+  const Stream waiter = context.stream(stream);
+  if (const std::optional<WorkQueue::Mark> recorded = context.event(event))
+    context.queue.enqueueWait(waiter, *recorded);
 }
 
 // Launches

@@ -69,6 +69,8 @@ private:
     std::set<ModuleHandle> modules;
     std::map<FunctionHandle, Function> functions;
     std::map<StreamHandle, Stream> streams;
+    /// Empty until the event is recorded.
+    std::map<EventHandle, std::optional<WorkQueue::Mark>> events;
     std::map<GraphHandle, Graph> graphs;
     std::map<ExecutableHandle, Graph> executables;
     std::map<StreamHandle, Capture> captures;
@@ -83,8 +85,9 @@ private:
     bool isPinned(const void *pointer) const;
     /// Where the host keeps the source or destination of a copy.
     std::byte *locate(const char *role, DeviceAddress address, size_t bytes) const;
-    /// Waits for one stream, or for all.
-    void finish(std::optional<Stream> only = std::nullopt);
+    std::optional<WorkQueue::Mark> &event(EventHandle handle);
+    /// Waits for what comes before a mark, or for everything.
+    void finish(std::optional<WorkQueue::Mark> until = std::nullopt);
   };
 
   void requireInitialized() const;

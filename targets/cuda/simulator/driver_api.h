@@ -8,6 +8,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's names, so that handles have the same types.
 struct CUctx_st;
+struct CUevent_st;
 struct CUfunc_st;
 struct CUgraph_st;
 struct CUgraphExec_st;
@@ -83,6 +84,12 @@ struct CUstream_st;
   X(cuStreamBeginCapture_v2, (StreamHandle stream, int mode), (stream, mode))                      \
   X(cuStreamEndCapture, (StreamHandle stream, GraphHandle *graph), (stream, graph))                \
   X(cuStreamIsCapturing, (StreamHandle stream, int *status), (stream, status))                     \
+  X(cuStreamWaitEvent, (StreamHandle stream, EventHandle event, unsigned flags),                   \
+    (stream, event, flags))                                                                        \
+  X(cuEventCreate, (EventHandle *event, unsigned flags), (event, flags))                           \
+  X(cuEventDestroy_v2, (EventHandle event), (event))                                               \
+  X(cuEventRecord, (EventHandle event, StreamHandle stream), (event, stream))                      \
+  X(cuEventSynchronize, (EventHandle event), (event))                                              \
   X(cuGraphCreate, (GraphHandle *graph, unsigned flags), (graph, flags))                           \
   X(cuGraphDestroy, (GraphHandle graph), (graph))                                                  \
   X(cuGraphAddKernelNode_v2,                                                                       \
@@ -108,6 +115,7 @@ namespace modelc::cuda::simulation {
 
 using DeviceAddress = unsigned long long;
 using ContextHandle = CUctx_st *;
+using EventHandle = CUevent_st *;
 using FunctionHandle = CUfunc_st *;
 using ModuleHandle = CUmod_st *;
 using StreamHandle = CUstream_st *;

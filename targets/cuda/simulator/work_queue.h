@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <thread>
 #include <vector>
 
 namespace modelc::cuda::simulation {
@@ -12,6 +14,8 @@ struct Stream {
 
   Kind kind = Kind::Default;
   uintptr_t id = 0;
+  /// Set for a thread's own default stream.
+  std::thread::id thread;
 
   bool operator==(const Stream &) const = default;
 };
@@ -21,19 +25,33 @@ class WorkQueue {
 public:
   using Work = std::function<void()>;
 
-  void enqueue(Stream stream, Work work);
+  /// A place in a stream, which is what an event holds.
+  struct Mark {
+    Stream stream;
+    /// The work before it has smaller numbers.
+    int64_t number;
+  };
 
-  /// Runs the work of `stream`, and only as much of the others' as must come before it.
-  void finish(Stream stream);
+  void enqueue(Stream stream, Work work);
+  /// Makes the stream's later work come after the mark.
+  void enqueueWait(Stream stream, Mark mark);
+  /// Where the stream ends now.
+  Mark mark(Stream stream) const { return {stream, nextNumber}; }
+
+  /// Runs the stream's work up to the mark, and only as much of the others' as must come before it.
+  void finish(Mark mark);
   void finishAll();
 
 private:
   struct Entry {
     Stream stream;
+    int64_t number;
     Work work;
+    std::optional<Mark> awaited;
   };
 
   std::vector<Entry> pending;
+  int64_t nextNumber = 0;
 };
 
 } // namespace modelc::cuda::simulation
