@@ -28,7 +28,7 @@ enum {
   MODELC_UNSUPPORTED_CPU = 5,  /* The CPU lacks instructions that the library was built for. */
   MODELC_CUDA_UNAVAILABLE = 6, /* No driver, no GPU, or no code for this GPU. */
   MODELC_CUDA_FAILED = 7,
-  MODELC_STOPPED = 8,       /* The observer ended the run. */
+  MODELC_STOPPED = 8,       /* The run was cancelled, timed out, or ended by a callback. */
   MODELC_PLUGIN_FAILED = 9, /* A routine that a plug-in linked in, or cuBLAS, reported an error. */
   MODELC_BAD_WEIGHTS = 10   /* The weights file is missing, cut short, or of another build. */
 };
@@ -88,6 +88,9 @@ typedef struct ModelcCall {
 /* Returns 0 to go on, or anything else to end the run. It must not use the running context. */
 typedef int32_t (*ModelcObserver)(void *user_data, const ModelcCall *call);
 
+/* Returns 0 to go on, or anything else to end the run. It must not use the running context. */
+typedef int32_t (*ModelcPoll)(void *user_data);
+
 /* Memory for a run's intermediate values, with any alignment and any contents. */
 typedef struct ModelcWorkspace {
   void *data; /* Null: the context provides it. */
@@ -103,6 +106,13 @@ typedef struct ModelcRunOptions {
   ModelcWorkspace cuda_workspace;
   ModelcObserver observer;
   void *observer_data;
+
+  /* Three ways to end a run with MODELC_STOPPED. The run looks at them before each kernel on the
+   * CPU and each trip of a loop. */
+  const volatile int32_t *cancel; /* Any thread or signal handler may make this other than 0. */
+  double timeout_seconds;         /* 0: none. */
+  ModelcPoll poll;                /* Called on the caller's thread after each 0.1 s of the run. */
+  void *poll_data;
 } ModelcRunOptions;
 
 /* Options may be null. Tensors come in port order and are dense and row-major. */
@@ -145,6 +155,11 @@ typedef struct ModelcApi {
    * the host, and lasts like the shape until the context's next run. */
   ModelcStatus (*owned_output)(ModelcContext *context, size_t output_index, DLTensor *tensor,
                                ModelcError *error);
+
+  /* Older libraries end here: check `size` before using what follows. */
+
+  /* How much of ModelcRunOptions the library knows. */
+  size_t (*run_options_size)(void);
 } ModelcApi;
 
 /* Pass MODELC_ABI_VERSION. Returns null if the library is older than that. */

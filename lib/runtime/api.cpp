@@ -1,5 +1,5 @@
 // The functions of ModelcApi: they check their arguments and hand over to Model and Context.
-#include "runtime/context.h"
+#include "runtime/context_handle.h"
 #include "runtime/libc.h"
 #include "runtime/ports.h"
 
@@ -7,7 +7,7 @@ namespace modelc::runtime {
 namespace {
 
 Model *unwrap(ModelcModel *model) { return reinterpret_cast<Model *>(model); }
-Context *unwrap(ModelcContext *context) { return reinterpret_cast<Context *>(context); }
+ContextHandle *unwrap(ModelcContext *context) { return reinterpret_cast<ContextHandle *>(context); }
 
 Status require(const void *pointer, const char *name, ModelcError *error) {
   return pointer ? MODELC_OK : fail(error, MODELC_INVALID_ARGUMENT, "'%s' is null", name);
@@ -32,7 +32,7 @@ Status readOptions(const Options *given, Options &options, ModelcError *error) {
   for (size_t offset = sizeof options; offset < given->size; ++offset)
     if (reinterpret_cast<const char *>(given)[offset] != 0)
       return fail(error, MODELC_INVALID_ARGUMENT,
-                  "an option is set that this library is too old to know");
+                  "an option is set that this library is too old to know; compile it again");
   libc::memcpy(&options, given, min(given->size, sizeof options));
   return MODELC_OK;
 }
@@ -120,65 +120,70 @@ Status createContext(ModelcModel *model, const ModelcContextOptions *given, Mode
   MODELC_TRY(require(model, "model", error));
   ModelcContextOptions options = {};
   MODELC_TRY(readOptions(given, options, error));
-  return publish(new Context(*unwrap(model)), options, context, error);
+  return publish(new ContextHandle(*unwrap(model)), options, context, error);
 }
 
 void releaseContext(ModelcContext *context) { delete unwrap(context); }
 
-Status bindInputs(ModelcContext *context, const DLTensor *inputs, size_t count,
-                  ModelcError *error) {
-  MODELC_TRY(require(context, "context", error));
-  return unwrap(context)->shapes().bind(inputs, count, error);
+template <class Work> Status withContext(ModelcContext *handle, ModelcError *error, Work work) {
+  MODELC_TRY(require(handle, "context", error));
+  return unwrap(handle)->use(error, work);
 }
 
-Status outputShape(ModelcContext *context, const DLTensor *inputs, size_t inputCount, size_t index,
+Status outputShape(ModelcContext *handle, const DLTensor *inputs, size_t inputCount, size_t index,
                    int64_t *shape, ModelcError *error) {
   const Port *port = nullptr;
   MODELC_TRY(findPort(MODELC_OUTPUT, index, port, error));
-  MODELC_TRY(bindInputs(context, inputs, inputCount, error));
-  if (port->rank == 0)
+  return withContext(handle, error, [&](Context &context) -> Status {
+    MODELC_TRY(context.shapes().bind(inputs, inputCount, error));
+    if (port->rank == 0)
+      return MODELC_OK;
+    MODELC_TRY(require(shape, "shape", error));
+    libc::memcpy(shape, context.shapes().outputShape(static_cast<int64_t>(index)),
+                 port->rank * sizeof *shape);
     return MODELC_OK;
-  MODELC_TRY(require(shape, "shape", error));
-  libc::memcpy(shape, unwrap(context)->shapes().outputShape(static_cast<int64_t>(index)),
-               port->rank * sizeof *shape);
-  return MODELC_OK;
+  });
 }
 
-Status workspaceSize(ModelcContext *context, const DLTensor *inputs, size_t inputCount,
+Status workspaceSize(ModelcContext *handle, const DLTensor *inputs, size_t inputCount,
                      int32_t deviceType, size_t *bytes, ModelcError *error) {
   MODELC_TRY(require(bytes, "bytes", error));
   if (deviceType != kDLCPU && deviceType != kDLCUDA)
     return fail(error, MODELC_INVALID_ARGUMENT, "a workspace is on kDLCPU or kDLCUDA, not on %d",
                 deviceType);
-  MODELC_TRY(bindInputs(context, inputs, inputCount, error));
-  *bytes = unwrap(context)->callerWorkspaceBytes(deviceType == kDLCUDA ? Cuda : Host);
-  return MODELC_OK;
+  return withContext(handle, error, [&](Context &context) -> Status {
+    MODELC_TRY(context.shapes().bind(inputs, inputCount, error));
+    *bytes = context.callerWorkspaceBytes(deviceType == kDLCUDA ? Cuda : Host);
+    return MODELC_OK;
+  });
 }
 
-Status runModel(ModelcContext *context, const DLTensor *inputs, size_t inputCount,
+Status runModel(ModelcContext *handle, const DLTensor *inputs, size_t inputCount,
                 const DLTensor *outputs, size_t outputCount, const ModelcRunOptions *given,
                 ModelcError *error) {
   ModelcRunOptions options = {};
   MODELC_TRY(readOptions(given, options, error));
-  MODELC_TRY(bindInputs(context, inputs, inputCount, error));
-  MODELC_TRY(unwrap(context)->shapes().checkOutputs(outputs, outputCount, error));
-  return unwrap(context)->run(inputs, outputs, options, error);
+  return withContext(handle, error, [&](Context &context) {
+    MODELC_TRY(context.shapes().bind(inputs, inputCount, error));
+    MODELC_TRY(context.shapes().checkOutputs(outputs, outputCount, error));
+    return context.run(inputs, outputs, options, error);
+  });
 }
 
-Status waitForRuns(ModelcContext *context, ModelcError *error) {
-  MODELC_TRY(require(context, "context", error));
-  return unwrap(context)->wait(error);
+Status waitForRuns(ModelcContext *handle, ModelcError *error) {
+  return withContext(handle, error, [&](Context &context) { return context.wait(error); });
 }
 
-Status ownedOutput(ModelcContext *context, size_t index, DLTensor *tensor, ModelcError *error) {
+Status ownedOutput(ModelcContext *handle, size_t index, DLTensor *tensor, ModelcError *error) {
   const Port *port = nullptr;
   MODELC_TRY(findPort(MODELC_OUTPUT, index, port, error));
-  MODELC_TRY(require(context, "context", error));
   MODELC_TRY(require(tensor, "tensor", error));
   if (!port->isOwned)
     return fail(error, MODELC_INVALID_ARGUMENT, "output '%s' is the caller's, not the context's",
                 port->name);
-  return unwrap(context)->describeOwned(static_cast<int64_t>(index), *tensor, error);
+  return withContext(handle, error, [&](const Context &context) {
+    return context.describeOwned(static_cast<int64_t>(index), *tensor, error);
+  });
 }
 
 constexpr ModelcApi apiTable = {
@@ -198,6 +203,7 @@ constexpr ModelcApi apiTable = {
     .run = runModel,
     .wait = waitForRuns,
     .owned_output = ownedOutput,
+    .run_options_size = [] { return sizeof(ModelcRunOptions); },
 };
 
 } // namespace

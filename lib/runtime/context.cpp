@@ -17,8 +17,6 @@ Status checkIndices(int32_t statusValue, ModelcError *error) {
 
 } // namespace
 
-Context::Context(Model &model) : Frame{}, model(model) { model.retain(); }
-
 Context::~Context() {
   if (queue)
     model.gpu()->whileCurrent(nullptr, [&] {
@@ -29,7 +27,6 @@ Context::~Context() {
   routines.destroy();
   growingBuffers.release();
   delete queue;
-  model.release();
 }
 
 Status Context::open(const ModelcContextOptions &options, ModelcError *error) {
@@ -80,6 +77,9 @@ Status Context::run(const DLTensor *inputTensors, const DLTensor *outputTensors,
   runOptions = &options;
   runError = error;
   lastRunSucceeded = false;
+  MODELC_TRY(cancellation.begin(options, error));
+  cancellable = cancellation.isPossible() ? 1 : 0;
+  MODELC_TRY(cancellation.check(error));
   MODELC_TRY(locateBuffers(inputTensors, outputTensors));
   MODELC_TRY(placeWorkspace(Host, options.host_workspace));
   scratch = static_cast<char *>(arena[Host]) +
@@ -152,6 +152,7 @@ Status Context::runWithGpu() {
   MODELC_TRY(queue->beginRun(runOptions->cuda_stream, runError));
   if (const Status failure = runStaged(); failure != MODELC_OK) {
     // Leave nothing behind that could touch the caller's buffers or be blamed on the next run.
+    queue->discard();
     finishGpuWork(nullptr);
     return failure;
   }
@@ -159,7 +160,7 @@ Status Context::runWithGpu() {
   bool mustWait = !runOptions->cuda_stream;
   for (int64_t port = 0; port < portCount(); ++port)
     mustWait = mustWait || isStaged(port);
-  return mustWait ? finishGpuWork(runError) : MODELC_OK;
+  return mustWait ? finishGpuWork(runError) : queue->leaveRunning(runError);
 }
 
 Status Context::runStaged() {
@@ -220,6 +221,7 @@ Status Context::launch(int64_t kernel, const int64_t *arguments, int64_t argumen
 }
 
 Status Context::callRoutine(int64_t call, int64_t device, const ModelcTensor *tensors) {
+  MODELC_TRY(cancellation.check(runError));
   const RoutineCall &entry = modelcProgram.routineCalls[call];
   void *stream = nullptr;
   if (device == Cuda)
@@ -246,6 +248,12 @@ Status Context::copy(void *to, int64_t toDevice, const void *from, int64_t fromD
   return toDevice == fromDevice ? MODELC_OK : queue->synchronize(runError);
 }
 
+Status Context::beforeTrip() {
+  if (queue)
+    MODELC_TRY(queue->limitBacklog(runError));
+  return cancellation.check(runError);
+}
+
 Status Context::afterCall(int64_t call, int64_t device, void *const *results, int64_t resultCount) {
   if (!runOptions->observer)
     return MODELC_OK;
@@ -263,8 +271,7 @@ Status Context::afterCall(int64_t call, int64_t device, void *const *results, in
 }
 
 int64_t modelcRunTasks(Frame *frame, HostKernel kernel, const int64_t *arguments, int64_t tasks) {
-  static_cast<Context *>(frame)->runTasks(kernel, arguments, tasks);
-  return MODELC_OK;
+  return static_cast<Context *>(frame)->runTasks(kernel, arguments, tasks);
 }
 
 int64_t modelcLaunch(Frame *frame, int64_t kernel, const int64_t *arguments, int64_t argumentCount,
@@ -293,6 +300,8 @@ int64_t modelcPublish(Frame *frame, int64_t output, void *data, const int64_t *e
 int64_t modelcRefuse(Frame *frame, const char *message) {
   return static_cast<Context *>(frame)->refuse(message);
 }
+
+int64_t modelcBeforeTrip(Frame *frame) { return static_cast<Context *>(frame)->beforeTrip(); }
 
 int64_t modelcAfterCall(Frame *frame, int64_t call, int64_t device, void *const *outputs,
                         int64_t outputCount) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/buffers.h"
+#include "runtime/cancellation.h"
 #include "runtime/cuda_queue.h"
 #include "runtime/growing_buffers.h"
 #include "runtime/model.h"
@@ -13,10 +14,12 @@ namespace modelc::runtime {
 /// All that a run changes.
 class Context : public Frame, public HeapAllocated {
 public:
-  explicit Context(Model &model);
+  explicit Context(const Model &model) : Frame{}, model(model) {}
   ~Context();
 
   Status open(const ModelcContextOptions &options, ModelcError *error);
+
+  void forgetParentsWorkers() { pool.forgetParentsWorkers(); }
 
   Shapes &shapes() { return boundShapes; }
   /// What a caller's workspace must hold for the bound shapes, with room to align it.
@@ -29,8 +32,11 @@ public:
   Status describeOwned(int64_t output, DLTensor &tensor, ModelcError *error) const;
 
   // The plan's routines, as program.h describes them.
-  void runTasks(HostKernel kernel, const int64_t *arguments, int64_t tasks) {
+  Status runTasks(HostKernel kernel, const int64_t *arguments, int64_t tasks) {
+    if (cancellable)
+      MODELC_TRY(cancellation.check(runError));
     pool.run({kernel, arguments, scratch, scratchStride()}, tasks);
+    return MODELC_OK;
   }
   Status launch(int64_t kernel, const int64_t *arguments, int64_t argumentCount, int64_t blocks,
                 int64_t threads);
@@ -43,6 +49,7 @@ public:
   Status refuse(const char *message) {
     return fail(runError, MODELC_INVALID_TENSOR, "%s", message);
   }
+  Status beforeTrip();
   Status afterCall(int64_t call, int64_t device, void *const *results, int64_t resultCount);
 
 private:
@@ -59,7 +66,7 @@ private:
   Status placeStaging();
   Status finishGpuWork(ModelcError *error);
 
-  Model &model;
+  const Model &model;
   /// Null if the program does not use the GPU.
   CudaQueue *queue = nullptr;
   Shapes boundShapes;
@@ -74,6 +81,7 @@ private:
   // The current run.
   const ModelcRunOptions *runOptions = nullptr;
   ModelcError *runError = nullptr;
+  Cancellation cancellation;
   /// By port: the caller's memory, and what the plan uses. They differ for a staged port.
   Array<Buffer> buffers;
   Array<void *> addresses;

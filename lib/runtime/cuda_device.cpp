@@ -53,6 +53,14 @@ Status CudaDevice::open(int64_t gpu, const void *weights, ModelcError *error) {
   });
 }
 
+Status CudaDevice::checkProcess(ModelcError *error) const {
+  if (!isInherited())
+    return MODELC_OK;
+  return fail(error, MODELC_CUDA_UNAVAILABLE,
+              "the model was loaded before this process was forked, and CUDA does not survive a "
+              "fork; load it only after the fork, or spawn the process instead");
+}
+
 Status CudaDevice::retainContext(ModelcError *error) {
   int count = 0;
   MODELC_TRY(api.check(api.cuDeviceGetCount(&count), "count the GPUs", error));

@@ -2,6 +2,7 @@
 
 #include "runtime/cuda_driver.h"
 #include "runtime/host_memory.h"
+#include "runtime/process.h"
 
 namespace modelc::runtime {
 
@@ -28,6 +29,11 @@ public:
 
   Status open(int64_t gpu, const void *weights, ModelcError *error);
 
+  /// Whether this is the child of a fork, which must not call the parent's driver at all.
+  bool isInherited() const { return !process.isCurrent(); }
+  /// Fails if it is.
+  Status checkProcess(ModelcError *error) const;
+
   /// Calls `work` with the primary context current, and then restores the caller's.
   template <class Work> Status whileCurrent(ModelcError *error, Work work) const {
     MODELC_TRY(api.check(api.cuCtxPushCurrent_v2(context), "enter the CUDA context", error));
@@ -47,6 +53,7 @@ private:
   Status loadKernels(ModelcError *error);
   Status uploadWeights(const void *weights, ModelcError *error);
 
+  Process process;
   CudaDriver api;
   int64_t deviceOrdinal = 0;
   int handle = 0;

@@ -4,11 +4,6 @@
 
 namespace modelc::runtime {
 
-CudaDriver::~CudaDriver() {
-  if (library)
-    libc::dlclose(library);
-}
-
 template <class Function>
 Status CudaDriver::find(Function &function, const char *name, ModelcError *error) {
   function = reinterpret_cast<Function>(libc::dlsym(library, name));
@@ -18,6 +13,7 @@ Status CudaDriver::find(Function &function, const char *name, ModelcError *error
 }
 
 Status CudaDriver::open(ModelcError *error) {
+  // It is never closed: the driver has threads and exit handlers that would outlive its code.
   library = libc::dlopen("libcuda.so.1", libc::rtldNow);
   if (!library)
     return fail(error, MODELC_CUDA_UNAVAILABLE,
@@ -29,7 +25,12 @@ Status CudaDriver::open(ModelcError *error) {
 #define MODELC_TRY_TO_FIND(name, ...) hasGraphs &= find(name, #name, nullptr) == MODELC_OK;
   MODELC_CUDA_GRAPH_FUNCTIONS(MODELC_TRY_TO_FIND)
 #undef MODELC_TRY_TO_FIND
-  return check(cuInit(0), "initialize the NVIDIA driver", error, MODELC_CUDA_UNAVAILABLE);
+  const CudaResult result = cuInit(0);
+  if (result == cudaNotInitialized)
+    return fail(error, MODELC_CUDA_UNAVAILABLE,
+                "cannot initialize the NVIDIA driver, as happens in a process that was forked "
+                "after its parent had used CUDA; fork earlier, or spawn the process instead");
+  return check(result, "initialize the NVIDIA driver", error, MODELC_CUDA_UNAVAILABLE);
 }
 
 Status CudaDriver::explain(CudaResult result, const char *action, ModelcError *error,

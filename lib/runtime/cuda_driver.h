@@ -6,6 +6,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming): the driver's own names.
 struct CUctx_st;
+struct CUevent_st;
 struct CUfunc_st;
 struct CUgraph_st;
 struct CUgraphExec_st;
@@ -19,6 +20,7 @@ namespace modelc::runtime {
 using CudaResult = int;
 using CudaAddress = unsigned long long;
 using CudaContext = CUctx_st *;
+using CudaEvent = CUevent_st *;
 using CudaFunction = CUfunc_st *;
 using CudaGraph = CUgraph_st *;
 using CudaGraphExecutable = CUgraphExec_st *;
@@ -37,6 +39,10 @@ struct CudaKernelNode {
 };
 
 inline constexpr CudaResult cudaOutOfMemory = 2;
+inline constexpr CudaResult cudaNotInitialized = 3;
+inline constexpr unsigned cudaUntimedEvent = 2;
+/// The handle that names a different stream on each thread.
+inline constexpr uintptr_t cudaPerThreadStream = 2;
 inline constexpr int cudaComputeCapabilityMajor = 75;
 inline constexpr int cudaComputeCapabilityMinor = 76;
 
@@ -67,12 +73,17 @@ inline constexpr int cudaComputeCapabilityMinor = 76;
   X(cuStreamCreate, CudaStream *, unsigned)                                                        \
   X(cuStreamDestroy_v2, CudaStream)                                                                \
   X(cuStreamSynchronize, CudaStream)                                                               \
+  X(cuStreamIsCapturing, CudaStream, int *)                                                        \
+  X(cuStreamWaitEvent, CudaStream, CudaEvent, unsigned)                                            \
+  X(cuEventCreate, CudaEvent *, unsigned)                                                          \
+  X(cuEventDestroy_v2, CudaEvent)                                                                  \
+  X(cuEventRecord, CudaEvent, CudaStream)                                                          \
+  X(cuEventSynchronize, CudaEvent)                                                                 \
   X(cuLaunchKernel, CudaFunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,      \
     unsigned, CudaStream, void **, void **)
 
 /// These came with CUDA 12. An older driver gets its kernels one by one.
 #define MODELC_CUDA_GRAPH_FUNCTIONS(X)                                                             \
-  X(cuStreamIsCapturing, CudaStream, int *)                                                        \
   X(cuGraphCreate, CudaGraph *, unsigned)                                                          \
   X(cuGraphDestroy, CudaGraph)                                                                     \
   X(cuGraphAddKernelNode_v2, CudaGraphNode *, CudaGraph, const CudaGraphNode *, size_t,            \
@@ -84,8 +95,6 @@ inline constexpr int cudaComputeCapabilityMinor = 76;
 
 class CudaDriver : Immovable {
 public:
-  ~CudaDriver();
-
   /// Opens and initializes the driver.
   Status open(ModelcError *error);
 

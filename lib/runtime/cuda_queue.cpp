@@ -10,6 +10,8 @@ namespace {
 constexpr int64_t pendingWords = 16 << 10;
 constexpr int64_t statusWords = 1 + cudaCounterCount;
 constexpr int64_t mostBlocks = INT32_MAX;
+/// Makes the cost of a checkpoint small beside that of even the shortest trips.
+constexpr int64_t tripsPerCheckpoint = 32;
 
 } // namespace
 
@@ -21,6 +23,10 @@ CudaQueue::~CudaQueue() {
     status.release(driver);
     pinned.release();
     graphs.clear();
+    if (handover)
+      driver.cuEventDestroy_v2(handover);
+    if (checkpoint)
+      driver.cuEventDestroy_v2(checkpoint);
     if (ownStream)
       driver.cuStreamDestroy_v2(ownStream);
     return MODELC_OK;
@@ -31,6 +37,10 @@ Status CudaQueue::open(ModelcError *error) {
   // A blocking stream, so that it waits for inputs that the caller made on the default stream.
   MODELC_TRY(driver.check(driver.cuStreamCreate(&ownStream, 0), "create a CUDA stream", error));
   stream = ownStream;
+  MODELC_TRY(driver.check(driver.cuEventCreate(&handover, cudaUntimedEvent), "create a CUDA event",
+                          error));
+  MODELC_TRY(driver.check(driver.cuEventCreate(&checkpoint, cudaUntimedEvent),
+                          "create a CUDA event", error));
   MODELC_TRY(pending.allocate(pendingWords, error));
   MODELC_TRY(pinned.makeRoom(sizeof(int32_t), error));
   MODELC_TRY(status.reserve(driver, statusWords * sizeof(int32_t), error));
@@ -38,13 +48,43 @@ Status CudaQueue::open(ModelcError *error) {
 }
 
 Status CudaQueue::beginRun(void *callerStream, ModelcError *error) {
-  CudaStream next = callerStream ? static_cast<CudaStream>(callerStream) : ownStream;
-  // Nothing orders two streams, and both runs would use the same arena.
-  if (next != stream)
-    MODELC_TRY(synchronize(error));
-  stream = next;
   graphs.age();
+  tripsSinceCheckpoint = 0;
+  return switchTo(callerStream ? static_cast<CudaStream>(callerStream) : ownStream, error);
+}
+
+Status CudaQueue::leaveRunning(ModelcError *error) {
+  const bool isTiedToThread = addressOf(stream) == cudaPerThreadStream && !isCapturing();
+  return isTiedToThread ? switchTo(ownStream, error) : MODELC_OK;
+}
+
+/// Nothing else orders two streams, and the work on both uses the same arena.
+Status CudaQueue::switchTo(CudaStream next, ModelcError *error) {
+  if (busy && next != stream) {
+    const char *action = "order the run after the context's last";
+    MODELC_TRY(driver.check(driver.cuEventRecord(handover, stream), action, error));
+    MODELC_TRY(driver.check(driver.cuStreamWaitEvent(next, handover, 0), action, error));
+  }
+  stream = next;
   return MODELC_OK;
+}
+
+bool CudaQueue::isCapturing() const {
+  int status = 0;
+  return driver.cuStreamIsCapturing(stream, &status) == 0 && status != 0;
+}
+
+/// The work since the checkpoint is still queued after the wait, so the GPU is not left idle.
+Status CudaQueue::limitBacklog(ModelcError *error) {
+  if (++tripsSinceCheckpoint < tripsPerCheckpoint || !busy || !hasNewWork)
+    return MODELC_OK;
+  tripsSinceCheckpoint = 0;
+  hasNewWork = false;
+  if (isCapturing())
+    return MODELC_OK;
+  const char *action = "wait for a loop's earlier trips";
+  MODELC_TRY(driver.check(driver.cuEventSynchronize(checkpoint), action, error));
+  return driver.check(driver.cuEventRecord(checkpoint, stream), action, error);
 }
 
 Status CudaQueue::reserve(CudaBuffer &buffer, int64_t bytes, ModelcError *error) {
@@ -78,7 +118,7 @@ Status CudaQueue::launch(const LaunchList::Launch &launch, const int64_t *argume
 Status CudaQueue::flush(ModelcError *error) {
   if (pending.size() == 0)
     return MODELC_OK;
-  busy = true;
+  markBusy();
   // If the driver refuses a graph, the launches themselves either work or say what is wrong.
   const bool isReplayed = pending.size() > 1 && graphs.replay(pending, stream);
   const Status result = isReplayed ? MODELC_OK : launchOneByOne(error);
@@ -100,7 +140,7 @@ Status CudaQueue::launchOneByOne(ModelcError *error) {
 }
 
 Status CudaQueue::lendStream(void *&lent, ModelcError *error) {
-  busy = true;
+  markBusy();
   lent = stream;
   return flush(error);
 }
@@ -175,7 +215,7 @@ Status CudaQueue::clearStatus(ModelcError *error) {
 }
 
 Status CudaQueue::enqueued(CudaResult result, const char *action, ModelcError *error) {
-  busy = true;
+  markBusy();
   return driver.check(result, action, error);
 }
 

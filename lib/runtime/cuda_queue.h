@@ -18,6 +18,11 @@ public:
 
   /// Sends a run's work to the caller's stream, or to the queue's own if that is null.
   Status beginRun(void *callerStream, ModelcError *error);
+  /// Ends a run that leaves its work on the stream, so that any thread may wait for it.
+  Status leaveRunning(ModelcError *error);
+  /// Called on each trip of a loop, it keeps the host from getting far ahead of the GPU, since a
+  /// cancelled run must still wait for all that it has queued.
+  Status limitBacklog(ModelcError *error);
   Status reserve(CudaBuffer &buffer, int64_t bytes, ModelcError *error);
   /// Waits for the work that may be using it. Needs no current context.
   void release(CudaBuffer &buffer);
@@ -33,6 +38,8 @@ public:
   /// The launch is held back until flush(), which all the functions below call.
   Status launch(const LaunchList::Launch &launch, const int64_t *arguments, ModelcError *error);
   Status flush(ModelcError *error);
+  /// Drops the launches that are held back.
+  void discard() { pending.clear(); }
   /// The stream, for someone who is about to put work on it.
   Status lendStream(void *&lent, ModelcError *error);
   /// Enqueues a copy with at least one end on the GPU. Unless it `isPinned`, a source on the host
@@ -44,6 +51,9 @@ public:
   Status finish(int32_t &statusValue, ModelcError *error);
 
 private:
+  Status switchTo(CudaStream next, ModelcError *error);
+  bool isCapturing() const;
+  void markBusy() { busy = hasNewWork = true; }
   Status launchOneByOne(ModelcError *error);
   Status takePinned(int64_t bytes, void *destination, void *&piece, ModelcError *error);
   Status waitForStream(ModelcError *error);
@@ -56,6 +66,12 @@ private:
   CudaStream stream = nullptr;
   /// Whether `stream` may hold unfinished work of ours.
   bool busy = false;
+  /// Orders one stream after another.
+  CudaEvent handover = nullptr;
+  /// Where the stream ended when limitBacklog last waited, and what has happened since.
+  CudaEvent checkpoint = nullptr;
+  bool hasNewWork = false;
+  int64_t tripsSinceCheckpoint = 0;
   CudaBuffer arena;
   CudaBuffer staging;
   /// The status word, and then the counters.

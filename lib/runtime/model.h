@@ -8,7 +8,10 @@ namespace modelc::runtime {
 /// What contexts share. That one exists proves that this machine can run the program.
 class Model : public HeapAllocated {
 public:
-  ~Model() { delete cudaDevice; }
+  ~Model() {
+    if (cudaDevice && !cudaDevice->isInherited())
+      delete cudaDevice;
+  }
 
   Status open(const ModelcModelOptions &options, ModelcError *error);
 

@@ -21,7 +21,7 @@ std::span<const std::string_view> runtimeLibcImports() {
   // Those of libc.h, and memmove, which a compiler may call unasked.
   static constexpr auto names = std::to_array<std::string_view>(
       {"aligned_alloc",  "clock_gettime", "close",           "dladdr1",
-       "dlclose",        "dlerror",       "dlinfo",          "dlopen",
+       "getpid",         "dlerror",       "dlinfo",          "dlopen",
        "dlsym",          "free",          "getauxval",       "lseek",
        "madvise",        "memcmp",        "memcpy",          "memmove",
        "memset",         "mmap",          "munmap",          "open",

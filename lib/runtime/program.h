@@ -64,6 +64,8 @@ struct Frame {
   void *const *growing;
   /// On the GPU. All are zero between kernels.
   uint32_t *counters;
+  /// Not zero if the plan must call modelcBeforeTrip.
+  int64_t cancellable;
 };
 
 /// Runs the tasks [begin, end). `arguments` holds pointers and integers, a word each.
@@ -164,6 +166,9 @@ int64_t modelcPublish(Frame *frame, int64_t output, void *data, const int64_t *e
 
 /// Fails the run with `message`, because sizes that came from the data do not suit the model.
 int64_t modelcRefuse(Frame *frame, const char *message);
+
+/// Ends the run if it has been cancelled. Each trip of a loop starts with this.
+int64_t modelcBeforeTrip(Frame *frame);
 
 /// Tells the observer that entry `call` of the graph JSON's `kernels` has run. `outputs` are the
 /// addresses of that entry's outputs, on `device`.

@@ -1,5 +1,6 @@
 #include "runtime/thread_pool.h"
 
+#include "runtime/clock.h"
 #include "runtime/cpu_count.h"
 #include "runtime/libc.h"
 #include "runtime/processor.h"
@@ -17,12 +18,6 @@ constexpr int64_t claimDivisor = 4;
 
 constexpr uint32_t gateOpen = 1U << 31;
 constexpr uint32_t callerAsleep = 1U << 30;
-
-int64_t nanosecondsNow() {
-  libc::Time time{};
-  libc::clock_gettime(libc::clockMonotonic, &time);
-  return time.seconds * 1'000'000'000 + time.nanoseconds;
-}
 
 /// Returns whether `done` came true in about that time.
 template <class Condition> bool spinUntil(Condition done, int64_t nanoseconds) {
@@ -82,6 +77,7 @@ void ThreadPool::runInParallel(const Job &job, int64_t tasks) {
 /// If the system refuses a thread, the others take over its share.
 void ThreadPool::startWorkers() {
   started = true;
+  workersProcess = Process();
   // Workers inherit this mask, so the application's signals are never delivered to them.
   libc::SignalSet all;
   libc::SignalSet previous;
@@ -99,6 +95,13 @@ void ThreadPool::startWorkers() {
       break;
   }
   libc::pthread_sigmask(libc::signalSetMask, &previous, nullptr);
+}
+
+void ThreadPool::forgetWorkers() {
+  started = false;
+  workerCount = 0;
+  // Even an idle worker may have been counted in these.
+  epoch = sleepers = gate = 0;
 }
 
 void ThreadPool::dealShares(int64_t tasks) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/host_memory.h"
+#include "runtime/process.h"
 #include "runtime/program.h"
 
 namespace modelc::runtime {
@@ -25,6 +26,12 @@ public:
   /// `threads` counts the caller; 0 picks the default. Workers start when they are first needed.
   Status initialize(int64_t threads, ModelcError *error);
   int64_t size() const { return threadCount; }
+
+  /// In the child of a fork, lets go of the parent's workers, so that new ones start.
+  void forgetParentsWorkers() {
+    if (started && !workersProcess.isCurrent())
+      forgetWorkers();
+  }
 
   void run(const Job &job, int64_t tasks) {
     if (tasks > 1 && threadCount > 1)
@@ -51,6 +58,7 @@ private:
 
   void runInParallel(const Job &job, int64_t tasks);
   void startWorkers();
+  void forgetWorkers();
   void dealShares(int64_t tasks);
   void announce(int64_t workersWanted);
   void closeGateAndWait();
@@ -61,6 +69,7 @@ private:
   int64_t threadCount = 1;
   int64_t spinNanoseconds = 0;
   bool started = false;
+  Process workersProcess;
   int64_t workerCount = 0;
   Array<Worker> workers;
   Array<Share> shares;

@@ -129,6 +129,8 @@ public:
         builder.CreateAnd(builder.CreateICmpSLT(trip, trips), expressions.emit(loop.keepGoing)),
         body, after);
     builder.SetInsertPoint(body);
+    expressions.branch(isSet(offsetof(runtime::Frame, cancellable)),
+                       [&] { callRuntime("modelcBeforeTrip", {}); });
     emitSteps(loop.body);
     set(loop.iteration, builder.CreateAdd(trip, builder.getInt64(1)));
     builder.CreateBr(test);
@@ -139,9 +141,7 @@ public:
     for (const Value &output : step.call.outputs())
       grow({output, step.device}, output, 0);
     emitVariants(step.call.variants, step.device);
-    llvm::Value *observed =
-        builder.CreateLoad(builder.getInt64Ty(), field(frame, offsetof(runtime::Frame, observed)));
-    expressions.branch(builder.CreateIsNotNull(observed), [&] {
+    expressions.branch(isSet(offsetof(runtime::Frame, observed)), [&] {
       const Values outputs = step.call.outputs();
       callRuntime("modelcAfterCall",
                   {builder.getInt64(callCount), number(step.device),
@@ -154,6 +154,11 @@ private:
   using Words = std::vector<llvm::Value *>;
 
   llvm::Value *number(Device device) { return builder.getInt64(std::to_underlying(device)); }
+
+  llvm::Value *isSet(size_t flagOffset) {
+    return builder.CreateIsNotNull(
+        builder.CreateLoad(builder.getInt64Ty(), field(frame, flagOffset)));
+  }
 
   llvm::Value *perDevice(size_t tableOffset, Device device) {
     return loadPointer(frame, tableOffset + (std::to_underlying(device) * wordBytes));

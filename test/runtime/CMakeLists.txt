@@ -29,8 +29,8 @@ file(CONFIGURE OUTPUT ${programs_folder}/shuffle.cu CONTENT [[
 ]])
 
 modelc_tests(runtime
-  SOURCES api_test.cpp cpu_count_test.cpp cuda_test.cpp half_floats_test.cpp objects_test.cpp
-          thread_pool_test.cpp
+  SOURCES api_test.cpp cpu_count_test.cpp cuda_test.cpp fork_test.cpp half_floats_test.cpp
+          objects_test.cpp thread_pool_test.cpp
   LIBRARIES modelc_runtime modelc_runtime_parts modelc_simulator runtime_test_programs)
 target_compile_definitions(test_runtime PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")
 

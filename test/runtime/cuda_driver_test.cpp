@@ -50,6 +50,9 @@ TEST_CASE("driver signatures and constants are those of cuda.h") {
   STATIC_CHECK(offsetof(CudaKernelNode, sharedBytes) == offsetof(Theirs, sharedMemBytes));
   STATIC_CHECK(offsetof(CudaKernelNode, parameters) == offsetof(Theirs, kernelParams));
   STATIC_CHECK(cudaOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
+  STATIC_CHECK(cudaNotInitialized == CUDA_ERROR_NOT_INITIALIZED);
+  STATIC_CHECK(cudaUntimedEvent == CU_EVENT_DISABLE_TIMING);
+  CHECK(cudaPerThreadStream == addressOf(CU_STREAM_PER_THREAD));
   STATIC_CHECK(cudaComputeCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   STATIC_CHECK(cudaComputeCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }

@@ -1,9 +1,11 @@
 #include "cuda/simulator/simulator.h"
+#include "runtime/child.h"
 #include "runtime/cuda_driver.h"
 #include "runtime/instance.h"
 
 #include <array>
 #include <bit>
+#include <thread>
 
 using namespace modelc::test;
 using namespace modelc::runtime;
@@ -150,6 +152,78 @@ TEST_CASE("GPU tensors run on the caller's stream") {
   good.inputs[0].device.device_id = 1;
   CHECK(instance.run(good) == MODELC_INVALID_TENSOR);
   CHECK(instance.message() == "input 'x' is on GPU 1, but the model is on GPU 0");
+}
+
+TEST_CASE("a change of stream does not stall the host") {
+  const Simulator simulator(kernelSource);
+  const Application one, other;
+  Instance instance("shuffle");
+  Shuffle first(100), second(100);
+  first.moveToGpu(one);
+  second.moveToGpu(other);
+  second.inputs[0] = first.outputs[0];
+  REQUIRE(instance.run(first, {.cuda_stream = one.stream}) == MODELC_OK);
+  const int64_t waits = simulator.statistics().synchronizations;
+  REQUIRE(instance.run(second, {.cuda_stream = other.stream}) == MODELC_OK);
+  CHECK(simulator.statistics().synchronizations == waits);
+  CHECK(other.download(second.outputs[0].data, 100)[3] == 300);
+}
+
+TEST_CASE("a context may move between threads that each use their own default stream") {
+  const Simulator simulator(kernelSource);
+  const Application application;
+  Instance instance("shuffle");
+  const ModelcRunOptions perThread = {.cuda_stream = std::bit_cast<void *>(cudaPerThreadStream)};
+  const auto runOnAnotherThread = [&](const Shuffle &tensors) {
+    ModelcStatus status = MODELC_CUDA_FAILED;
+    std::thread([&] { status = instance.run(tensors, perThread); }).join();
+    return status;
+  };
+  Shuffle first(100), second(100), third(100);
+  for (Shuffle *tensors : {&first, &second, &third})
+    tensors->moveToGpu(application);
+  REQUIRE(application.driver.cuStreamSynchronize(application.stream) == 0);
+
+  // The second run reads what the first writes.
+  second.inputs[0] = first.outputs[0];
+  REQUIRE(runOnAnotherThread(first) == MODELC_OK);
+  REQUIRE(instance.run(second, perThread) == MODELC_OK);
+  REQUIRE(instance.api->wait(instance.context, nullptr) == MODELC_OK);
+  CHECK(application.download(second.outputs[0].data, 100)[3] == 300);
+
+  REQUIRE(runOnAnotherThread(third) == MODELC_OK);
+  REQUIRE(instance.api->wait(instance.context, nullptr) == MODELC_OK);
+  CHECK(application.download(third.outputs[0].data, 100) == third.expected);
+}
+
+TEST_CASE("the child of a fork cannot run a GPU model, and releases it without the driver") {
+  const Simulator simulator(kernelSource);
+  Instance instance("shuffle");
+  REQUIRE(instance.run(Shuffle(5)) == MODELC_OK);
+  CHECK(holdsInChild([&] {
+    ModelcContext *another = nullptr;
+    return instance.run(Shuffle(5)) == MODELC_CUDA_UNAVAILABLE &&
+           instance.message().contains("does not survive a fork") &&
+           instance.api->create_context(instance.model, nullptr, &another, nullptr) ==
+               MODELC_CUDA_UNAVAILABLE;
+  }));
+  CHECK(holdsInChild([&] {
+    const int64_t held = simulator.statistics().unfreedAllocations;
+    instance.api->release_context(instance.context);
+    instance.api->release_model(instance.model);
+    return simulator.statistics().unfreedAllocations == held;
+  }));
+  CHECK(instance.run(Shuffle(5)) == MODELC_OK);
+}
+
+TEST_CASE("the driver stays loaded after the last model") {
+  {
+    const Simulator simulator(kernelSource);
+    const Instance instance("shuffle");
+  }
+  CHECK(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) != nullptr);
+  const Simulator next(kernelSource);
+  CHECK(Instance("shuffle").run(Shuffle(5)) == MODELC_OK);
 }
 
 TEST_CASE("with the caller's GPU workspace and tensors, an observed run allocates nothing") {

@@ -1,0 +1,18 @@
+// Tells the child of a fork from its parent.
+#pragma once
+
+namespace modelc::runtime {
+
+/// The process that this was made in.
+class Process {
+public:
+  Process();
+
+  /// Costs a system call.
+  bool isCurrent() const { return id == Process().id; }
+
+private:
+  int id;
+};
+
+} // namespace modelc::runtime
