@@ -15,6 +15,10 @@ endforeach()
 add_test(NAME "tools: python"
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_python.py $<TARGET_FILE:modelc>)
 
+add_test(NAME "tools: python in a server"
+  COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_python_server.py
+          $<TARGET_FILE:modelc>)
+
 foreach(page backends ci cli cuda fusion operators partitioning passes quantization)
   add_test(NAME "docs: ${page}"
     COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/doc_examples.py $<TARGET_FILE:modelc>

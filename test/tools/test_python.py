@@ -4,6 +4,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,6 +24,20 @@ class Foreign:
 
     def __init__(self, array):
         self.__dlpack__ = array.__dlpack__
+
+
+class OnGpu:
+    """Says that it is on a GPU, and notes which stream it is asked to order."""
+
+    def __init__(self, array, device_type):
+        self.array, self.device_type, self.streams = array, device_type, []
+
+    def __dlpack_device__(self):
+        return self.device_type, 0
+
+    def __dlpack__(self, *, stream=None):
+        self.streams.append(stream)
+        return self.array.__dlpack__()
 
 
 class PackageTest(unittest.TestCase):
@@ -53,6 +68,19 @@ class PackageTest(unittest.TestCase):
             run = self.model.bind({"x": wrap(x), "flip": False})
             x[:] = 7
             np.testing.assert_array_equal(run()["y"], x)
+
+    def test_a_gpu_tensor_is_ordered_before_each_run(self):
+        cpu, cuda, pinned, managed = 1, 2, 3, 13
+        for device_type in (cpu, cuda, pinned, managed):
+            x = OnGpu(np.ones((1, 3), "float32"), device_type)
+            self.model.run({"x": x, "flip": True})
+            is_on_gpu = device_type in (cuda, managed)
+            self.assertEqual(x.streams, [1 if is_on_gpu else None])
+            run = self.model.bind({"x": x, "flip": True})
+            x.streams.clear()
+            run()
+            run()
+            self.assertEqual(x.streams, [1, 1] if is_on_gpu else [])
 
     def test_threads_take_turns(self):
         def count(rows):
@@ -93,6 +121,39 @@ class PackageTest(unittest.TestCase):
         other = "x86_64" if platform.machine() == "aarch64" else "aarch64"
         with self.assertRaisesRegex(OSError, f"compiled for {other}"):
             modelc.load(self.compile(folder, "Add", f"--triple={other}-linux-gnu"))
+
+    def test_a_library_that_is_cut_short_is_refused(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        library = self.compile(folder, "Add")
+        whole = library.read_bytes()
+        half = len(whole) // 2
+        for contents in (
+            b"",
+            whole[:40],
+            whole[:half],
+            whole[:-1],
+            whole[:half].ljust(len(whole), b"\0"),
+        ):
+            library.write_bytes(contents)
+            with self.assertRaisesRegex(OSError, "truncated"):
+                modelc.load(library)
+
+    def test_models_share_one_copy_of_a_library_until_the_last_goes(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        library = self.compile(folder, "Add").rename(folder / "shared.so")
+        time.sleep(0.1)
+
+        def copies():
+            lines = Path("/proc/self/maps").read_text().splitlines()
+            return len({line.split()[4] for line in lines if "shared.so" in line})
+
+        first, second = modelc.load(library), modelc.load(library)
+        self.assertEqual(copies(), 1)
+        run = second.bind({"x": np.ones(2, "float32")})
+        del first, second
+        self.assertEqual(list(run()["y"]), [3, 5])
+        del run
+        self.assertEqual(copies(), 0)
 
     def test_mistakes_are_explained(self):
         with self.assertRaisesRegex(modelc.ModelError, "'x'.*float64.*float32"):

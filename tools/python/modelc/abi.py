@@ -4,7 +4,8 @@ import ctypes as c
 
 VERSION = 1
 INPUT, OUTPUT = 0, 1
-CPU = 1
+CPU, CUDA, CUDA_MANAGED = 1, 2, 13
+STOPPED = 8
 Message = c.c_char * 1024
 
 
@@ -14,6 +15,14 @@ class ModelError(RuntimeError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    def __reduce__(self) -> tuple[type, tuple[int, str]]:
+        """Lets a worker process send it to its parent."""
+        return type(self), (self.status, str(self))
+
+
+class ModelTimeoutError(ModelError, TimeoutError):
+    """A run was ended by its timeout."""
 
 
 class DataType(c.Structure):
@@ -64,6 +73,24 @@ class ContextOptions(c.Structure):
 
 _pointer, _size, _int = c.c_void_p, c.c_size_t, c.c_int32
 
+# A ModelcPoll or a ModelcObserver that ignores its arguments.
+Callback = c.CFUNCTYPE(_int)
+
+
+class RunOptions(c.Structure):
+    _fields_ = (
+        ("size", _size),
+        ("cuda_stream", _pointer),
+        ("host_workspace", _size * 2),
+        ("cuda_workspace", _size * 2),
+        ("observer", Callback),
+        ("observer_data", _pointer),
+        ("cancel", _pointer),
+        ("timeout_seconds", c.c_double),
+        ("poll", Callback),
+        ("poll_data", _pointer),
+    )
+
 
 class Api(c.Structure):
     _fields_ = (
@@ -84,4 +111,6 @@ class Api(c.Structure):
         ("run", c.CFUNCTYPE(_int)),
         ("wait", _pointer),
         ("owned_output", c.CFUNCTYPE(_int, _pointer, _size, _pointer, _pointer)),
+        # Older libraries end here.
+        ("run_options_size", c.CFUNCTYPE(_size)),
     )

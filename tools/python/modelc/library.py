@@ -1,47 +1,132 @@
-"""Opens a compiled library."""
+"""Opens a compiled library.
 
+The loader maps a library's file, so `cp` over that file would end the process with SIGBUS, at the
+latest when it exits. So what is loaded is a private copy.
+"""
+
+import contextlib
 import ctypes as c
-import platform
-import threading
+import itertools
+import json
+import mmap
+import os
+import shutil
+import tempfile
+import time
+import weakref
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, BinaryIO
 
-from modelc import abi
+from modelc import abi, elf
 
-_ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
-_MACHINE_BYTES = slice(18, 20)
+# A file's times move in ticks, so one that changed this recently could change again unnoticed.
+_SETTLING_NS = 50_000_000
+_MFD_CLOEXEC = 1
+_LONGEST_LABEL = 249
+_DESCRIPTORS = Path("/proc/self/fd")
 
-# The files that each path has named. Libraries stay loaded, so no identity is ever reused.
-_files_seen: dict[Path, list[tuple[int, int]]] = {}
-_lock = threading.Lock()
-
-
-def _spelling_of(path: Path) -> str:
-    """The loader knows a library by its path, so a file that replaced another needs a new one."""
-    status = path.stat()
-    identity = (status.st_dev, status.st_ino)
-    seen = _files_seen.setdefault(path, [])
-    if identity not in seen:
-        seen.append(identity)
-    index = seen.index(identity)
-    detour = f"{index:b}".replace("1", "./").replace("0", "/") if index else ""
-    return f"{path.parent}/{detour}{path.name}"
+_libc = c.CDLL(None)
+_libc.dlclose.argtypes = (c.c_void_p,)
+_serial_numbers = itertools.count(1)
 
 
-def _check_architecture(path: Path) -> None:
-    """The loader would say that there is no such file."""
-    with path.open("rb") as file:
-        header = file.read(_MACHINE_BYTES.stop)
-    machine = _ELF_MACHINES.get(int.from_bytes(header[_MACHINE_BYTES], "little"))
-    if header.startswith(b"\x7fELF") and machine not in (None, platform.machine()):
-        raise OSError(f"{path} was compiled for {machine}, but this is {platform.machine()}")
+def _version_of(file: BinaryIO) -> tuple[int, ...]:
+    status = os.fstat(file.fileno())
+    return (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@contextlib.contextmanager
+def _private_file(path: Path) -> Iterator[tuple[IO[bytes], str]]:
+    """An empty file, and a name that the loader has never seen: it knows a library by its name."""
+    serial = next(_serial_numbers)
+    # Many builds of Python lack os.memfd_create.
+    label = os.fsencode(path.name)[:_LONGEST_LABEL]
+    descriptor = _libc.memfd_create(label, _MFD_CLOEXEC) if _DESCRIPTORS.is_dir() else -1
+    if descriptor >= 0:
+        detour = f"{serial:b}".replace("1", "./").replace("0", "/")
+        with os.fdopen(descriptor, "w+b") as file:
+            yield file, f"{_DESCRIPTORS}/{detour}{descriptor}"
+    else:
+        with tempfile.NamedTemporaryFile(suffix=f"-{serial}.so") as file:
+            yield file, file.name
+
+
+def _load_from_beside(path: Path, name: bytes) -> None:
+    """Stands in for the library's $ORIGIN, which the copy lacks."""
+    try:
+        c.CDLL(os.fsdecode(name), os.RTLD_NOLOAD)
+    except OSError:
+        if (beside := path.parent / os.fsdecode(name)).exists():
+            c.CDLL(str(beside))
+
+
+def _load_copy(source: BinaryIO, path: Path) -> c.CDLL:
+    with _private_file(path) as (copy, copy_name):
+        before = _version_of(source)
+        shutil.copyfileobj(source, copy)
+        copy.flush()
+        # Not the time of its last change of status, which a rename over it also sets.
+        if _version_of(source)[:-1] != before[:-1]:
+            raise OSError(f"{path} is being written; load it when that has finished")
+        if copy.tell() == 0:
+            raise OSError(f"{path} is empty or truncated; copy or compile it again")
+        with mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            elf.check(data, path)
+            needed = elf.needed_libraries(data)
+        for name in needed:
+            _load_from_beside(path, name)
+        try:
+            library = c.CDLL(copy_name)
+        except OSError as error:
+            raise OSError(f"cannot load {path}: {error}") from None
+    # These are never closed, since a plug-in's library may have threads of its own.
+    for name in needed:
+        with contextlib.suppress(OSError):
+            c.CDLL(os.fsdecode(name), os.RTLD_NOLOAD)
+    return library
+
+
+class Library:
+    """Stays loaded for as long as this object lives."""
+
+    def __init__(self, source: BinaryIO, path: Path) -> None:
+        library = _load_copy(source, path)
+        unload = weakref.finalize(self, _libc.dlclose, library._handle)
+        unload.atexit = False  # type: ignore[misc]
+        if not hasattr(library, "modelc_get_api"):
+            raise ValueError(f"{path} was not compiled by modelc")
+        library.modelc_get_api.restype = c.POINTER(abi.Api)
+        self.api: abi.Api = library.modelc_get_api(abi.VERSION).contents
+        self.can_cancel: bool = self.api.size > abi.Api.run_options_size.offset
+        self._weights_name: str | None = json.loads(self.api.graph_json()).get("weights_file")
+
+    def weights_beside(self, path: Path) -> Path | None:
+        """The weights file, if there is one: beside `path`, or beside the file that it links to."""
+        if self._weights_name is None:
+            return None
+        beside = path.parent / self._weights_name
+        return beside if beside.exists() else path.resolve().parent / self._weights_name
+
+
+_loaded: "weakref.WeakValueDictionary[tuple[int, ...], Library]" = weakref.WeakValueDictionary()
+
+
+def open_library(path: Path) -> Library:
+    """Models of one unchanged file share a copy."""
+    with path.open("rb") as source:
+        version = _version_of(source)
+        is_settled = abs(time.time_ns() - version[-1]) > _SETTLING_NS
+        library = _loaded.get(version) or Library(source, path)
+        if is_settled:
+            _loaded[version] = library
+        return library
+
+
+_kept: list[Library] = []
 
 
 def open_api(path: Path) -> abi.Api:
-    _check_architecture(path)
-    with _lock:
-        library = c.CDLL(_spelling_of(path.absolute()))
-    if not hasattr(library, "modelc_get_api"):
-        raise ValueError(f"{path} was not compiled by modelc")
-    library.modelc_get_api.restype = c.POINTER(abi.Api)
-    api: abi.Api = library.modelc_get_api(abi.VERSION).contents
-    return api
+    """For a caller that uses the C API itself. The library stays loaded until the process ends."""
+    _kept.append(library := open_library(path.absolute()))
+    return library.api

@@ -11,6 +11,7 @@ from modelc import abi
 Array = NDArray[Any]
 # DLPack's type codes, by NumPy's kinds.
 CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
+LEGACY_DEFAULT_STREAM = 1
 
 _capsule_contents = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(
     ("PyCapsule_GetPointer", c.pythonapi)
@@ -22,13 +23,25 @@ def numpy_type(dtype: abi.DataType) -> "np.dtype[Any] | None":
     return np.dtype(f"{kind}{dtype.bits // 8}") if kind and dtype.bits >= 8 else None
 
 
+def is_on_gpu(tensor: Any) -> bool:
+    if isinstance(tensor, np.ndarray) or not hasattr(tensor, "__dlpack_device__"):
+        return False
+    return tensor.__dlpack_device__()[0] in (abi.CUDA, abi.CUDA_MANAGED)
+
+
+def export_in_order(tensor: Any) -> object:
+    """The capsule of a GPU tensor. Its producer makes CUDA's legacy default stream, which a run
+    waits for, wait for the work that writes it. Unasked, PyTorch orders nothing."""
+    return tensor.__dlpack__(stream=LEGACY_DEFAULT_STREAM)
+
+
 def view(name: str, tensor: Any) -> tuple[abi.Tensor, object]:
     """A tensor's description, and what must stay alive while that is used.
 
     Only an array that is strided, unaligned or of the other byte order is copied.
     """
     if hasattr(tensor, "__dlpack__") and not isinstance(tensor, np.ndarray):
-        capsule = tensor.__dlpack__()
+        capsule = export_in_order(tensor) if is_on_gpu(tensor) else tensor.__dlpack__()
         return abi.Tensor.from_address(_capsule_contents(capsule, b"dltensor")), capsule
     array = np.asarray(tensor)
     if array.dtype.kind not in CODES:
