@@ -2,6 +2,7 @@
 
 #include "onnx/limits.h"
 #include "onnx/protos.h"
+#include "support/file_formats.h"
 
 #include <onnx/defs/parser.h>
 
@@ -26,19 +27,23 @@ std::string_view withoutLeadingComments(std::string_view text) {
   return text;
 }
 
-/// Recognizes the files that people most often mistake for a model.
+bool isTensorProto(std::string_view contents) {
+  onnx::TensorProto tensor;
+  return contents.size() <= INT_MAX && tensor.ParseFromString(contents) && tensor.has_data_type();
+}
+
 Error notAModel(std::string_view contents) {
   if (contents.empty())
     return modelError("the file is empty").withNote("download or export the model again");
-  if (contents.starts_with("version https://git-lfs"))
-    return modelError("this is a Git LFS pointer, not the model it stands for")
-        .withNote("run 'git lfs pull' in the repository");
-  if (withoutLeadingSpace(contents).starts_with('<'))
-    return modelError("this looks like an HTML page, not an ONNX model")
-        .withNote("download the raw file, not the page that shows it");
-  if (contents.starts_with("PK\x03\x04"))
-    return modelError("this is a zip archive, such as a PyTorch checkpoint, not an ONNX model")
-        .withNote("unpack it, or export the network with torch.onnx.export");
+  if (const std::optional<FileFormat> format = recognizeFormat(contents)) {
+    const Error error = modelError("this is {}, not an ONNX model", format->description);
+    const std::string_view advice =
+        format->unwrapping.empty() ? format->conversion : format->unwrapping;
+    return error.withNote(advice.empty() ? "give the model's .onnx file" : std::string(advice));
+  }
+  if (isTensorProto(contents))
+    return modelError("this is a serialized tensor (a TensorProto), not an ONNX model")
+        .withNote("tensors are given with --input or --data");
   if (contents.size() > INT_MAX)
     return modelError("the file exceeds the 2 GB that an ONNX model may have")
         .withNote("save the model with its weights as external data");
