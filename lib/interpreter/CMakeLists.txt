@@ -1,1 +1,3 @@
-modelc_library(interpreter SOURCES evaluator.cpp execute.cpp interpreter.cpp PUBLIC modelc_ir)
+modelc_library(interpreter
+  SOURCES evaluator.cpp execute.cpp interpreter.cpp rounding_noise.cpp
+  PUBLIC modelc_ir)

@@ -5,10 +5,13 @@
 
 namespace modelc {
 
+struct RoundingNoise;
+
 /// What expressions are evaluated in.
 struct Environment {
   Substitution symbols;
   std::unordered_map<Value, Tensor> tensors;
+  const RoundingNoise *noise = nullptr;
 
   const Tensor &tensorOf(const Value &value) const;
   int64_t valueOf(const Expr &index) const;

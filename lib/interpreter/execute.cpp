@@ -1,5 +1,6 @@
 #include "interpreter/execute.h"
 
+#include "interpreter/rounding_noise.h"
 #include "ir/shape.h"
 #include "support/error.h"
 #include "support/overloaded.h"
@@ -245,7 +246,7 @@ Tensor compute(const Map &map, const Environment &environment) {
 }
 
 void execute(const Node &node, Environment &environment) {
-  const Tensors results = std::visit(
+  Tensors results = std::visit(
       Overloaded{[&](const Composite &composite) {
                    executeBody(node, composite, environment);
                    return Tensors{};
@@ -271,6 +272,8 @@ void execute(const Node &node, Environment &environment) {
                  [&](const Extern &custom) { return callPlugin(node, custom, environment); },
                  [&](const auto &primitive) { return Tensors{compute(primitive, environment)}; }},
       node.operation);
+  if (environment.noise)
+    environment.noise->apply(node, environment, results);
   for (size_t i = 0; i < results.size(); ++i)
     environment.tensors.insert_or_assign(node.outputs[i], results[i]);
 }

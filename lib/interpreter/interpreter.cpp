@@ -1,6 +1,7 @@
 #include "interpreter/interpreter.h"
 
 #include "interpreter/execute.h"
+#include "interpreter/rounding_noise.h"
 #include "ir/shape.h"
 #include "support/error.h"
 
@@ -100,13 +101,10 @@ template <class Action> auto blamingTheModel(const Action &action) {
   }
 }
 
-} // namespace
-
-std::vector<Tensor> interpret(const Graph &graph, std::span<const Tensor> inputs,
-                              const ResultObserver &observer) {
+std::vector<Tensor> interpretIn(Environment environment, const Graph &graph,
+                                std::span<const Tensor> inputs, const ResultObserver &observer) {
   if (inputs.size() != graph.inputs.size())
     throw usageError("the model takes {} inputs, not {}", graph.inputs.size(), inputs.size());
-  Environment environment;
   for (size_t i = 0; i < inputs.size(); ++i)
     bindInput(graph.inputs[i], inputs[i], environment);
   for (const Requirement &requirement : graph.requirements)
@@ -133,6 +131,18 @@ std::vector<Tensor> interpret(const Graph &graph, std::span<const Tensor> inputs
   for (const Value &output : graph.outputs)
     outputs.push_back(environment.tensorOf(output));
   return outputs;
+}
+
+} // namespace
+
+std::vector<Tensor> interpret(const Graph &graph, std::span<const Tensor> inputs,
+                              const ResultObserver &observer) {
+  return interpretIn({}, graph, inputs, observer);
+}
+
+std::vector<Tensor> interpretWithNoise(const Graph &graph, std::span<const Tensor> inputs,
+                                       const RoundingNoise &noise) {
+  return interpretIn({.noise = &noise}, graph, inputs, {});
 }
 
 std::optional<std::vector<std::optional<Tensor>>> foldNode(const Node &node) {

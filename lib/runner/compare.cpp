@@ -14,15 +14,6 @@ namespace {
 /// Holds every 64-bit integer exactly, and the square of every double.
 using Wide = long double;
 
-/// Room for the rounding error that a deep network gathers at each precision.
-double defaultRelativeL2(DType type, std::string_view precision) {
-  if (precision == "bf16" || type == DType::BFloat16 || byteSize(type) == 1)
-    return 5e-2;
-  if (precision == "fp16" || type == DType::Float16)
-    return 1e-2;
-  return precision == "tf32" ? 5e-3 : 1e-4;
-}
-
 Wide wideAt(const Tensor &tensor, int64_t position) {
   const Scalar value = tensor.at(position);
   if (isFloat(tensor.dtype()))
@@ -81,12 +72,20 @@ std::string describeElement(const Tensor &actual, const Tensor &expected, int64_
 std::optional<double> relativeL2Limit(DType type, const Tolerance &tolerance) {
   if (!isFloat(type))
     return std::nullopt;
-  if (tolerance.relativeL2 || tolerance.rtol || tolerance.atol)
+  if (!tolerance.isDefault())
     return tolerance.relativeL2;
   return defaultRelativeL2(type, tolerance.precision);
 }
 
 } // namespace
+
+double defaultRelativeL2(DType type, std::string_view precision) {
+  if (precision == "bf16" || type == DType::BFloat16 || byteSize(type) == 1)
+    return 5e-2;
+  if (precision == "fp16" || type == DType::Float16)
+    return 1e-2;
+  return precision == "tf32" ? 5e-3 : 1e-4;
+}
 
 Comparison compare(const Tensor &actual, const Tensor &expected, const Tolerance &tolerance) {
   if (actual.dtype() != expected.dtype() || actual.extents() != expected.extents())

@@ -15,6 +15,8 @@ struct Tolerance {
   std::optional<double> atol;
   /// "fp32", "tf32", "fp16" or "bf16".
   std::string precision = "fp32";
+
+  bool isDefault() const { return !relativeL2 && !rtol && !atol; }
 };
 
 struct Comparison {
@@ -25,6 +27,9 @@ struct Comparison {
   /// One line: the error, and for a mismatch what is wrong and where.
   std::string summary;
 };
+
+/// Room for the rounding error that a deep network gathers at each precision.
+double defaultRelativeL2(DType type, std::string_view precision);
 
 Comparison compare(const Tensor &actual, const Tensor &expected, const Tolerance &tolerance = {});
 

@@ -1,6 +1,7 @@
 #include "runner/compiled_library.h"
 
 #include "ir/dlpack_types.h"
+#include "support/file_formats.h"
 
 #include <nlohmann/json.hpp>
 
@@ -21,9 +22,43 @@ constexpr int hostMachine = EM_X86_64;
 constexpr int hostMachine = EM_AARCH64;
 #endif
 
-Error notOurs(const Path &path) {
-  return modelError("{}: this is not a library compiled by modelc", path.string())
-      .withNote("'modelc compile MODEL.onnx' makes one");
+Error notOurs(const Path &path, std::string_view contents = {}) {
+  Error error = modelError("{}: this is not a library compiled by modelc", path.string());
+  if (const std::optional<FileFormat> format = recognizeFormat(contents)) {
+    error = modelError("{}: this is {}, not a library compiled by modelc", path.string(),
+                       format->description);
+    if (!format->unwrapping.empty())
+      return error.withNote(std::string(format->unwrapping));
+  }
+  return error.withNote("'modelc compile MODEL.onnx' makes one");
+}
+
+template <class T> T readAt(std::string_view bytes, uint64_t offset) {
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof value);
+  return value;
+}
+
+/// Whether an ELF file holds all that its headers describe.
+bool isWhole(std::string_view bytes) {
+  const auto holds = [&](uint64_t offset, uint64_t count) {
+    return offset <= bytes.size() && count <= bytes.size() - offset;
+  };
+  if (!holds(0, sizeof(Elf64_Ehdr)))
+    return false;
+  const auto header = readAt<Elf64_Ehdr>(bytes, 0);
+  if (!holds(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)) ||
+      !holds(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)))
+    return false;
+  for (size_t i = 0; i < header.e_phnum; ++i) {
+    const auto segment = readAt<Elf64_Phdr>(bytes, header.e_phoff + (i * sizeof(Elf64_Phdr)));
+    if (!holds(segment.p_offset, segment.p_filesz))
+      return false;
+  }
+  // A copy that set the file's size first ends in zeros, and the section headers come last.
+  return header.e_shnum == 0 ||
+         readAt<Elf64_Shdr>(bytes, header.e_shoff + ((header.e_shnum - 1) * sizeof(Elf64_Shdr)))
+                 .sh_type != SHT_NULL;
 }
 
 /// Catches what dlopen handles badly: it crashes on a truncated library, and runs the initializers
@@ -31,18 +66,14 @@ Error notOurs(const Path &path) {
 bool isLoadable(const Path &path) {
   const MappedFile file(path, ErrorKind::Model);
   const std::string_view bytes = file.text();
-  if (!bytes.starts_with(ELFMAG) || bytes.size() < sizeof(Elf64_Ehdr))
-    throw notOurs(path);
-  Elf64_Ehdr header;
-  std::memcpy(&header, bytes.data(), sizeof header);
-  // The section headers come last.
-  if (header.e_shoff > bytes.size() ||
-      size_t{header.e_shnum} * header.e_shentsize > bytes.size() - header.e_shoff)
+  if (!bytes.starts_with(ELFMAG))
+    throw notOurs(path, bytes);
+  if (!isWhole(bytes))
     throw modelError("{}: the library is truncated", path.string())
         .withNote("copy or compile it again");
   if (!bytes.contains(entryPoint))
     throw notOurs(path);
-  return header.e_machine == hostMachine;
+  return readAt<Elf64_Ehdr>(bytes, 0).e_machine == hostMachine;
 }
 
 } // namespace
@@ -92,7 +123,8 @@ std::vector<PortInfo> CompiledLibrary::describePorts(ModelcSide side) const {
     const std::optional<DType> type = fromDlpack(port.dtype);
     if (!type)
       throw modelError("{}: '{}' has a type that this modelc is too old to know", file.string(),
-                       port.name);
+                       port.name)
+          .withNote("use the modelc that compiled it");
     PortInfo &info = ports.emplace_back(port.name, *type);
     info.isOwned = port.owned_by_context != 0;
     for (int64_t i = 0; i < port.rank; ++i) {

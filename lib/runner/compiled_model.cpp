@@ -109,9 +109,15 @@ void CompiledModel::check(ModelcStatus status) const {
         .withNote("deploy the .weights file of the same build beside the library");
   if (status == MODELC_CUDA_FAILED && options.simulated)
     throw internalError(message);
-  if (status == MODELC_CUDA_UNAVAILABLE && !options.simulated)
+  if (status == MODELC_CUDA_UNAVAILABLE && options.simulated)
+    throw environmentError("{}", message)
+        .withNote("a bare --simulate acts as a GPU that the library has code for");
+  if (status == MODELC_CUDA_UNAVAILABLE)
     throw environmentError("{}", message)
         .withNote("'run' and 'verify' take --simulate, which needs no GPU");
+  if (status == MODELC_UNSUPPORTED_CPU)
+    throw environmentError("{}", message)
+        .withNote("compile it with a lower --cpu, or with --cpu=native on this machine");
   throw environmentError("{}", message);
 }
 

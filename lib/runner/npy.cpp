@@ -1,12 +1,14 @@
 #include "runner/npy.h"
 
 #include "runner/scanner.h"
+#include "support/file_formats.h"
 #include "support/text.h"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 namespace modelc {
 namespace {
@@ -109,7 +111,7 @@ std::string_view take(std::string_view &contents, size_t bytes) {
 /// Leaves only the data in `contents`.
 Header takeHeader(std::string_view &contents) {
   if (!hasNpyMagic(contents))
-    throw usageError("this is not a .npy file");
+    throw wrongFormat("a .npy file", contents);
   const int version = static_cast<uint8_t>(take(contents, magic.size() + 2)[magic.size()]);
   if (version < 1 || version > 3)
     throw usageError("version {} of the .npy format is not supported", version);
@@ -145,7 +147,28 @@ void copyFromFortranOrder(std::string_view data, Tensor &tensor) {
   }
 }
 
+ZipArchive openNpz(const Path &file, std::string_view contents) {
+  try {
+    if (!hasZipMagic(contents))
+      throw wrongFormat("a .npz archive", contents);
+    return ZipArchive(contents);
+  } catch (const Error &error) {
+    throw error.within(file.string());
+  }
+}
+
 } // namespace
+
+Error wrongFormat(std::string_view wanted, std::string_view contents) {
+  const std::optional<FileFormat> format = recognizeFormat(contents);
+  if (!format)
+    return usageError("this is not {}", wanted);
+  const Error error = usageError("this is {}, not {}", format->description, wanted);
+  if (!format->unwrapping.empty())
+    return error.withNote(std::string(format->unwrapping));
+  return error.withNote("save a tensor with numpy.save, for --input NAME=FILE.npy, or several by "
+                        "name with numpy.savez, for --input FILE.npz");
+}
 
 bool hasNpyMagic(std::string_view contents) { return contents.starts_with(magic); }
 
@@ -176,6 +199,33 @@ Tensor readNpy(const Path &file) {
     return parseNpy(mapped.text());
   } catch (const Error &error) {
     throw error.within(file.string());
+  }
+}
+
+NpzFile::NpzFile(const Path &file)
+    : file(file), mapped(file, ErrorKind::Usage), archive(openNpz(file, mapped.text())) {}
+
+bool NpzFile::contains(const std::string &name) const {
+  return archive.members().contains(name + ".npy");
+}
+
+std::string NpzFile::listing() const {
+  std::vector<std::string> names;
+  for (const std::string &member : archive.members() | std::views::keys)
+    if (constexpr std::string_view suffix = ".npy"; member.ends_with(suffix))
+      names.push_back(printable(member.substr(0, member.size() - suffix.size())));
+  return names.empty() ? fmt::format("{} holds no arrays", file.string())
+                       : fmt::format("{} holds '{}'", file.string(), fmt::join(names, "', '"));
+}
+
+Tensor NpzFile::read(const std::string &name) const {
+  if (!contains(name))
+    throw usageError("{}: the .npz archive has no array '{}'", file.string(), printable(name))
+        .withNote(listing());
+  try {
+    return parseNpy(archive.extract(archive.members().at(name + ".npy")));
+  } catch (const Error &error) {
+    throw error.within(fmt::format("{}: array '{}'", file.string(), printable(name)));
   }
 }
 

@@ -1,10 +1,15 @@
-// NumPy's file format.
+// NumPy's file formats.
 #pragma once
 
 #include "ir/tensor.h"
+#include "runner/zip.h"
 #include "support/files.h"
 
 namespace modelc {
+
+/// The usage error for `contents` that are not the tensor file that is `wanted`, such as "a .npy
+/// file". It says what they are, if that can be told.
+Error wrongFormat(std::string_view wanted, std::string_view contents);
 
 bool hasNpyMagic(std::string_view contents);
 
@@ -12,6 +17,22 @@ bool hasNpyMagic(std::string_view contents);
 /// Anything else is a usage error.
 Tensor parseNpy(std::string_view contents);
 Tensor readNpy(const Path &file);
+
+/// What numpy.savez and numpy.savez_compressed write.
+class NpzFile {
+public:
+  explicit NpzFile(const Path &file);
+
+  bool contains(const std::string &name) const;
+  /// "x.npz holds 'a', 'b'".
+  std::string listing() const;
+  Tensor read(const std::string &name) const;
+
+private:
+  Path file;
+  MappedFile mapped;
+  ZipArchive archive;
+};
 
 /// A usage error for bfloat16, which NumPy lacks.
 void writeNpy(const Path &file, const Tensor &tensor);

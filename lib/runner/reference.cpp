@@ -1,5 +1,8 @@
 #include "runner/reference.h"
 
+#include "interpreter/interpreter.h"
+#include "interpreter/rounding_noise.h"
+
 #include <fmt/ranges.h>
 
 #include <ranges>
@@ -32,6 +35,17 @@ Graph importReference(const CompiledLibrary &library, const Path &model,
       throw;
     throw error.withNote(fmt::format("was {} compiled from {}, with the same --const options?",
                                      library.path().string(), model.string()));
+  }
+}
+
+std::optional<std::vector<Tensor>>
+interpretIfInRange(const Graph &model, std::span<const Tensor> inputs, const RoundingNoise *noise) {
+  try {
+    return noise ? interpretWithNoise(model, inputs, *noise) : interpret(model, inputs);
+  } catch (const Error &error) {
+    if (error.kind() != ErrorKind::Usage)
+      throw;
+    return std::nullopt;
   }
 }
 

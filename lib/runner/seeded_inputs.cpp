@@ -90,4 +90,25 @@ std::vector<Tensor> seededInputs(std::span<const PortInfo> inputs,
   return tensors;
 }
 
+std::optional<std::vector<Tensor>> withVariedIntegers(std::span<const PortInfo> inputs,
+                                                      std::vector<Tensor> seeded) {
+  // A smaller tensor may be a shape or a count, which could ask for any time and memory.
+  constexpr int64_t fewestElements = 32;
+  constexpr int64_t valueCount = 128;
+  std::mt19937 generator;
+  bool isVaried = false;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    Tensor &tensor = seeded[input];
+    const DType type = tensor.dtype();
+    if (isFloat(type) || isStorageOnly(type) || type == DType::Bool ||
+        tensor.size() < fewestElements || fixedInteger(inputs[input].name, false))
+      continue;
+    tensor = Tensor(type, tensor.extents());
+    for (int64_t i = 0; i < tensor.size(); ++i)
+      tensor.set(i, Scalar::ofInteger(static_cast<int64_t>(generator() % valueCount)));
+    isVaried = true;
+  }
+  return isVaried ? std::optional(std::move(seeded)) : std::nullopt;
+}
+
 } // namespace modelc

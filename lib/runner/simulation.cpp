@@ -1,5 +1,7 @@
 #include "runner/simulation.h"
 
+#include "cuda/simulator/architecture.h"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -35,12 +37,22 @@ std::string toJson(const cuda::AccessReports &reports) {
 
 } // namespace
 
+std::string architectureToSimulate(const CompiledLibrary &library) {
+  constexpr int usual = 80;
+  const std::set<int> numbers =
+      cuda::simulation::architecturesIn(MappedFile(library.path(), ErrorKind::Model).text());
+  return fmt::format("sm_{}",
+                     numbers.empty() || numbers.contains(usual) ? usual : *numbers.rbegin());
+}
+
 std::vector<Tensor> runSimulated(const CompiledLibrary &library, std::span<const Tensor> inputs,
                                  const SimulationOptions &options, int64_t threads,
                                  const CompiledModel::Observer &observer) {
-  cuda::Simulator simulator(
-      findKernelSource(library),
-      {.architecture = options.architecture, .tracesAccesses = !options.accessReport.empty()});
+  cuda::Simulator simulator(findKernelSource(library),
+                            {.architecture = options.architecture.empty()
+                                                 ? architectureToSimulate(library)
+                                                 : options.architecture,
+                             .tracesAccesses = !options.accessReport.empty()});
   std::vector<Tensor> previous;
   for (const cuda::ThreadOrder order : options.orders) {
     simulator.setOrder(order);

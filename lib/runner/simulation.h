@@ -6,12 +6,16 @@
 namespace modelc {
 
 struct SimulationOptions {
-  std::string architecture = "sm_80";
+  /// Empty: that of architectureToSimulate.
+  std::string architecture;
   /// The model runs once in each, and must give the same bits every time.
   std::vector<cuda::ThreadOrder> orders = {cuda::ThreadOrder::Forward, cuda::ThreadOrder::Reverse};
   /// Where to write, as JSON, how each kernel reaches memory; empty for nowhere.
   Path accessReport;
 };
+
+/// One that the library has code for: sm_80 if that is among them, and otherwise the newest.
+std::string architectureToSimulate(const CompiledLibrary &library);
 
 /// Runs NAME.so with the CUDA simulator as its driver, and the kernels of the NAME.cu beside it.
 std::vector<Tensor> runSimulated(const CompiledLibrary &library, std::span<const Tensor> inputs,

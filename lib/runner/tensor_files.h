@@ -16,8 +16,9 @@ Tensor readTensorFile(const Path &file);
 std::vector<Tensor> readTestData(const Path &folder, std::string_view side,
                                  std::span<const std::string> names);
 
-/// Reads the file of each NAME=FILE, in the order of `names`. Each name must be given once.
-std::vector<Tensor> readNamedInputs(std::span<const std::string> assignments,
+/// Reads each NAME=FILE, and the arrays of each FILE.npz that have one of the `names`, in the order
+/// of those. Each name must be given once.
+std::vector<Tensor> readNamedInputs(std::span<const std::string> arguments,
                                     std::span<const std::string> names);
 
 /// Writes output_0, output_1, ... into `folder`, creating it if need be.

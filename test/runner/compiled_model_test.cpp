@@ -69,7 +69,12 @@ TEST_CASE("a file that is not a usable library is explained") {
   const std::string library = readFile(program("lookup"));
   CHECK_THAT(refusalOf(""), ContainsSubstring("not a library compiled by modelc"));
   CHECK_THAT(refusalOf(readFile("/bin/sh")), ContainsSubstring("not a library compiled by modelc"));
-  CHECK_THAT(refusalOf(library.substr(0, library.size() / 2)), ContainsSubstring("truncated"));
+  for (const size_t length : {size_t{4}, size_t{100}, library.size() / 2, library.size() - 1})
+    CHECK_THAT(refusalOf(library.substr(0, length)), ContainsSubstring("truncated"));
+  const size_t half = library.size() / 2;
+  CHECK_THAT(refusalOf(library.substr(0, half) + std::string(library.size() - half, '\0')),
+             ContainsSubstring("truncated"));
+  CHECK_THAT(refusalOf("\x1f\x8b\x08"), ContainsSubstring("a gzip archive"));
   constexpr size_t machineField = 18;
   CHECK_THAT(
       refusalOf(std::string(library).replace(machineField, 1, "\xf3"), ErrorKind::Environment),

@@ -71,3 +71,19 @@ TEST_CASE("seeded inputs are repeatable, sized by --dim, and safe as indices and
   for (const char *wrong : {"batch=9", "width=3", "batch=1..3", "3"})
     CHECK_THAT(failureOf(ErrorKind::Usage, [&] { sized(wrong); }), ContainsSubstring(wrong));
 }
+
+TEST_CASE("only large tensors of integers that are not masks are varied") {
+  const std::vector<AxisInfo> wide = {{"2048", false, 2048, 2048}}, narrow = {{"4", false, 4, 4}};
+  const std::vector<PortInfo> ports = {{"bytes", DType::Int32, wide},
+                                       {"mask", DType::Int64, wide},
+                                       {"shape", DType::Int64, narrow},
+                                       {"x", DType::Float32, wide}};
+  const std::vector<Tensor> seeded = seededInputs(ports);
+  const std::vector<Tensor> varied = withVariedIntegers(ports, seeded).value();
+  const Reals bytes = valuesOf(varied[0]);
+  CHECK(std::set(bytes.begin(), bytes.end()).size() == 128);
+  CHECK(valuesOf(seeded[0]) == valuesOf(seededInputs(ports)[0]));
+  for (size_t i = 1; i < ports.size(); ++i)
+    CHECK(valuesOf(varied[i]) == valuesOf(seeded[i]));
+  CHECK_FALSE(withVariedIntegers(std::span(ports).last(1), {seeded.back()}));
+}

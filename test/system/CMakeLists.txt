@@ -13,11 +13,14 @@ system_test(compatibility)
 system_test(cross)
 system_test(faults)
 system_test(files)
+system_test(formats)
 system_test(gpu_code)
+system_test(verify)
 # The sanitizers reserve more address space than these allow, and need their own libraries.
 system_test(gpu_pack unsanitized)
 system_test(install unsanitized)
 system_test(limits unsanitized)
+system_test(python_loading unsanitized)
 system_test(size slow)
 
 # Tests build these themselves. This gives the linter their flags.

@@ -3,6 +3,7 @@
 #include "runner/seeded_inputs.h"
 #include "runner/simulation.h"
 #include "runner/tensor_files.h"
+#include "runner/test_case.h"
 
 #include <CLI/CLI.hpp>
 #include <spdlog/spdlog.h>
@@ -10,12 +11,18 @@
 #include <cmath>
 
 namespace modelc {
+namespace {
+
+/// What a bare --simulate stands for.
+constexpr std::string_view anyArchitecture = "auto";
+
+} // namespace
 
 void InputOptions::addTo(CLI::App &command) {
-  command.add_option("--input", files, "An input, as .npy or TensorProto .pb; repeat it")
-      ->type_name("NAME=FILE")
+  command.add_option("--input", files, "An input, as .npy or .pb; repeat it. Or several, by name")
+      ->type_name("NAME=FILE|FILE.npz")
       ->allow_extra_args(false);
-  command.add_option("--data", dataFolder, "A folder of input_N.pb, such as test_data_set_0")
+  command.add_option("--data", dataFolder, "A test_data_set_N folder, or a folder of those")
       ->type_name("DIR")
       ->excludes("--input");
 }
@@ -28,12 +35,16 @@ void InputOptions::addDimensionsTo(CLI::App &command) {
 }
 
 std::vector<Tensor> InputOptions::read(std::span<const std::string> names) const {
-  return dataFolder.empty() ? readNamedInputs(files, names)
-                            : readTestData(dataFolder, "input", names);
+  if (dataFolder.empty())
+    return readNamedInputs(files, names);
+  const std::vector<Path> dataSets = dataSetsIn(dataFolder);
+  if (dataSets.size() > 1)
+    spdlog::info("using {}, the first of {} data sets", dataSets[0].string(), dataSets.size());
+  return readTestData(dataSets.empty() ? Path(dataFolder) : dataSets[0], "input", names);
 }
 
 std::vector<Tensor> InputOptions::readOrMake(const CompiledLibrary &library) const {
-  if (!files.empty() || !dataFolder.empty())
+  if (areGiven())
     return read(namesOf(library.inputs()));
   const DimensionValues given = parseDimensions(dimensions);
   std::vector<Tensor> inputs = seededInputs(library.inputs(), given);
@@ -49,8 +60,8 @@ void ExecutionOptions::addThreadsTo(CLI::App &command) {
 }
 
 void ExecutionOptions::addSimulationTo(CLI::App &command) {
-  command.add_flag(fmt::format("--simulate{{{}}}", SimulationOptions().architecture),
-                   simulatedArchitecture, "Simulate a GPU; --simulate=sm_90 chooses which");
+  command.add_flag(fmt::format("--simulate{{{}}}", anyArchitecture), simulatedArchitecture,
+                   "Simulate a GPU; --simulate=sm_90 chooses which");
   command.add_option("--thread-order", threadOrder, "Simulate in one order only, in half the time")
       ->check(CLI::IsMember({"both", "forward", "reverse"}))
       ->needs("--simulate");
@@ -65,12 +76,14 @@ std::vector<Tensor> ExecutionOptions::run(const CompiledLibrary &library,
                                           std::span<const Tensor> inputs,
                                           const CompiledModel::Observer &observer) const {
   // A script that checks CUDA builds cannot know whether other back ends took all the work.
-  const bool hasNoGpuWork = library.target() == "cuda" && !library.usesGpu();
+  const bool isBare = simulatedArchitecture == anyArchitecture;
+  const bool hasNoGpuWork = (isBare || library.target() == "cuda") && !library.usesGpu();
   if (simulatedArchitecture && hasNoGpuWork)
     spdlog::warn("there is nothing to simulate: every partition runs on the CPU");
   if (!simulatedArchitecture || hasNoGpuWork)
     return CompiledModel(library, {.threads = threads}).run(inputs, observer);
-  SimulationOptions options = {.architecture = *simulatedArchitecture,
+  SimulationOptions options = {.architecture = isBare ? architectureToSimulate(library)
+                                                      : *simulatedArchitecture,
                                .accessReport = accessReport};
   if (threadOrder != "both")
     options.orders = {threadOrder == "forward" ? cuda::ThreadOrder::Forward

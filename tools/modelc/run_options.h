@@ -12,6 +12,8 @@ struct InputOptions {
   /// Adds --dim, for a command that calls readOrMake.
   void addDimensionsTo(CLI::App &command);
 
+  bool areGiven() const { return !files.empty() || !dataFolder.empty(); }
+  /// Of a case's folder, this takes the first data set.
   std::vector<Tensor> read(std::span<const std::string> names) const;
   /// Makes seeded inputs if no files are given.
   std::vector<Tensor> readOrMake(const CompiledLibrary &library) const;

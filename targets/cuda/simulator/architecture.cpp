@@ -6,6 +6,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -51,7 +52,41 @@ bool runsOn(const EntryHeader &entry, Architecture gpu) {
          (entry.kind == EntryHeader::machineCode && built.majorVersion() == gpu.majorVersion());
 }
 
+/// `available` is how many bytes may be read.
+std::vector<EntryHeader> entriesOf(const void *image, uint64_t available = UINT64_MAX) {
+  const auto header = read<FatbinHeader>(image, 0);
+  const uint64_t end = std::min(header.headerBytes + header.entriesBytes, available);
+  std::vector<EntryHeader> entries;
+  for (uint64_t offset = header.headerBytes; offset < end;) {
+    const uint64_t left = end - offset;
+    const auto entry =
+        left < sizeof(EntryHeader) ? EntryHeader{} : read<EntryHeader>(image, offset);
+    if (entry.headerBytes < sizeof entry || entry.headerBytes > left ||
+        entry.payloadBytes > left - entry.headerBytes)
+      throw DriverError(Result::InvalidImage, "the fatbin is damaged at byte {}", offset);
+    entries.push_back(entry);
+    offset += entry.headerBytes + entry.payloadBytes;
+  }
+  return entries;
+}
+
 } // namespace
+
+std::set<int> architecturesIn(std::string_view file) {
+  // The magic number, version 1, and the header's size.
+  constexpr std::string_view start("\x50\xed\x55\xba\x01\x00\x10\x00", 8);
+  file.remove_prefix(std::min(file.find(start), file.size()));
+  if (file.size() < sizeof(FatbinHeader))
+    return {};
+  try {
+    std::set<int> numbers;
+    for (const EntryHeader &entry : entriesOf(file.data(), file.size()))
+      numbers.insert(entry.architecture);
+    return numbers;
+  } catch (const DriverError &) { // Loading the image reports it.
+    return {};
+  }
+}
 
 Architecture parseArchitecture(std::string_view name) {
   constexpr std::string_view prefix = "sm_";
@@ -69,21 +104,12 @@ void checkImage(const void *image, Architecture gpu) {
     if (read<uint8_t>(image, i) != read<uint8_t>(&fatbinMagic, i))
       return;
 
-  const auto header = read<FatbinHeader>(image, 0);
-  const uint64_t end = header.headerBytes + header.entriesBytes;
   std::vector<std::string> contents;
-  for (uint64_t offset = header.headerBytes; offset < end;) {
-    const uint64_t left = end - offset;
-    const auto entry =
-        left < sizeof(EntryHeader) ? EntryHeader{} : read<EntryHeader>(image, offset);
-    if (entry.headerBytes < sizeof entry || entry.headerBytes > left ||
-        entry.payloadBytes > left - entry.headerBytes)
-      throw DriverError(Result::InvalidImage, "the fatbin is damaged at byte {}", offset);
+  for (const EntryHeader &entry : entriesOf(image)) {
     if (runsOn(entry, gpu))
       return;
     contents.push_back(fmt::format("{}_{}", entry.kind == EntryHeader::ptx ? "compute" : "sm",
                                    entry.architecture));
-    offset += entry.headerBytes + entry.payloadBytes;
   }
   throw DriverError(Result::NoBinaryForGpu,
                     "the fatbin has no code that runs on sm_{}; it holds {}", gpu.number,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string_view>
 
 namespace modelc::cuda::simulation {
@@ -14,6 +15,10 @@ struct Architecture {
 
 /// From a name like "sm_80". Anything else is a usage error.
 Architecture parseArchitecture(std::string_view name);
+
+/// The numbers of those that the first fatbin inside a `file` has code for. None if it has no
+/// fatbin.
+std::set<int> architecturesIn(std::string_view file);
 
 /// Throws a DriverError if `image` is a fatbin that a GPU of this architecture could not run.
 void checkImage(const void *image, Architecture gpu);

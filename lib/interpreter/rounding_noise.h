@@ -1,0 +1,25 @@
+// Moves the interpreter's results by as much as another right implementation's rounding could, to
+// find out how far that alone moves a model's outputs (Monte Carlo arithmetic).
+#pragma once
+
+#include "ir/graph.h"
+
+namespace modelc {
+
+struct Environment;
+
+struct RoundingNoise {
+  uint64_t seed = 0;
+  /// The relative spacing of the type that products are rounded to, if it is coarser than theirs.
+  double spacing = 0;
+
+  /// Changes the new results of a sum or of a math function. Equal numbers stay equal, and numbers
+  /// of few digits, which are likely to be exact, stay as they are.
+  void apply(const Node &node, const Environment &environment, std::span<Tensor> results) const;
+};
+
+/// Like interpret(), with that noise on every result.
+std::vector<Tensor> interpretWithNoise(const Graph &graph, std::span<const Tensor> inputs,
+                                       const RoundingNoise &noise);
+
+} // namespace modelc

@@ -1,0 +1,22 @@
+// Finds errors that the relative L2 error of a whole tensor hides, because other parts of it are
+// far larger: a detector's scores beside its boxes, say.
+#pragma once
+
+#include "ir/tensor.h"
+
+namespace modelc {
+
+/// A channel is a slice at one index of any axis. It is off if its error is a good part of itself.
+struct OffChannels {
+  size_t axis = 0;
+  int64_t count = 0;
+  int64_t first = 0;
+  /// The root mean square of their errors, over that of the whole expected tensor.
+  double errorToWhole = 0;
+};
+
+/// Along the axis where they are the largest share. Leaves out those that float32's rounding of the
+/// larger values could explain. The tensors must be floats of one shape.
+std::optional<OffChannels> findOffChannels(const Tensor &actual, const Tensor &expected);
+
+} // namespace modelc
