@@ -47,7 +47,7 @@ class Search {
 public:
   Search(const CompiledLibrary &library, const Graph &model, std::span<const Tensor> inputs)
       : graph(Json::parse(library.graphJson())),
-        dimensions(dimensionsOf(library.inputs(), inputs)) {
+        dimensions(withFormulas(dimensionsOf(library.inputs(), inputs), graph)) {
     for (const Json &tensor : graph["tensors"])
       tensors.emplace(tensor["name"], &tensor);
     for (const Json &kernel : graph["kernels"])

@@ -48,7 +48,8 @@ std::optional<double> billionsPerSecond(const json &perCall, const KernelProfile
 
 std::vector<KernelProfile> profileKernels(CompiledModel &model,
                                           const CompiledModel::Binding &binding, double seconds) {
-  const json entries = json::parse(model.graphJson()).at("kernels");
+  const json graph = json::parse(model.graphJson());
+  const json &entries = graph.at("kernels");
   std::vector<std::vector<double>> samples(entries.size());
   std::vector<Usage> usage;
   const Stopwatch total;
@@ -59,7 +60,8 @@ std::vector<KernelProfile> profileKernels(CompiledModel &model,
       samples[i].push_back(usage[i].milliseconds);
   }
 
-  const DimensionValues dimensions = dimensionsOf(model.library().inputs(), binding.inputs);
+  const DimensionValues dimensions =
+      withFormulas(dimensionsOf(model.library().inputs(), binding.inputs), graph);
   std::vector<KernelProfile> kernels;
   for (size_t i = 0; i < entries.size(); ++i) {
     const json &entry = entries[i];
