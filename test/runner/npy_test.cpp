@@ -59,7 +59,8 @@ TEST_CASE("other versions and orders of .npy are read") {
 }
 
 TEST_CASE("a bad .npy file is explained") {
-  CHECK(refusalOf("PK\3\4") == "this is not a .npy file");
+  CHECK(refusalOf("\1\2") == "this is not a .npy file");
+  CHECK_THAT(refusalOf("PK\3\4"), ContainsSubstring("a zip archive"));
   CHECK_THAT(refusalOf(npy(header("'<f4'", "()"), "1234", 4)), ContainsSubstring("version 4"));
   CHECK_THAT(refusalOf(npy(header("'<c8'", "()"), "")), ContainsSubstring("'<c8'"));
   CHECK_THAT(refusalOf(npy(header("[('a', '<f4')]", "()"), "")), ContainsSubstring("structured"));

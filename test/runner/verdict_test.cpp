@@ -101,7 +101,7 @@ TEST_CASE("an error passes only as far as the model's sensitivity to rounding ex
   CHECK_FALSE(verdictOn(variance, valuesAround(30), scaledBy(NAN)).matches);
   CHECK_FALSE(verdictOn(variance, valuesAround(0), scaledBy(1.001)).matches);
 
-  const Verdict hopeless = verdictOn(variance, valuesAround(3000.1), scaledBy(1.5));
+  const Verdict hopeless = verdictOn(variance, valuesAround(300.1), scaledBy(1.5));
   CHECK_FALSE(hopeless.matches);
   CHECK_THAT(hopeless.warnings.at(0), ContainsSubstring("a right library may fail too"));
 }

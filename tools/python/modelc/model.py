@@ -101,7 +101,9 @@ class Model:
         results = {port.name: array for port, array in zip(self.outputs, arrays, strict=True)}
         owned = [i for i, port in enumerate(self.outputs) if port.has_data_dependent_shape]
         run, message = self._api.run, abi.Message()
-        input_count, output_count = c.c_size_t(len(given)), c.c_size_t(len(filled))
+        # Converting these on each call would take as long as a small model.
+        sources, targets, error = c.byref(given), c.byref(filled), c.byref(message)
+        source_count, target_count = map(c.c_size_t.from_param, (len(given), len(filled)))
 
         def run_bound(deadline: Deadline | None = None, _alive: object = views) -> dict[str, Array]:
             with context.lock if deadline is None else context.turn(deadline):
@@ -114,7 +116,7 @@ class Model:
                 else:
                     options = None
                 if status := run(
-                    handle, given, input_count, filled, output_count, options, message
+                    handle, sources, source_count, targets, target_count, options, error
                 ):
                     raise context.failure(status, message.value, deadline)
                 for index in owned:
