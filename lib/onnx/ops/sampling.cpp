@@ -87,6 +87,27 @@ Value importAffineGrid(OpContext &op) {
   });
 }
 
+/// The two neighbors of many coordinates, stored.
+class NeighborTable {
+public:
+  NeighborTable(OpContext &op, const Shape &shape,
+                const std::function<Neighbors(const Indices &)> &neighbors) {
+    for (size_t n = 0; n < 2; ++n) {
+      positions.push_back(
+          op.map(shape, [&](const Indices &at) { return neighbors(at)[n].position; }));
+      weights.push_back(op.map(shape, [&](const Indices &at) { return neighbors(at)[n].weight; }));
+    }
+  }
+
+  Neighbors operator()(const Indices &at) const {
+    return {{cast(DType::Index, positions[0](at)), weights[0](at)},
+            {cast(DType::Index, positions[1](at)), weights[1](at)}};
+  }
+
+private:
+  Values positions, weights;
+};
+
 /// Along one axis of a bin. Only a box far larger than any image has more.
 constexpr int64_t maxSamples = 4096;
 
@@ -128,23 +149,30 @@ Value importRoiAlign(OpContext &op) {
     op.require(steps[0] <= maxSamples, "a box has more than {} pixels to a bin", maxSamples);
   }
 
-  const auto sample = [&](const Indices &at, const Indices &step) {
-    std::vector<Neighbors> axes;
-    Expr isNearImage = true, isUsed = true;
-    for (size_t i = 0; i < 2; ++i) {
-      const Expr count = samples(at[0], i);
-      const Expr part =
-          (cast(type, at[2 + i] * count + step[i]) + 0.5) / cast(type, bins[i] * count);
+  // All channels read the same places, so those are worked out once for each box, bin and step.
+  const auto tabulate = [&](size_t i) {
+    return NeighborTable(op, {shape[0], bins[i], steps[i]}, [&](const Indices &at) {
+      const Expr count = samples(at[0], i), extent = image.shape()[2 + i];
+      const Expr part = (cast(type, at[1] * count + at[2]) + 0.5) / cast(type, bins[i] * count);
       const Expr x = corner(at[0], 0, i) - (isCentered ? 0.5 : 0) + part * size(at[0], i);
-      isUsed = isUsed & (step[i] < count);
-      const Expr extent = cast(type, image.shape()[2 + i]);
-      isNearImage = isNearImage & (x >= -1) & (x <= extent);
-      axes.push_back(neighborsOf(clamp(x, 0, extent - 1), image.shape()[2 + i], 2));
-    }
+      const Expr isNearImage = (x >= -1) & (x <= cast(type, extent));
+      Neighbors neighbors = neighborsOf(clamp(x, 0, cast(type, extent - 1)), extent, 2);
+      for (auto &[position, weight] : neighbors) {
+        position = clamp(position, 0, extent - 1);
+        weight = select(isNearImage, weight, 0);
+      }
+      return neighbors;
+    });
+  };
+  const NeighborTable rows = tabulate(0), columns = tabulate(1);
+
+  const auto sample = [&](const Indices &at, const Indices &step) {
     const Expr owner = op.checkedIndex(owners, owners({at[0]}), image.shape()[0], product(shape));
     const Exprs terms = weightedElements(
-        axes, [&](const Indices &near) { return pixelOrZero(image, {owner, at[1]}, near); });
-    return select(isUsed, select(isNearImage, combine(averages ? Op::Add : Op::Max, terms), 0),
+        {rows({at[0], at[2], step[0]}), columns({at[0], at[3], step[1]})},
+        [&](const Indices &near) { return widen(image(joined({owner, at[1]}, near))); });
+    const Expr isUsed = (step[0] < samples(at[0], 0)) & (step[1] < samples(at[0], 1));
+    return select(isUsed, combine(averages ? Op::Add : Op::Max, terms),
                   averages ? cast(type, 0) : constant(type, lowestValue(type)));
   };
   const Value pooled = op.reduce(averages ? Op::Add : Op::Max, shape, steps, sample);
