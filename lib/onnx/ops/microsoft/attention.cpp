@@ -10,7 +10,6 @@
 #include "onnx/ops/standard_step.h"
 #include "support/text.h"
 
-#include <array>
 #include <limits>
 
 namespace modelc::microsoft {

@@ -5,6 +5,8 @@
 #include "onnx/ops/rows.h"
 #include "onnx/ops/standard_step.h"
 
+#include <algorithm>
+
 namespace modelc::microsoft {
 namespace {
 

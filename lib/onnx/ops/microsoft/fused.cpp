@@ -6,6 +6,7 @@
 #include "onnx/ops/microsoft/families.h"
 #include "onnx/ops/standard_step.h"
 
+#include <algorithm>
 #include <numeric>
 #include <ranges>
 
@@ -79,7 +80,7 @@ Value importFusedConv(OpContext &op) {
 }
 
 Value importFusedGemm(OpContext &op) {
-  const Value y = standardStep(op, "Gemm", op.inputs(), op.source().attributes);
+  Value y = standardStep(op, "Gemm", op.inputs(), op.source().attributes);
   if (!hasActivation(op))
     return y;
   const std::string activation = op.choice(

@@ -7,6 +7,7 @@
 #include "onnx/ops/standard_step.h"
 #include "support/text.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace modelc::microsoft {
