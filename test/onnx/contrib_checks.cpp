@@ -11,9 +11,9 @@ namespace {
 
 template <class Function>
 Tensor ofWave(DType type, const Extents &extents, double phase, const Function &element) {
-  std::vector<double> elements;
-  for (int64_t i = 0; i < elementCount(extents); ++i)
-    elements.push_back(element(std::sin((1.7 * static_cast<double>(i * i)) + phase)));
+  std::vector<double> elements(elementCount(extents));
+  for (size_t i = 0; i < elements.size(); ++i)
+    elements[i] = element(std::sin((1.7 * static_cast<double>(i * i)) + phase));
   return Tensor::ofReals(type, extents, elements);
 }
 
