@@ -107,7 +107,12 @@ Status CudaQueue::launch(const LaunchList::Launch &launch, const int64_t *argume
                          ModelcError *error) {
   if (launch.blocks == 0)
     return MODELC_OK;
-  if (launch.blocks > mostBlocks || launch.argumentCount > LaunchList::mostArguments)
+  if (launch.blocks > mostBlocks)
+    return fail(error, MODELC_CUDA_FAILED,
+                "these inputs take %ld blocks of GPU threads in one kernel, and CUDA allows %ld; "
+                "run a smaller batch",
+                launch.blocks, mostBlocks);
+  if (launch.argumentCount > LaunchList::mostArguments)
     return fail(error, MODELC_CUDA_FAILED, "cannot launch %s with %ld blocks and %ld arguments",
                 modelcProgram.cudaKernelNames[launch.kernel], launch.blocks, launch.argumentCount);
   while (!pending.append(launch, arguments))
