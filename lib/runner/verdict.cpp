@@ -71,15 +71,16 @@ bool isWithinNoise(const Tensor &actual, const Tensor &expected, double noise,
 
 Verdict judge(const Tensor &actual, const Tensor &expected, const Tolerance &tolerance) {
   Verdict verdict{compare(actual, expected, tolerance)};
-  if (!verdict.matches || !isFloat(expected.dtype()) || expected.size() == 0)
-    return verdict;
-  if (!hasFiniteElement(expected))
-    verdict.warnings.emplace_back(
-        "every element is NaN or infinite, so little was checked; give other inputs");
-  else if (!tolerance.rtol && !tolerance.atol &&
-           tolerance.relativeL2.value_or(0) < loosestCheckedLimit)
+  const bool isByRelativeL2 = isFloat(expected.dtype()) && !tolerance.rtol && !tolerance.atol;
+  if (verdict.matches && isByRelativeL2 && tolerance.relativeL2.value_or(0) < loosestCheckedLimit)
     checkChannels(verdict, actual, expected, tolerance.precision);
   return verdict;
+}
+
+void warnIfNothingIsFinite(Verdict &verdict, const Tensor &expected) {
+  if (verdict.matches && expected.size() > 0 && !hasFiniteElement(expected))
+    verdict.warnings.emplace_back(
+        "every element is NaN or infinite, so little was checked; give inputs like the real ones");
 }
 
 void allowForRounding(std::span<Verdict> verdicts, const Graph &model,

@@ -16,6 +16,9 @@ struct Verdict : Comparison {
 /// warning otherwise.
 Verdict judge(const Tensor &actual, const Tensor &expected, const Tolerance &tolerance);
 
+/// For seeded inputs, which may lie outside the domain of a model's functions.
+void warnIfNothingIsFinite(Verdict &verdict, const Tensor &expected);
+
 /// Passes each failed output whose error the model's own sensitivity to rounding explains, on these
 /// inputs. `expected` is the interpreter's, and measuring that takes several more runs of it.
 void allowForRounding(std::span<Verdict> verdicts, const Graph &model,

@@ -89,10 +89,6 @@ TEST_CASE("channels that only rounding has moved pass without a warning") {
   CHECK(passes(floats({0, 20}, {}), floats({0, 20}, {})));
 }
 
-TEST_CASE("an output of nothing but NaN is a warning") {
-  CHECK(judge(floats({1}, {NAN}), floats({1}, {NAN}), {}).warnings.size() == 1);
-}
-
 TEST_CASE("an error passes only as far as the model's sensitivity to rounding explains it") {
   const Verdict explained = verdictOn(variance, valuesAround(30), scaledBy(1.001));
   CHECK(explained.matches);

@@ -59,6 +59,10 @@ class Verify(Workplace):
         self.save(normalized_embeddings(np.array([row * 1.1, row])), "other.onnx")
         self.modelc("verify", "m.so", "--model=other.onnx", status=1)
 
+    def test_seeded_inputs_that_give_only_nan_are_a_warning(self):
+        self.compile(parse("g (float[4] x) => (y) { a = Abs(x)  n = Neg(a)  y = Log(n) }"))
+        self.assertIn("every element is NaN", self.modelc("verify", "m.so", "--model=m.onnx"))
+
     def test_a_case_folder(self):
         self.compile(parse(NEGATE))
         for number in (0, 2, 10):

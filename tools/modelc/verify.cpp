@@ -81,6 +81,9 @@ private:
     DataSetReport report = judgeAll(outputs, references);
     if (tolerance.isDefault())
       allowForRounding(report.verdicts, model, inputs, outputs, references, tolerance.precision);
+    if (!options.inputs.areGiven())
+      for (const auto &[verdict, reference] : std::views::zip(report.verdicts, references))
+        warnIfNothingIsFinite(verdict, reference);
     report.wasSearched = !report.matches();
     if (report.wasSearched)
       report.firstDifference = findFirstDifference(
