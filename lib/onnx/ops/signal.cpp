@@ -1,47 +1,23 @@
-// Fourier transforms, as plain sums in float64, and their filter banks.
+// Fourier transforms, which are computed in float64, and their filter banks.
 #include "onnx/axes.h"
 #include "onnx/element_types.h"
 #include "onnx/operators.h"
-
-#include <numbers>
+#include "onnx/ops/fft.h"
 
 namespace modelc {
 namespace {
 
 Expr real(const Expr &e) { return cast(DType::Float64, e); }
 
-struct Complex {
-  Expr re, im;
-};
-
 /// A signal's last axis has the real part, and perhaps the imaginary one.
 Complex sampleOf(OpContext &op, const Value &signal, const Indices &at) {
   const Expr &parts = signal.shape().back();
-  op.require(parts.is(1) || parts.is(2), "the last axis must have size 1 or 2, not {}", parts);
-  return {real(signal(joined(at, {0}))), parts.is(2) ? real(signal(joined(at, {1}))) : 0.0};
+  op.require(equal(parts, 1) | equal(parts, 2), "the last axis must have size 1 or 2, not {}",
+             parts);
+  return {real(signal(joined(at, {0}))), guarded(parts > 1, real(signal(joined(at, {1}))), 0.0)};
 }
 
-/// The powers of a primitive root of unity, tabulated.
-class Roots {
-public:
-  Roots(OpContext &op, const Expr &length, bool isInverse) : length(length) {
-    op.require(length > 0, "the length of the transform must be positive, not {}", length);
-    table = op.map({length, 2}, [&](const Indices &at) {
-      const Expr angle = real(at[0]) * (isInverse ? 2 : -2) * std::numbers::pi / real(length);
-      return select(equal(at[1], 0), unary(Op::Cos, angle), unary(Op::Sin, angle));
-    });
-  }
-
-  /// The real (0) or imaginary (1) `part` of `x` times a power of the root.
-  Expr rotate(const Complex &x, const Expr &power, const Expr &part) const {
-    const Expr re = table({power % length, 0}), im = table({power % length, 1});
-    return select(equal(part, 0), x.re * re - x.im * im, x.re * im + x.im * re);
-  }
-
-private:
-  Expr length;
-  Value table;
-};
+Expr partOf(const Complex &x, const Expr &part) { return select(equal(part, 0), x.re, x.im); }
 
 Value importDFT(OpContext &op) {
   const Value x = op.inputOfRankAtLeast(0, 2);
@@ -54,38 +30,52 @@ Value importDFT(OpContext &op) {
   const bool givesReal = isInverse && isOneSided;
   const Expr given = x.shape()[axis];
   const Expr length = op.hasInput(1) ? op.scalarIndex(1) : givesReal ? 2 * (given - 1) : given;
-  const Roots roots(op, length, isInverse);
+  op.require(length > 0, "the length of the transform must be positive, not {}", length);
   const Expr half = length / 2 + 1;
+  const Axes inner{axis, x.rank() - 1};
+  const Shape others = without(x.shape(), inner);
+
+  // The inverse is the forward transform between conjugates.
+  const auto samples = [&](const Expr &n, const Expr &signal) {
+    const Complex sample = sampleOf(op, x, inserted(unflatten(signal, others), axis, n)) *
+                           select((n > 0) & (2 * n < length) & givesReal, 2.0, 1.0);
+    return (isInverse ? sample.conjugate() : sample)
+        .zeroUnless((n < given) & (n < (givesReal ? half : length)));
+  };
+  const Signals spectra = fourierTransform(op, samples, length, product(others));
   Shape shape = replaced(x.shape(), axis, isOneSided && !isInverse ? half : length);
   shape.back() = givesReal ? 1 : 2;
-
-  const auto term = [&](const Indices &at, const Indices &n) {
-    const Complex sample = sampleOf(op, x, take(replaced(at, axis, n[0]), x.rank() - 1));
-    const Expr isMirrored = (n[0] > 0) & (2 * n[0] < length) & givesReal;
-    return roots.rotate(sample, n[0] * at[axis], at.back()) * select(isMirrored, 2.0, 1.0);
-  };
-  const Value sums = op.reduce(Op::Add, shape, {min(given, givesReal ? half : length)}, term);
   return op.map(shape, [&](const Indices &at) {
-    return cast(x.dtype(), isInverse ? sums(at) / real(length) : sums(at));
+    const Complex sum = spectra(at[axis], flatten(without(at, inner), others));
+    return cast(x.dtype(), isInverse ? partOf(sum.conjugate(), at.back()) / real(length)
+                                     : partOf(sum, at.back()));
   });
 }
 
 Value importSTFT(OpContext &op) {
-  const Value signal = op.inputOfRank(0, 3);
+  // PyTorch exports a real signal without the axis for its parts.
+  const Value signal = op.input(0).rank() == 2
+                           ? op.reshape(op.input(0), joined(op.input(0).shape(), {1}))
+                           : op.inputOfRank(0, 3);
   op.require(op.hasInput(2) || op.hasInput(3), "it needs a window or a frame length");
   const Expr step = op.scalarIndex(1);
   const Expr length = op.hasInput(3) ? op.scalarIndex(3) : op.input(2).size();
   const Value window = op.inputOfShape(2, {length}, "window");
   op.require(step > 0, "the frame step must be positive, not {}", step);
+  op.require(length > 0, "the length of the transform must be positive, not {}", length);
   op.require(length <= signal.shape()[1], "a frame of {} is longer than the signal", length);
-  const Roots roots(op, length, false);
-  const Shape shape{signal.shape()[0], (signal.shape()[1] - length) / max(step, 1) + 1,
-                    op.flag("onesided", true) ? length / 2 + 1 : length, 2};
-  const auto term = [&](const Indices &at, const Indices &n) {
-    const Complex sample = sampleOf(op, signal, {at[0], at[1] * step + n[0]});
-    return roots.rotate(sample, n[0] * at[2], at[3]) * (window.defined() ? real(window(n)) : 1.0);
+
+  const Shape frames{signal.shape()[0], (signal.shape()[1] - length) / max(step, 1) + 1};
+  const auto samples = [&](const Expr &n, const Expr &frame) {
+    const Indices at = unflatten(frame, frames);
+    return sampleOf(op, signal, {at[0], at[1] * step + n}) *
+           (window.defined() ? real(window({n})) : 1.0);
   };
-  return op.convert(signal.dtype(), op.reduce(Op::Add, shape, {length}, term));
+  const Signals spectra = fourierTransform(op, samples, length, product(frames));
+  const Expr bins = op.flag("onesided", true) ? length / 2 + 1 : length;
+  return op.map(joined(frames, {bins, 2}), [&](const Indices &at) {
+    return cast(signal.dtype(), partOf(spectra(at[2], flatten(take(at, 2), frames)), at[3]));
+  });
 }
 
 Value importMelWeightMatrix(OpContext &op) {
