@@ -79,6 +79,30 @@ TEST_CASE("a pool's overhang under ceil_mode never counts") {
   check("pads = [0, 2], ceil_mode = 1, count_include_pad = 1", {2, 7.0 / 3});
 }
 
+TEST_CASE("a lone window may be larger than its axis, as in ONNX Runtime") {
+  checkOnLine("", "MaxPool<kernel_shape = [3], strides = [3]>(x)", 2, {2});
+  checkOnLine("", "AveragePool<kernel_shape = [5], strides = [4]>(x)", 2, {1.5});
+  checkOnLine("", "LpPool<kernel_shape = [5], strides = [4], p = 1>(x)", 2, {3});
+  const char *counted = "AveragePool<kernel_shape = [5], strides = [4], count_include_pad = 1>(x)";
+  checkOnLine("", counted, 2, {0.6}, 11);
+  checkOnLine("", counted, 2, {1.5}, 19);
+  checkRefused("g (float[1,1,2] x) => (y) { y = MaxPool<kernel_shape = [5], strides = [3]>(x) }",
+               {"does not fit"});
+  checkRefused("g (float[1,1,2] x, float[1,1,3] w) => (y) { y = Conv<strides = [3]>(x, w) }",
+               {"does not fit"});
+}
+
+TEST_CASE("a window of a billion taps visits only those in its image") {
+  const std::string huge = "kernel_shape = [1000000001], pads = [500000000, 500000000]";
+  checkOnLine("", "AveragePool<" + huge + ">(x)", 3, {2, 2, 2});
+  checkOnLine("", "LpPool<p = 1, " + huge + ">(x)", 3, {6, 6, 6});
+  checkOnLine("", "MaxPool<kernel_shape = [500000001], dilations = [2], pads = [1000000000, 0]>(x)",
+              3, {1, 2, 3});
+  checkOnLine(
+      "", "LpPool<p = 1, kernel_shape = [500000001], dilations = [2], pads = [0, 1000000000]>(x)",
+      5, {9, 6, 8, 4, 5});
+}
+
 TEST_CASE("MaxPool ignores its own padding, but not that of a Pad") {
   checkOutputs(R"(
     g (float[1,1,2] x) => (own, padded) <int64[6] pads = {0, 0, 1, 0, 0, 0}> {

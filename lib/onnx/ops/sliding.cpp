@@ -7,13 +7,24 @@
 namespace modelc {
 namespace {
 
+/// How far the window can move.
+Expr roomOf(const Slide &slide) {
+  return slide.input + slide.padBefore + slide.padAfter - slide.span();
+}
+
 Expr windowCount(const Slide &slide, bool roundsUp) {
-  const Expr room = slide.input + slide.padBefore + slide.padAfter - slide.span();
+  const Expr room = roomOf(slide);
   if (!roundsUp)
     return room / slide.stride + 1;
   // The extra window is dropped if it would start beyond the input.
   const Expr last = ceilDiv(room, slide.stride);
   return last + select(slide.position(last, 0) < slide.input, 1, 0);
+}
+
+/// Whether the window is larger than the shortest axis that is not empty, and may overhang it.
+bool mayOverhang(Slide slide) {
+  slide.input = std::max<int64_t>(slide.input.bounds().min, 1);
+  return slide.stride > 1 && !provably(roomOf(slide) >= 0);
 }
 
 } // namespace
@@ -48,7 +59,7 @@ Slides readSlides(OpContext &op, const Shape &kernel) {
   return slides;
 }
 
-Slides slideOver(OpContext &op, const Shape &input, const Shape &kernel) {
+Slides slideOver(OpContext &op, const Shape &input, const Shape &kernel, Overhang overhang) {
   op.require(kernel.size() == input.size(), "the kernel {} does not suit the spatial axes {}",
              toString(kernel), toString(input));
   const std::string autoPad = autoPadOf(op);
@@ -60,10 +71,15 @@ Slides slideOver(OpContext &op, const Shape &input, const Shape &kernel) {
       const Expr reach = (slide.output - 1) * slide.stride + slide.span();
       slide.splitPadding(max(reach - extent, 0), autoPad == "SAME_UPPER");
     } else {
-      slide.output = windowCount(slide, op.flag("ceil_mode") && autoPad == "NOTSET");
-      op.require(slide.output > 0,
-                 "a window of {} does not fit an axis of size {} with its padding", slide.span(),
-                 extent);
+      const bool roundsUp = op.flag("ceil_mode") && autoPad == "NOTSET";
+      slide.output = windowCount(slide, roundsUp);
+      Expr fits = slide.output > 0;
+      if (overhang == Overhang::Allowed && !roundsUp && mayOverhang(slide)) {
+        fits = fits | ((extent > 0) & (roomOf(slide) > -slide.stride));
+        slide.output = max(slide.output, 1);
+      }
+      op.require(fits, "a window of {} does not fit an axis of size {} with its padding",
+                 slide.span(), extent);
     }
   }
   return slides;

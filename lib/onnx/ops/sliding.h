@@ -29,8 +29,14 @@ using Slides = std::vector<Slide>;
 
 /// Reads the attributes strides, dilations and pads. Leaves `input` and `output` undefined.
 Slides readSlides(OpContext &op, const Shape &kernel);
+/// Whether a lone window may be larger than its padded axis, by less than the stride. ONNX's
+/// formula gives no window then, but ONNX Runtime's pools round it towards 0, and models rely on
+/// that.
+enum class Overhang : uint8_t { Refused, Allowed };
+
 /// Also applies auto_pad and ceil_mode, and works out how many windows fit the input.
-Slides slideOver(OpContext &op, const Shape &input, const Shape &kernel);
+Slides slideOver(OpContext &op, const Shape &input, const Shape &kernel,
+                 Overhang overhang = Overhang::Refused);
 std::string autoPadOf(const OpContext &op);
 
 /// One member of each slide, as in extentsOf(slides, &Slide::output).
