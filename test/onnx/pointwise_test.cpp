@@ -129,10 +129,10 @@ TEST_CASE("comparisons, tests and shifts") {
                 ints({3}, {129, 2, 0}, DType::UInt8)});
 }
 
-TEST_CASE("Dropout passes its input on, and is refused in training") {
+TEST_CASE("Dropout passes its input on, unless an old opset makes it train") {
   checkOutputs("g (float[2] x) => (y, mask) { y, mask = Dropout(x) }", {counting({2})},
                {counting({2}), bools({2}, {1, 1})});
-  checkRefused("g (float[2] x) => (y) <bool on = {1}> { y = Dropout(x, , on) }", {"training"});
+  checkRefused(atOpset(6, "g (float[2] x) => (y) { y = Dropout(x) }"), {"training", "is_test"});
 }
 
 } // namespace

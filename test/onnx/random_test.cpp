@@ -32,6 +32,19 @@ TEST_CASE("random operators follow their distributions") {
                {filled({9000}, 1), floats({}, {0.75}), bools({}, {1})}, 1, 3);
 }
 
+TEST_CASE("a Dropout that always trains scales what its mask keeps") {
+  const auto model = [](std::string_view ratio, std::string_view rest) {
+    return fmt::format(
+        "g (float[n] x) => (y) <float r = {{{}}}, bool on = {{1}}, float four = {{4}}> "
+        "{{ d, mask = Dropout(x, r, on)  {} }}",
+        ratio, rest);
+  };
+  checkMoments(model("0.75", "y = Identity(d)"), {filled({9000}, 1)}, 1, 3);
+  checkOutputs(model("0.75", "all = Mul(x, four)  y = Where(mask, d, all)"), {filled({99}, 1)},
+               {filled({99}, 4)});
+  checkRefused(model("1", "y = Identity(d)"), {"ratio", "below 1"});
+}
+
 TEST_CASE("draws are independent between nodes, and between the trips of a loop") {
   checkMoments(R"(
     g () => (y) { a = RandomNormal<shape = [9000]>()  b = RandomNormalLike(a)  y = Sub(a, b) })",

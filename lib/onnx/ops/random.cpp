@@ -106,9 +106,13 @@ Values importDropout(OpContext &op) {
   const DType maskType = op.opset() < 10 ? x.dtype() : DType::Bool;
   if (provably(equal(ratio, 0)))
     return {x, op.map(x.shape(), [&](const Indices &) { return cast(maskType, 1); })};
-  if (isTraining.isConstant())
-    throw modelError("it is always in training mode, so its results would be random")
-        .withNote("export the model in evaluation mode");
+  // Until opset 7 this was the default, so it says nothing of what the model's author meant.
+  if (op.opset() < 7)
+    throw modelError("it is in training mode, so its results would be random")
+        .withNote("set its attribute 'is_test' to 1, or export the model in evaluation mode");
+  if (ratio.isConstant())
+    op.require((ratio >= 0) & (ratio < 1), "the ratio must be at least 0 and below 1, not {}",
+               ratio);
 
   const Draws draws(op, op.attr("seed", 0));
   const auto isKept = [&](const Indices &at) {
