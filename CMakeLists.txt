@@ -22,6 +22,7 @@ foreach(folder
     lib/support
     lib/runtime
     lib/ir
+    lib/idioms
     lib/interpreter
     lib/onnx
     lib/passes

@@ -1,5 +1,6 @@
 #include "interpreter/interpreter.h"
 
+#include "idioms/idioms.h"
 #include "interpreter/execute.h"
 #include "interpreter/rounding_noise.h"
 #include "ir/shape.h"
@@ -101,8 +102,9 @@ template <class Action> auto blamingTheModel(const Action &action) {
   }
 }
 
-std::vector<Tensor> interpretIn(Environment environment, const Graph &graph,
+std::vector<Tensor> interpretIn(Environment environment, Graph graph,
                                 std::span<const Tensor> inputs, const ResultObserver &observer) {
+  applyIdioms(graph);
   if (inputs.size() != graph.inputs.size())
     throw usageError("the model takes {} inputs, not {}", graph.inputs.size(), inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)

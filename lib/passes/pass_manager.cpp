@@ -1,5 +1,6 @@
 #include "passes/pass_manager.h"
 
+#include "idioms/idioms.h"
 #include "ir/printer.h"
 #include "ir/shape.h"
 #include "ir/verifier.h"
@@ -9,8 +10,10 @@
 namespace modelc {
 
 Passes standardPasses(const Passes &added) {
-  // Clean-ups come first, so that the other passes meet their patterns in one form.
+  // Idioms are found in the graph as the interpreter sees it. Clean-ups come next, so that the
+  // other passes meet their patterns in one form.
   const Passes cleanUps{
+      {"idioms", "Widens float16 squares, and pairs MaxUnpool with its MaxPool", applyIdioms},
       {"dead-code", "Removes what no output depends on", removeDeadCode},
       {"drop-identities", "Removes Identity, Dropout and other copies", dropIdentities},
       {"cancel-transposes", "Removes Transposes that undo each other", cancelTransposes},
@@ -22,6 +25,7 @@ Passes standardPasses(const Passes &added) {
       {"fold-scales", "Folds BatchNormalization into Conv", foldScalesIntoConv},
       {"integer-products", "Keeps quantized MatMul and Conv in integers", formIntegerProducts},
       {"extend-concats", "Builds each Concat on the one before", extendConcats},
+      {"note-differences", "Remarks on nodes that ONNX Runtime runs otherwise", noteDifferences},
   };
   return joined(joined(cleanUps, added), rewrites);
 }

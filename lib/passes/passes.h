@@ -39,4 +39,8 @@ bool formIntegerProducts(Graph &graph);
 /// block takes a linear number of kernels rather than a quadratic one.
 bool extendConcats(Graph &graph);
 
+/// Adds a remark for each node whose results may differ from ONNX Runtime's by more than rounding.
+/// It changes nothing else.
+bool noteDifferences(Graph &graph);
+
 } // namespace modelc

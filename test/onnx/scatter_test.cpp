@@ -34,6 +34,28 @@ TEST_CASE("MaxUnpool puts each maximum back") {
                {floats({1, 2, 4}, {0, 2, 4, 0, 8, 0, 0, 7})});
 }
 
+TEST_CASE("MaxUnpool counts through the input of the MaxPool that gave its indices") {
+  const auto model = [](std::string_view extents, std::string_view mode, std::string_view shape) {
+    return fmt::format(R"(g (float[1,2,{}] x) => (y) {{
+      peaks, found = MaxPool<kernel_shape = [2], strides = [2], ceil_mode = {}>(x)  s = Shape(x)
+      places = Identity(found)  y = MaxUnpool<kernel_shape = [2], strides = [2]>(peaks, places{}) }})",
+                       extents, mode, shape);
+  };
+  const Tensor x = floats({1, 2, 3}, {1, 2, 3, 6, 5, 4});
+  for (const char *extent : {"3", "n"}) {
+    checkOutputs(model(extent, "0", ", s"), {x}, {floats({1, 2, 3}, {0, 2, 0, 6, 0, 0})});
+    checkOutputs(model(extent, "1", ", s"), {x}, {floats({1, 2, 3}, {0, 2, 3, 6, 0, 4})});
+    checkOutputs(model(extent, "0", ""), {x}, {floats({1, 2, 2}, {0, 2, 6, 0})});
+  }
+}
+
+TEST_CASE("MaxUnpool counts other indices through the image that its windows cover") {
+  checkOutputs(R"(g (float[1,2,1] x, int64[1,2,1] i) => (y) <int64[3] s = {1, 2, 3}> {
+      y = MaxUnpool<kernel_shape = [2], strides = [2]>(x, i, s) })",
+               {counting({1, 2, 1}), ints({1, 2, 1}, {1, 3})},
+               {floats({1, 2, 3}, {0, 1, 0, 0, 2, 0})});
+}
+
 TEST_CASE("TfIdfVectorizer counts n-grams, with skips, in the columns that they name") {
   checkOutputs(R"(
     g (int64[n] x) => (y) {

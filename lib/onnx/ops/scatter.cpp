@@ -53,7 +53,8 @@ Value importScatterND(OpContext &op) {
   return op.scatter(data, slice, points, combinerOf(op), update);
 }
 
-/// The indices count through the image that the windows cover. `output_shape` then pads that.
+/// The indices count through the image that the windows cover, which `output_shape` then pads. If
+/// that is smaller, they count through it instead. See also unpoolIntoPooledImage().
 Value importMaxUnpool(OpContext &op) {
   const Value x = op.inputOfRankAtLeast(0, 3);
   const Value indices = op.inputOfShape(1, x.shape(), "tensor of indices");
@@ -67,13 +68,17 @@ Value importMaxUnpool(OpContext &op) {
   }
   const Shape shape = op.hasInput(2) ? op.shapeInput(2) : covered;
   op.require(shape.size() == x.rank(), "the output shape must have {} entries", x.rank());
+  Expr fits = true;
   for (size_t axis = 0; axis < x.rank(); ++axis)
-    op.require(covered[axis] <= shape[axis], "the output is too small along axis {}", axis);
+    fits = fits & (covered[axis] <= shape[axis]);
+  Shape counted;
+  for (size_t axis = 0; axis < x.rank(); ++axis)
+    counted.push_back(select(fits, covered[axis], shape[axis]));
 
   const Value zeros = op.map(shape, [&](const Indices &) { return cast(x.dtype(), 0); });
   return op.scatter(zeros, {}, x.shape(), std::nullopt, [&](const Indices &, const Indices &at) {
-    const Expr position = op.checkedIndex(indices, indices(at), product(covered), x.size());
-    return Builder::Update{unflatten(position, covered), x(at)};
+    const Expr position = op.checkedIndex(indices, indices(at), product(counted), x.size());
+    return Builder::Update{unflatten(position, counted), x(at)};
   });
 }
 
