@@ -87,9 +87,27 @@ private:
   Expr blockStart;
 };
 
+/// Scores and weights of a half type are still rounded to it, but the scratch holds them widened.
+FusedKernel passingFloat32(FusedKernel kernel) {
+  const Value scores = kernel.feeders[0].stores[0].buffer;
+  const Value weights = kernel.feeders[1].sweptStores[0].buffer;
+  std::unordered_map<Value, Value> widened;
+  for (const Value &value : {scores, weights})
+    if (value.dtype() != DType::Float32)
+      widened.try_emplace(value, value.name(), DType::Float32, value.shape());
+  if (widened.empty())
+    return kernel;
+  kernel.retype(widened);
+  Expr &lhs = kernel.matMul->lhs;
+  while (lhs.op() == Op::Cast)
+    lhs = Expr(lhs.operand(0));
+  return kernel;
+}
+
 } // namespace
 
-std::vector<Call> scheduleAttention(const FusedKernel &kernel, VectorUnit unit) {
+std::vector<Call> scheduleAttention(const FusedKernel &given, VectorUnit unit) {
+  const FusedKernel kernel = passingFloat32(given);
   const FusedKernel &first = kernel.feeders[0];
   PreparedGemm scores = prepareGemm(first, *asGemm(first), unit);
   PreparedGemm mix = prepareGemm(kernel, *asGemm(kernel), unit);

@@ -1,16 +1,19 @@
 #include "cpu/backend.h"
 
+#include "cpu/exact_zeros.h"
 #include "cpu/schedules.h"
 #include "kernel/attention.h"
 #include "plan/lower.h"
+
+#include <algorithm>
 
 namespace modelc::cpu {
 namespace {
 
 /// The scores and their softmax take turns in one block of float32 scratch.
 bool passesFloats(const FusedKernel &attention) {
-  return attention.feeders[0].stores[0].buffer.dtype() == DType::Float32 &&
-         attention.feeders[1].sweptStores[0].buffer.dtype() == DType::Float32;
+  return arithmeticType(attention.feeders[0].stores[0].buffer.dtype()) == DType::Float32 &&
+         arithmeticType(attention.feeders[1].sweptStores[0].buffer.dtype()) == DType::Float32;
 }
 
 class CpuBackend final : public Backend {
@@ -28,9 +31,11 @@ public:
     std::vector<FusedStep> steps = fusion(region);
     if (options.chainsAttention)
       chainAttention(steps, region.outputs, passesFloats);
+    const Origins exact = convolutionsNeedingExactZeros(region.nodes);
     return lowerToSteps(steps, device(), [&](const FusedKernel &kernel) {
       std::optional<std::vector<Call>> calls;
-      if (options.usesWinograd)
+      if (options.usesWinograd &&
+          std::ranges::find_first_of(kernel.origins, exact) == kernel.origins.end())
         calls = scheduleWinograd(kernel, options.unit);
       return calls ? std::move(*calls) : schedule(kernel, options.unit);
     });

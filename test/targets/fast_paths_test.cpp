@@ -92,6 +92,59 @@ TEST_CASE("Winograd's tiles cover any image, padding and epilogue") {
                           {.relativeL2 = 5e-6});
 }
 
+TEST_CASE("Winograd is skipped only where a lost zero could be seen") {
+  const auto count = [](std::string_view nodes) {
+    return countKernels(parseModel(fmt::format(R"(
+      g (float[1,32,16,16] x, float[32,32,3,3] w, float[32,32,3,3] w2, float[32] wb, float[32] ws,
+         float[32,1,1] wp) => (y)
+      <float zero = {{0}}, float tiny = {{1e-8}}, float half = {{0.5}}, int64 two = {{2}}> {{
+        c = Conv<pads=[1,1,1,1]>(x, w)  {} }})",
+                                               nodes)),
+                        "winograd_in");
+  };
+  CHECK(count("y = Greater(c, zero)") == 0);
+  CHECK(count("y = Cast<to=9>(c)") == 0);
+  CHECK(count("y = Sign(c)") == 0);
+  CHECK(count("d = Add(c, tiny)  y = Div(x, d)") == 0);
+  CHECK(count("r = Relu(c)  p = MaxPool<kernel_shape=[2,2]>(r)  y = Equal(p, zero)") == 0);
+  CHECK(count("j = Concat<axis=1>(c, x)  y = LpNormalization<axis=1>(j)") == 0);
+  CHECK(count("d = Conv(c, w2)  y = Less(zero, d)") == 0);
+  CHECK(count("d = Conv(x, w2)  y = Greater(d, zero)") == 0);
+  CHECK(count(R"(y = Loop(two, "", c) <body = b (i, go, s) => (go, n) { n = Div(x, s) }>)") == 0);
+
+  CHECK(count("y = Greater(c, half)") == 1);
+  CHECK(count("y = Div(c, x)") == 1);
+  CHECK(count("a = LeakyRelu(c)  b = PRelu(a, wp)  e = Selu(b)  y = HardSwish(e)") == 1);
+  CHECK(count("y = Softmax<axis=1>(c)") == 1);
+  CHECK(count("y = InstanceNormalization(c, ws, wb)") == 1);
+  CHECK(count("p = GlobalAveragePool(c)  s = Sigmoid(p)  y = Mul(c, s)") == 1);
+  CHECK(count("r = Relu(c)  d = Conv(r, w2, wb)  y = Greater(d, zero)") == 2);
+  CHECK(count("d = Conv(c, w2)  s = Sigmoid(d)  y = Greater(s, half)") == 2);
+  CHECK(count("d = Conv<pads=[1,1,1,1]>(x, w2)  m = Greater(d, zero)  y = Where(m, c, zero)") == 1);
+}
+
+TEST_CASE("a convolution that makes a mask is exactly zero inside a hole") {
+  const Model model = parseModel(R"(
+    g (float[1,16,16,16] x, float[32,16,3,3] w) => (y) <float zero = {0}> {
+      sums = Conv<pads=[1,1,1,1]>(x, w)  y = Equal(sums, zero) })");
+  Tensors inputs = seededInputs(model);
+  for (int64_t i = 0; i < inputs[0].size(); ++i)
+    if (i % 16 > 4 && i / 16 % 16 > 4)
+      inputs[0].set(i, Scalar::ofReal(0));
+  checkOnInputs(model, {nativeCpu()}, {inputs});
+}
+
+TEST_CASE("attention in a half type stores no scores") {
+  const Model model = parseModel(fmt::format(R"(<ir_version: 11, opset_import: ["" : 23]>
+    g ({0}[1,2,n,8] q, {0}[1,2,n,8] k, {0}[1,2,n,8] v) => (y) {{ {1} }})",
+                                             GENERATE("float16", "bfloat16"),
+                                             GENERATE("y = Attention<is_causal=1>(q, k, v)", R"(
+      kt = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, kt)  p = Softmax(s)  y = MatMul(p, v))")));
+  CHECK(countKernels(model, "attention") == 1);
+  CHECK(!planOf(model)["memory"].dump().contains("n*n"));
+  checkAgainstInterpreter(model, {nativeCpu()}, {{{"n", 1}}, {{"n", 53}}});
+}
+
 TEST_CASE("windows side by side, at every width and with a ragged count of channels") {
   const int width = GENERATE(5, 9, 27);
   const Model model = parseModel(fmt::format(R"(
