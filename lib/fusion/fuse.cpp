@@ -1,6 +1,8 @@
 // Nodes are taken in order. Each becomes a view, joins a group that it reads from, or starts one.
 #include "fusion/fuse.h"
 
+#include "fusion/idle_work.h"
+#include "fusion/operands.h"
 #include "fusion/timeline.h"
 #include "fusion/views.h"
 #include "ir/index.h"
@@ -18,12 +20,27 @@ using Slot = Timeline::Slot;
 
 /// A tensor that goes into more Concats than this is copied into the rest.
 constexpr size_t maxPartsPerGroup = 4;
+/// A part that is stored in place makes a kernel of its own, since its offset is in the code. A
+/// Concat of more parts than this copies them instead, as many to a kernel.
+constexpr size_t maxPartsInPlace = 32;
 
 /// A node's expressions, once it has found its group.
 struct Placement {
   Slot *slot;
   Group::Alignment alignment;
   Exprs expressions;
+};
+
+/// Parts of a Concat that one kernel copies.
+struct Batch {
+  /// Each with its start along the axis.
+  std::vector<std::pair<Value, Expr>> parts;
+  Expr longest;
+  size_t arguments = 0;
+
+  bool hasRoomFor(const Values &tensors) const {
+    return parts.size() < maxPartsInPlace && arguments + argumentsFor(tensors) <= mostLoadArguments;
+  }
 };
 
 class Fuser {
@@ -79,15 +96,20 @@ private:
         views.add(node.outputs[0], *map, node.origins);
         continue;
       }
-      changeExpressions(node.operation, [&](const Expr &e) { return layouts.withOffsets(e); });
-      std::visit(Overloaded{[](const Composite &) { throw internalError("fusing a composite"); },
-                            [&](const Measure &) { addControl(node); },
-                            [&](const Requirement &) { addControl(node); },
-                            [&](const Loop &) { addControl(node); },
-                            [&](const Extern &) { addControl(node); },
-                            [&](const auto &primitive) { add(primitive, node); }},
-                 node.operation);
+      for (Node &piece : splitWideMap(std::move(node)))
+        addPrimitive(piece);
     }
+  }
+
+  void addPrimitive(Node &node) {
+    changeExpressions(node.operation, [&](const Expr &e) { return layouts.withOffsets(e); });
+    std::visit(Overloaded{[](const Composite &) { throw internalError("fusing a composite"); },
+                          [&](const Measure &) { addControl(node); },
+                          [&](const Requirement &) { addControl(node); },
+                          [&](const Loop &) { addControl(node); },
+                          [&](const Extern &) { addControl(node); },
+                          [&](const auto &primitive) { add(primitive, node); }},
+               node.operation);
   }
 
   void add(const Map &map, const Node &node) {
@@ -96,7 +118,60 @@ private:
     addMember(*slot, result, alignment, elements[0]);
   }
 
-  void add(const Concat &concat, const Node &node) { addParts(node.inputs, concat.axis, node); }
+  void add(const Concat &concat, const Node &node) {
+    if (node.inputs.size() <= maxPartsInPlace)
+      addParts(node.inputs, concat.axis, node);
+    else
+      copyManyParts(concat.axis, node);
+  }
+
+  /// Parts share kernels with those of the same extent, or all that have a dynamic one.
+  void copyManyParts(size_t axis, const Node &node) {
+    std::vector<Batch> batches;
+    std::map<std::optional<int64_t>, size_t> openBatches;
+    Expr start = 0;
+    for (const Value &part : node.inputs) {
+      const Expr &extent = part.shape()[axis];
+      Origins unused;
+      const Values tensors =
+          loadedValues({views.expand(part(makeAxes("i", part.shape())), unused)});
+      const auto [open, isNew] = openBatches.try_emplace(extent.asInteger());
+      if (isNew || !batches[open->second].hasRoomFor(tensors)) {
+        open->second = batches.size();
+        batches.push_back({.longest = extent});
+      }
+      Batch &batch = batches[open->second];
+      batch.parts.emplace_back(part, std::exchange(start, start + extent));
+      batch.longest = max(batch.longest, extent);
+      batch.arguments += argumentsFor(tensors);
+    }
+    for (const Batch &batch : batches)
+      copyBatch(batch, axis, node);
+  }
+
+  void copyBatch(const Batch &batch, size_t axis, const Node &node) {
+    const Value &result = node.outputs[0];
+    Shape shape = result.shape();
+    shape[axis] = batch.longest;
+    const Exprs axes = makeAxes("i", shape);
+    Slot *slot = nullptr;
+    for (const auto &[part, start] : batch.parts) {
+      Indices at = indicesAlong(axes);
+      const Expr isInside = at[axis] < part.shape()[axis];
+      Origins origins = node.origins;
+      const Expr element =
+          predicated(isInside, layouts.withOffsets(views.expand(part(at), origins)));
+      if (!slot) {
+        chooseLayout(result, orderFollowingLoads(element, axes));
+        slot = &timeline.start({.axes = permuted(axes, layouts.of(result))});
+      }
+      at[axis] = at[axis] + start;
+      slot->group.addPart({result, layouts.offset(result, at), element, isInside}, false);
+      slot->group.addOrigins(origins);
+      noteLoads(*slot, {element});
+    }
+    timeline.noteWrite(result, *slot);
+  }
 
   /// Stores `values` one after another in the node's result.
   void addParts(const Values &values, size_t axis, const Node &node) {
@@ -141,7 +216,7 @@ private:
     kernel.sweeps = {reduce.accumulators};
     kernel.origins = node.origins;
     Slot &slot = timeline.start(std::move(kernel));
-    timeline.noteReads(expressionsOf(node.operation));
+    noteLoads(slot, expressionsOf(node.operation));
     addMember(slot, node.outputs[0], alignment, reduce.accumulators[0].variable);
   }
 
@@ -262,6 +337,8 @@ private:
     if (!enabled)
       return std::nullopt;
     for (Slot *slot : timeline.hostsFor(expressions)) {
+      if (!slot->group.hasRoomFor(loadedValues(expressions)))
+        continue;
       for (const auto &alignment : slot->group.alignments(axes, expressions.back(), layouts)) {
         Exprs aligned = expressions;
         for (Expr &e : aligned)
@@ -292,7 +369,12 @@ private:
     for (Expr &e : placement.expressions)
       e = slot.group.resolve(e).value();
     slot.group.addOrigins(origins);
-    timeline.noteReads(placement.expressions);
+    noteLoads(slot, placement.expressions);
+  }
+
+  void noteLoads(Slot &slot, const Exprs &expressions) {
+    timeline.noteReads(expressions);
+    slot.group.addOperands(loadedValues(expressions));
   }
 
   static bool resolves(const Group &group, const Exprs &expressions) {
@@ -325,7 +407,9 @@ private:
 
 std::vector<FusedStep> fuse(const std::vector<Node> &nodes, const Values &outputs, Layouts &layouts,
                             bool enabled) {
-  return Fuser(outputs, layouts, enabled).run(inlineComposites(nodes));
+  std::vector<FusedStep> steps = Fuser(outputs, layouts, enabled).run(inlineComposites(nodes));
+  shrinkIdleWork(steps, outputs, layouts);
+  return steps;
 }
 
 } // namespace modelc

@@ -1,5 +1,6 @@
 #include "fusion/group.h"
 
+#include "fusion/operands.h"
 #include "fusion/rounding.h"
 #include "ir/index.h"
 #include "ir/rewrite.h"
@@ -16,6 +17,19 @@ Values Group::written() const {
   for (const auto &[store, swept] : parts)
     values.push_back(store.buffer);
   return values;
+}
+
+bool Group::hasRoomFor(const Values &more) const {
+  size_t arguments = argumentsFor(loaded);
+  for (const Value &value : more)
+    arguments += std::ranges::contains(loaded, value) ? 0 : argumentsFor(value);
+  return arguments <= mostLoadArguments;
+}
+
+void Group::addOperands(const Values &values) {
+  for (const Value &value : values)
+    if (!std::ranges::contains(loaded, value))
+      loaded.push_back(value);
 }
 
 std::vector<Group::Alignment> Group::alignments(const Exprs &axes, const Expr &e,
@@ -65,6 +79,7 @@ std::optional<Group> Group::movedTo(const Value &member, const Expr &offset, boo
   };
 
   Group moved({.origins = kernel.origins});
+  moved.loaded = loaded;
   for (const auto &[value, position, element] : members) {
     Indices indices = position.indices;
     std::ranges::transform(indices, indices.begin(), move);
@@ -84,6 +99,7 @@ void Group::absorb(const Group &other) {
   for (const Member &member : other.members)
     addMember(member);
   parts = joined(parts, other.parts);
+  addOperands(other.loaded);
   addOrigins(other.kernel.origins);
 }
 

@@ -37,6 +37,10 @@ public:
   size_t size() const { return members.size() + parts.size(); }
   size_t partCount() const { return parts.size(); }
   Values written() const;
+  /// The tensors that it loads.
+  const Values &operands() const { return loaded; }
+  /// Whether it may load these too; see mostLoadArguments.
+  bool hasRoomFor(const Values &more) const;
 
   /// The ways in which `axes` might line up with the group, judging by what `e` loads.
   std::vector<Alignment> alignments(const Exprs &axes, const Expr &e, const Layouts &layouts) const;
@@ -53,6 +57,7 @@ public:
   /// Notes that the group reads all of `value`, which can line up later nodes.
   void addLandmark(const Value &value, Position position) { landmarks.emplace(value, position); }
   void addOrigins(const Origins &origins) { mergeOrigins(kernel.origins, origins); }
+  void addOperands(const Values &values);
   void absorb(const Group &other);
 
   /// The finished kernel, which stores the members that `isNeeded`.
@@ -63,6 +68,7 @@ private:
   std::vector<Member> members;
   std::vector<std::pair<Store, bool>> parts;
   std::unordered_map<Value, Position> landmarks;
+  Values loaded;
 };
 
 } // namespace modelc

@@ -71,7 +71,8 @@ void Timeline::prepareHost(Slot &host, const Exprs &expressions) {
 bool Timeline::mayAbsorb(const Slot &host, const Slot &guest) const {
   // If the host has been read, the guest may be the reader, and would load its own kernel's work.
   return &guest != &host && !guest.isRead && !host.isRead && isOpen(guest) &&
-         guest.group.isPointwise() && host.group.size() + guest.group.size() < maxGroupSize;
+         guest.group.isPointwise() && host.group.size() + guest.group.size() < maxGroupSize &&
+         host.group.hasRoomFor(guest.group.operands());
 }
 
 void Timeline::absorb(Slot &host, Slot &guest, const Group &moved) {

@@ -1,5 +1,6 @@
 #include "kernel/attention.h"
 
+#include "fusion/operands.h"
 #include "ir/rewrite.h"
 #include "ir/shape.h"
 #include "kernel/analysis.h"
@@ -61,7 +62,7 @@ void chainWithin(std::vector<FusedStep> &steps, const UseCounts &uses,
         FusedKernel chained = mix;
         mergeOrigins(chained.origins, joined(scores->origins, sweep->origins));
         chained.feeders = {*scores, coalesceAxes(*sweep)};
-        if (!canSchedule(chained))
+        if (argumentsFor(chained) > mostArguments || !canSchedule(chained))
           continue;
         mix = std::move(chained);
         *scores = *sweep = {};

@@ -1,5 +1,6 @@
 #include "kernel/kernel.h"
 
+#include "fusion/idle_work.h"
 #include "ir/expr_printer.h"
 #include "support/overloaded.h"
 
@@ -88,7 +89,12 @@ Expr Kernel::scratchBytes() const {
   for (const auto &[value, space] : locals)
     if (space == LocalBuffer::Space::Scratch)
       total = total + roundUp(value.bytes(), scratchAlignment);
-  return total;
+  if (total.isConstant())
+    return total;
+  // Scratch is sized when a run starts. A kernel with nothing to write does not run.
+  Exprs gates = symbolsThatEmpty(outputs);
+  std::erase_if(gates, [](const Expr &symbol) { return symbol.isMeasured(); });
+  return zeroIfAny(gates, total);
 }
 
 bool Kernel::hasCounters() const {

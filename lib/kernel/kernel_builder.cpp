@@ -1,5 +1,6 @@
 #include "kernel/kernel_builder.h"
 
+#include "fusion/idle_work.h"
 #include "ir/rewrite.h"
 #include "ir/shape.h"
 #include "kernel/size_arguments.h"
@@ -18,6 +19,41 @@ template <class T> size_t positionIn(std::vector<T> &list, const T &item) {
   if (position == list.size())
     list.push_back(item);
   return position;
+}
+
+/// Unlike changeBlock(), this also reaches the extents of loops, which are part of their axes.
+void rename(Block &block, const Substitution &names) {
+  const auto change = [&](const Expr &e) { return substitute(e, names); };
+  for (Statement &statement : block) {
+    if (auto *loop = std::get_if<For>(&statement.kind)) {
+      Substitution inner = names;
+      const Expr counter = axis(loop->axis.name(), change(loop->axis.extent()));
+      inner[std::exchange(loop->axis, counter)] = counter;
+      rename(loop->body, inner);
+    } else if (auto *branch = std::get_if<If>(&statement.kind)) {
+      branch->condition = change(branch->condition);
+      rename(branch->then, names);
+      rename(branch->otherwise, names);
+    } else {
+      Block single{std::move(statement)};
+      changeBlock(single, change);
+      statement = std::move(single[0]);
+    }
+  }
+}
+
+/// Runs no task if there is nothing to write: there may be a billion rows of no elements.
+void skipWhenEmpty(Kernel &kernel) {
+  Values results;
+  changeBlock(kernel.body, std::identity(), [&](const Value &buffer) {
+    if (!std::ranges::contains(kernel.locals, buffer, &LocalBuffer::value))
+      positionIn(results, buffer);
+    return buffer;
+  });
+  const Expr task =
+      axis(kernel.task.name(), zeroIfAny(symbolsThatEmpty(results), kernel.task.extent()));
+  if (task != kernel.task)
+    rename(kernel.body, {{std::exchange(kernel.task, task), task}});
 }
 
 } // namespace
@@ -95,7 +131,11 @@ void KernelBuilder::nest(std::string_view name, const Shape &extents,
     else
       loop(name, extents[outer.size()], [&](const Expr &i) { descend(joined(outer, {i})); }, kind);
   };
-  descend({});
+  // An outer loop must not spin around an empty one.
+  Expr hasSteps = true;
+  for (size_t i = 1; i < extents.size(); ++i)
+    hasSteps = hasSteps & (extents[i] > 0);
+  when(hasSteps, [&] { descend({}); });
 }
 
 void KernelBuilder::when(const Expr &condition, const Body &then, const Body &otherwise) {
@@ -123,6 +163,7 @@ Expr KernelBuilder::call(Intrinsic intrinsic, std::string_view name, DType type,
 }
 
 Variant KernelBuilder::finish(const std::function<Expr(const Expr &)> &lower) {
+  skipWhenEmpty(kernel);
   Variant variant;
   Exprs mentioned{kernel.task.extent(), kernel.scratchBytes()};
 

@@ -9,6 +9,8 @@ namespace {
 
 /// One division, limit or choice costs a kernel less than another argument would.
 constexpr int deepestInlineFormula = 1;
+/// A longer sum counts as one more level, so that what holds it is one argument and not many.
+constexpr size_t mostInlineTerms = 8;
 
 bool isPolynomial(const Expr &e) { return e.op() == Op::Add || e.op() == Op::Mul; }
 
@@ -33,7 +35,8 @@ private:
         return std::nullopt;
       deepest = std::max(deepest, *depth);
     }
-    const bool nests = e.dtype() == DType::Index && !e.operands().empty() && !isPolynomial(e);
+    const bool nests =
+        e.dtype() == DType::Index && e.operands().size() > (isPolynomial(e) ? mostInlineTerms : 0);
     return deepest + (nests ? 1 : 0);
   }
 

@@ -18,6 +18,8 @@ constexpr int64_t maxUnrolledWindow = 25;
 constexpr int64_t cyclesOfLongChain = 10;
 /// A longer last axis is cut into pieces, so that threads can share it.
 constexpr int64_t pieceLength = 4096;
+/// More copies than this, each stored lane by lane, take seconds to compile.
+constexpr size_t mostScatteredStores = 4;
 
 bool isSmallWindow(const FusedKernel &kernel) {
   const Expr steps = product(extentsOf(kernel.reduced));
@@ -45,7 +47,17 @@ FusedKernel unrollWindow(FusedKernel kernel) {
   return kernel;
 }
 
+/// Whether vectors would only be taken apart again, into many stores of a lane each.
+bool scattersWidely(const FusedKernel &kernel) {
+  return kernel.stores.size() > mostScatteredStores && countOperations(kernel.expressions()) == 0 &&
+         std::ranges::none_of(kernel.stores, [&](const Store &store) {
+           return strideOf(store.offset, kernel.axes.back()) == 1;
+         });
+}
+
 int chooseLanes(const FusedKernel &kernel, VectorUnit unit) {
+  if (scattersWidely(kernel))
+    return 1;
   const Expr length = kernel.axes.back().extent();
   const int wide = unit.floatLanes() * vectorsInLockstep;
   const bool isLongChain = kernel.stores.size() <= 2 &&

@@ -44,7 +44,10 @@ void emitRow(KernelBuilder &b, FusedKernel kernel, const Indices &point, VectorU
   Exprs names = kernel.axes;
   Exprs meanings = point;
   const auto alongRow = [&](const auto &body) {
-    b.nest("r", {row.begin(), row.end() - 1}, [&](const Indices &outer) {
+    Shape lines(row.begin(), row.end() - 1);
+    if (!lines.empty())
+      lines[0] = lines[0] * min(row.back(), 1);
+    b.nest("r", lines, [&](const Indices &outer) {
       forEachVector(b, vectorize, row.back(), [&](const Expr &position, const Expr &active) {
         body(joined(names, kernel.reduced), joined(meanings, joined(outer, {position})), active);
       });

@@ -1,6 +1,7 @@
 #include "cuda/merge_products.h"
 
 #include "cuda/precision.h"
+#include "fusion/operands.h"
 #include "ir/index.h"
 #include "ir/rewrite.h"
 #include "ir/shape.h"
@@ -21,7 +22,8 @@ bool isMergeable(const FusedKernel &kernel) {
   const std::optional<Gemm> gemm = asGemm(kernel);
   return gemm && !gemm->isSwapped && gemm->batches.empty() && gemm->column == kernel.axes.back() &&
          gemm->constantPartOfRhs() == gemm->rhs && kernel.sweeps.size() == 1 &&
-         kernel.sweptStores.empty() && provablyDivisible(gemm->columnCount(), columnGranule);
+         kernel.sweptStores.empty() && provablyDivisible(gemm->columnCount(), columnGranule) &&
+         argumentsFor(kernel) * mostMerged <= mostArguments;
 }
 
 bool haveSameRows(const FusedKernel &a, const FusedKernel &b) {

@@ -8,6 +8,8 @@
 #include "fusion/cost.h"
 #include "ir/index.h"
 #include "ir/shape.h"
+#include "support/error.h"
+#include "support/text.h"
 
 #include <algorithm>
 
@@ -23,6 +25,23 @@ constexpr int64_t manyTimes = 16;
 /// A reduction this long, with fewer results than this, needs more threads than it has results.
 constexpr int64_t longReduction = 256;
 constexpr int64_t fewResults = 4096;
+/// A kernel's parameters may take 4 kB on every architecture.
+constexpr size_t mostLaunchArguments = 512;
+
+/// Fusion bounds the tensors of a kernel, but one size may depend on any number of dimensions.
+void checkArguments(const Call &call) {
+  for (const Variant &variant : call.variants) {
+    const Kernel &kernel = variant.kernel;
+    const size_t count = kernel.inputs.size() + kernel.outputs.size() + kernel.symbols.size() +
+                         (kernel.checksIndices ? 2 : 0) + (kernel.hasCounters() ? 1 : 0);
+    if (count > mostLaunchArguments)
+      throw modelError("node '{}' ({}) needs {} tensors and sizes, but a GPU kernel takes only {}",
+                       printable(call.origins.back().name), call.origins.back().opType, count,
+                       mostLaunchArguments)
+          .withNote("fix some dynamic dimensions with --dim or --shape, or move the node to the "
+                    "CPU with --place");
+  }
+}
 
 bool needsMoreThreads(const FusedKernel &kernel) {
   const auto isAssociative = [](const Sweep &sweep) {
@@ -88,6 +107,7 @@ std::vector<Call> KernelScheduler::operator()(const FusedKernel &kernel) {
   for (const FusedKernel &preparation : operands.takeKernels())
     calls.push_back({variantsOf({forLoops(preparation)}), kernel.origins, preparation.flops()});
   calls.push_back(std::move(own));
+  std::ranges::for_each(calls, checkArguments);
   return calls;
 }
 

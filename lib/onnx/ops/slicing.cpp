@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
 namespace modelc {
 namespace {
@@ -87,6 +88,29 @@ Values importSplit(OpContext &op) {
   op.require(sizes.size() == op.outputCount(), "it has {} outputs, but the sizes {}",
              op.outputCount(), toString(sizes));
   return split(op, x, axis, sizes);
+}
+
+/// A sum of more dynamic extents than this is long to print and to pass to kernels.
+constexpr size_t mostSummedExtents = 64;
+constexpr int64_t longestAxis = (int64_t{1} << 31) - 1;
+
+/// Joins parts a few at a time if many have lengths of their own. The limit on the length of each
+/// run makes it one term, so that offsets do not grow with the number of parts before them.
+Value joinInRuns(OpContext &op, const Values &parts, size_t axis) {
+  std::unordered_set<Expr> extents;
+  for (const Value &part : parts)
+    if (!part.shape()[axis].isConstant())
+      extents.insert(part.shape()[axis]);
+  if (extents.size() <= mostSummedExtents)
+    return op.concat(parts, axis);
+  Values runs;
+  for (const auto some : parts | std::views::chunk(mostSummedExtents)) {
+    const Value run = op.concat({some.begin(), some.end()}, axis);
+    const Expr &length = run.shape()[axis];
+    op.require(length <= longestAxis, "the joined axis is longer than {}", longestAxis);
+    runs.push_back(op.map(replaced(run.shape(), axis, min(length, longestAxis)), run));
+  }
+  return joinInRuns(op, runs, axis);
 }
 
 Value importConcat(OpContext &op) { return concatenate(op, op.inputs(), op.attr("axis", 1)); }
@@ -187,7 +211,7 @@ Value concatenate(OpContext &op, const Values &parts, int64_t givenAxis) {
   }
   if (filled.size() <= 1)
     return filled.empty() ? first : filled[0];
-  return op.concat(filled, axis);
+  return joinInRuns(op, filled, axis);
 }
 
 Value stack(OpContext &op, const Values &parts, int64_t axis) {
