@@ -80,8 +80,11 @@ private:
       return std::nullopt;
     Exprs own = symbolsThatEmpty(result.size());
     std::erase_if(own, [](const Expr &symbol) { return symbol.isMeasured(); });
+    // The kernel is only skipped if symbolsThatEmpty() will see the gates in the shrunk size.
+    const bool staysVisible =
+        collect(joined(*given, {result.size()}), Op::Symbol).size() <= mostSymbolsTried;
     const bool mayShrink =
-        !kernel.matMul && storeCounts[result] == 1 && !result.size().isConstant();
+        !kernel.matMul && storeCounts[result] == 1 && !result.size().isConstant() && staysVisible;
     return mayShrink ? joined(own, without(*given, own)) : own;
   }
 

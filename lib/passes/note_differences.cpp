@@ -15,7 +15,7 @@ using Ints = std::vector<int64_t>;
 /// A float32 scale such as 0.6 misses a whole size by less than this.
 constexpr double sizeTolerance = 1e-3;
 
-template <class T> T attributeOf(const Node &node, std::string_view name, T fallback) {
+template <class T> T attributeOf(const Node &node, std::string_view name, const T &fallback) {
   const Attributes &attributes = node.as<Composite>()->attributes;
   const auto found = attributes.find(name);
   return found == attributes.end() ? fallback : std::get<T>(found->second);
@@ -58,8 +58,8 @@ Difference ofResize(const Node &node) {
   if (scales.defined() && scales.size().is(0))
     scales = {};
   const std::vector<Stretch> stretches = stretchesOf(node, scales);
-  const auto text = [&](std::string_view name, std::string fallback) {
-    return attributeOf(node, name, std::move(fallback));
+  const auto text = [&](std::string_view name, const std::string &fallback) {
+    return attributeOf(node, name, fallback);
   };
   const std::string transform = text("coordinate_transformation_mode", "half_pixel");
   const bool isNearest = text("mode", "nearest") == "nearest";

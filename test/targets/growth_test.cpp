@@ -142,6 +142,18 @@ TEST_CASE("what only an empty batch would use is not computed") {
   checkAgainstInterpreter(model, bothDevices(), {{{"b", 2}, {"n", 5}}});
 }
 
+TEST_CASE("a temporary only shrinks if its kernel is skipped too") {
+  for (const int count : {3, 16}) {
+    const Model model =
+        parseModel(fmt::format("g (int64[b] at, {}) => (y) {{ all = Concat<axis=0>({})  e = "
+                               "Exp(all)  y = Gather(e, at) }}",
+                               repeated(count, "float[n{0}] x{0}"), repeated(count, "x{0}")));
+    const nlohmann::json plan = planOf(model);
+    CHECK(plan["tensors"].dump().contains("min(b, 1)") == (count == 3));
+    CHECK(plan["kernels"].dump().contains("min(b, 1)") == (count == 3));
+  }
+}
+
 TEST_CASE("a loop over nothing makes no trips") {
   const Model model = parseModel(R"(g (float[t,b,4] x, float[1,4,4] w, float[1,4,4] wr) => (y) {
     y = RNN<hidden_size=4>(x, w, wr) })");
