@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
 namespace modelc {
 namespace {
@@ -19,16 +20,14 @@ Value duplicate(Builder &builder, const Value &value) {
   return known ? builder.fromElements(value.dtype(), value.shape(), *known) : builder.copy(value);
 }
 
-/// The results that the composite must define, by position, and then the new elements of sequences.
+/// The results that the composite must define, by position, and then the new tensors that other
+/// results are made of.
 /// A tensor that is passed through is copied, so that it can take its new name.
 Values claimOutputs(OpContext &op, const std::vector<Node> &body, Operands &results) {
   Values outputs(results.size());
   for (auto [i, result] : std::views::enumerate(results)) {
     if (!op.wantsOutput(i))
       result = Value();
-    if (const auto *sequence = std::get_if<Sequence>(&result))
-      std::ranges::copy_if(sequence->elements, std::back_inserter(outputs),
-                           std::bind_front(defines, std::cref(body)));
     Value tensor = tensorOf(result);
     if (!tensor.defined() || tensor.constant())
       continue;
@@ -37,26 +36,37 @@ Values claimOutputs(OpContext &op, const std::vector<Node> &body, Operands &resu
     if (!tensor.constant())
       outputs[i] = tensor;
   }
+  std::unordered_set<Value> unclaimed;
+  for (const Node &node : body)
+    unclaimed.insert(node.outputs.begin(), node.outputs.end());
+  for (const Value &output : outputs)
+    unclaimed.erase(output);
+  for (Operand &result : results)
+    forEachTensor(result, [&](const Value &part) {
+      if (unclaimed.erase(part))
+        outputs.push_back(part);
+    });
   return outputs;
 }
 
 /// Later nodes may use the symbols that this one measured, even if it has no use for them itself.
-Values tokensOf(const std::vector<Node> &body) {
+/// The conditions of a Choice may use any that it sets.
+Values tokensOf(const std::vector<Node> &body, const Operands &results) {
+  const bool hasChoice = std::ranges::any_of(
+      results, [](const Operand &result) { return std::holds_alternative<Choice>(result); });
   Values tokens;
   for (const Node &node : body)
-    if (node.as<Measure>())
-      tokens.push_back(node.outputs[0]);
+    if (node.as<Measure>() || hasChoice)
+      std::ranges::copy_if(valuesDefined(node), std::back_inserter(tokens), &Value::isToken);
   return tokens;
 }
 
 void replace(Operands &results, const Value &from, const Value &to) {
-  for (Operand &result : results) {
-    if (auto *sequence = std::get_if<Sequence>(&result))
-      std::ranges::replace(sequence->elements, from, to);
-    else if (tensorOf(result) == from)
-      result = to;
-  }
+  for (Operand &result : results)
+    forEachTensor(result, [&](Value &part) { part = part == from ? to : part; });
 }
+
+bool isHidden(const Operand &operand) { return !std::holds_alternative<Value>(operand); }
 
 } // namespace
 
@@ -67,12 +77,12 @@ ImportedNode makeComposite(OpContext &op, const Origin &origin, const Attributes
   Values outputs = claimOutputs(op, body, results);
   outputs.resize(std::max(outputs.size(), op.outputCount()));
   body = joined(std::move(body), op.takeNodes());
-  removeUnusedNodes(body, joined(outputs, tokensOf(body)));
+  removeUnusedNodes(body, joined(outputs, tokensOf(body, results)));
   if (body.empty())
     return {results};
 
   const bool hasHiddenOperands =
-      op.hasSubgraph() || std::ranges::any_of(joined(op.operands(), results), isSequence);
+      op.hasSubgraph() || std::ranges::any_of(joined(op.operands(), results), isHidden);
   Node node{Composite{origin.opType, attributes, std::move(body), op.defaultOpset(), op.mayFold(),
                       hasHiddenOperands},
             op.inputs(),

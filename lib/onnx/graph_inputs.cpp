@@ -1,5 +1,6 @@
 #include "onnx/graph_inputs.h"
 
+#include "ir/namesake.h"
 #include "ir/shape.h"
 #include "support/text.h"
 
@@ -34,25 +35,51 @@ const DeclaredInput &findInput(const Inputs &inputs, const std::string &name,
 }
 
 /// The rank of an input that declares no shape.
-size_t givenRank(const std::string &input, const ImportOptions &options) {
+size_t givenRank(const std::string &input, const SourceModel &model, const ImportOptions &options) {
   if (options.shapes.contains(input))
     return options.shapes.at(input).size();
   if (options.constants.contains(input))
     return options.constants.at(input).extents().size();
+  if (model.initializers.contains(input))
+    return model.initializers.at(input).extents().size();
   throw modelError("input '{}' declares no shape, so its rank is unknown", printable(input))
       .withNote(fmt::format("give one, as in --shape {}=?x3x224x224", input));
 }
 
+void checkKeptInput(const std::string &name, const SourceModel &model,
+                    const ImportOptions &options) {
+  if (options.constants.contains(name))
+    throw usageError("--keep-input {0}: --const {0} says the opposite; give only one", name);
+  if (model.initializers.contains(name) &&
+      !std::ranges::contains(model.inputs, name, &DeclaredInput::name))
+    throw usageError("--keep-input {}: that is an initializer, but not an input", name)
+        .withNote(
+            "list it among the graph's inputs, as PyTorch's keep_initializers_as_inputs does");
+  findInput(model.inputs, name, "--keep-input");
+}
+
+bool isInitialized(const std::string &name, const SourceModel &model,
+                   const ImportOptions &options) {
+  return model.initializers.contains(name) && !options.constants.contains(name) &&
+         !options.keptInputs.contains(name);
+}
+
 /// The inputs that no initializer stands in for, with a name for every dynamic axis.
 Inputs completedInputs(const SourceModel &model, const ImportOptions &options) {
+  for (const std::string &name : options.keptInputs)
+    checkKeptInput(name, model, options);
+  for (const DeclaredInput &input : model.inputs)
+    if (options.shapes.contains(input.name) && isInitialized(input.name, model, options))
+      throw usageError("--shape {}: that input has an initializer, so it is a constant", input.name)
+          .withNote(fmt::format("give --keep-input {} to keep it an input", input.name));
   Inputs inputs = model.inputs;
   std::erase_if(inputs, [&](const DeclaredInput &input) {
-    return model.initializers.contains(input.name) && !options.constants.contains(input.name);
+    return isInitialized(input.name, model, options);
   });
   std::set<DeclaredExtent> taken;
   for (DeclaredInput &input : inputs) {
     if (!input.shape)
-      input.shape.emplace(givenRank(input.name, options), "");
+      input.shape.emplace(givenRank(input.name, model, options), "");
     taken.insert(input.shape->begin(), input.shape->end());
   }
   for (DeclaredInput &input : inputs) {
@@ -67,15 +94,47 @@ Inputs completedInputs(const SourceModel &model, const ImportOptions &options) {
   return inputs;
 }
 
+using Names = std::set<std::string>;
+
+/// The inputs that a run may not read, in a model that reads some only in branches. See SharedAxes.
+Names conditionalInputs(const SourceGraph &graph, const Inputs &inputs) {
+  const Names alwaysRead = namesAlwaysRead(graph);
+  Names conditional;
+  for (const DeclaredInput &input : inputs)
+    if (!alwaysRead.contains(input.name))
+      conditional.insert(input.name);
+  const auto branchesOnThem = [&](const SourceNode &node) {
+    return std::ranges::any_of(node.reads | std::views::drop(node.inputs.size()),
+                               [&](const std::string &name) { return conditional.contains(name); });
+  };
+  return std::ranges::any_of(graph.nodes, branchesOnThem) ? conditional : Names{};
+}
+
+std::vector<std::string> axisNames(const DeclaredInput &input) {
+  std::vector<std::string> names;
+  for (const DeclaredExtent &extent : *input.shape)
+    names.push_back(std::holds_alternative<std::string>(extent) ? std::get<std::string>(extent)
+                                                                : "");
+  return names;
+}
+
+Interval overlap(Interval a, Interval b) {
+  return {std::max(a.min, b.min), std::min(a.max, b.max)};
+}
+bool isEmpty(Interval range) { return range.min > range.max; }
+
 /// The range of each dynamic dimension, as the options narrow it.
 class Dimensions {
 public:
-  explicit Dimensions(const Inputs &inputs) {
+  Dimensions(const Inputs &inputs, Names conditionalInputs)
+      : conditional(std::move(conditionalInputs)) {
     for (const DeclaredInput &input : inputs)
       for (const DeclaredExtent &extent : *input.shape)
         if (const auto *name = std::get_if<std::string>(&extent))
           ranges.emplace(*name, anyExtent);
   }
+
+  bool isConditional(const std::string &input) const { return conditional.contains(input); }
 
   void narrow(const DeclaredExtent &extent, Interval wanted, const std::string &option) {
     const auto *name = std::get_if<std::string>(&extent);
@@ -89,8 +148,8 @@ public:
       throw usageError("{}: the model has no such dimension", option)
           .withNote(fmt::format("its dynamic dimensions are {}", ranges | std::views::keys));
     Interval &range = ranges.at(*name);
-    const Interval both{std::max(range.min, wanted.min), std::min(range.max, wanted.max)};
-    if (both.min > both.max)
+    const Interval both = overlap(range, wanted);
+    if (isEmpty(both))
       throw usageError("{}: '{}' cannot be both {} and {}", option, *name, toString(wanted),
                        toString(range));
     range = both;
@@ -103,21 +162,22 @@ public:
     if (shape.size() != input.shape->size())
       throw usageError("{}: the input has rank {}, not {}", option, input.shape->size(),
                        shape.size());
-    for (const auto &[extent, wanted] : std::views::zip(*input.shape, shape))
-      if (wanted)
+    for (const auto &[extent, wanted] : std::views::zip(*input.shape, shape)) {
+      if (!wanted)
+        continue;
+      const auto *name = std::get_if<std::string>(&extent);
+      if (name && isConditional(input.name) && isEmpty(overlap(ranges.at(*name), *wanted)))
+        ownRanges[{input.name, *name}] = *wanted;
+      else
         narrow(extent, *wanted, option);
+    }
   }
 
   Shape shapeOf(const DeclaredInput &input) const {
     Shape shape;
     for (const DeclaredExtent &extent : *input.shape) {
       const auto *name = std::get_if<std::string>(&extent);
-      if (!name)
-        shape.emplace_back(std::get<int64_t>(extent));
-      else if (const Interval range = ranges.at(*name); range.min == range.max)
-        shape.emplace_back(range.min);
-      else
-        shape.push_back(symbol(*name, range));
+      shape.push_back(name ? extentOf(input.name, *name) : std::get<int64_t>(extent));
     }
     return shape;
   }
@@ -132,16 +192,34 @@ public:
   }
 
 private:
+  Expr extentOf(const std::string &input, const std::string &name) const {
+    const auto own = ownRanges.find({input, name});
+    const Interval range = own == ownRanges.end() ? ranges.at(name) : own->second;
+    if (range.min == range.max)
+      return range.min;
+    if (conditional.empty())
+      return symbol(name, range);
+    // The inputs that every run reads share the last number.
+    return namesake(name, range, std::distance(conditional.begin(), conditional.find(input)));
+  }
+
+  Names conditional;
   std::map<std::string, Interval> ranges;
+  /// By input and dimension: where a conditional input is given a shape that the others rule out.
+  std::map<std::pair<std::string, std::string>, Interval> ownRanges;
   std::map<std::string, std::string> narrowedBy;
 };
 
-Dimensions applyOptions(const Inputs &inputs, const ImportOptions &options) {
-  Dimensions dimensions(inputs);
+Dimensions applyOptions(const SourceGraph &graph, const Inputs &inputs,
+                        const ImportOptions &options) {
+  Dimensions dimensions(inputs, conditionalInputs(graph, inputs));
   for (const auto &[name, range] : options.dimensions)
     dimensions.narrow(name, range, "--dim " + name);
-  for (const auto &[name, shape] : options.shapes)
-    dimensions.narrow(findInput(inputs, name, "--shape"), shape, "--shape");
+  // Conditional inputs come last, since only they can give way.
+  for (const bool areConditional : {false, true})
+    for (const auto &[name, shape] : options.shapes)
+      if (dimensions.isConditional(name) == areConditional)
+        dimensions.narrow(findInput(inputs, name, "--shape"), shape, "--shape");
   for (const auto &[name, tensor] : options.constants) {
     const DeclaredInput &input = findInput(inputs, name, "--const");
     if (tensor.dtype() != input.dtype)
@@ -168,17 +246,21 @@ void checkSize(const Value &input) try {
 
 GraphInputs resolveInputs(const SourceModel &model, const ImportOptions &options) {
   const Inputs inputs = completedInputs(model, options);
-  const Dimensions dimensions = applyOptions(inputs, options);
+  const Dimensions dimensions = applyOptions(model.graph, inputs, options);
 
   GraphInputs resolved{.notes = dimensions.notes()};
   for (const DeclaredInput &input : inputs) {
-    if (options.constants.contains(input.name))
+    if (options.constants.contains(input.name)) {
       resolved.constants.emplace_back(input.name, options.constants.at(input.name));
-    else
-      checkSize(resolved.fed.emplace_back(input.name, input.dtype, dimensions.shapeOf(input)));
+      continue;
+    }
+    const Value &fed =
+        resolved.fed.emplace_back(input.name, input.dtype, dimensions.shapeOf(input));
+    checkSize(fed);
+    resolved.sharedAxes.declare(fed, axisNames(input), !dimensions.isConditional(input.name));
   }
   for (const auto &[name, tensor] : model.initializers)
-    if (!options.constants.contains(name))
+    if (isInitialized(name, model, options))
       resolved.constants.emplace_back(name, tensor);
   return resolved;
 }

@@ -1,5 +1,7 @@
+// Turns the inputs that a model declares into values, as the command line says.
 #pragma once
 
+#include "onnx/control/shared_axes.h"
 #include "onnx/import.h"
 #include "onnx/source_model.h"
 
@@ -12,9 +14,12 @@ struct GraphInputs {
   Values constants;
   /// For errors further on: which shapes come from the options, and not from the model.
   std::vector<std::string> notes;
+  /// As they are before any node has run.
+  SharedAxes sharedAxes;
 };
 
-/// Applies the options to the declared inputs. An input that has an initializer is a constant.
+/// Applies the options to the declared inputs. An input that has an initializer is a constant,
+/// unless it is to be kept.
 GraphInputs resolveInputs(const SourceModel &model, const ImportOptions &options);
 
 } // namespace modelc

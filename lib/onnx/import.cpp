@@ -1,6 +1,7 @@
 #include "onnx/import.h"
 
 #include "onnx/composite.h"
+#include "onnx/control/choices.h"
 #include "onnx/graph_inputs.h"
 #include "onnx/limits.h"
 #include "onnx/model_file.h"
@@ -33,6 +34,26 @@ Error withInputTypes(Error error, const Values &inputs) {
   return error;
 }
 
+/// Throws `changed`, which is `original` with more context, as a Misfit if that is one.
+[[noreturn]] void rethrowAs(const Error &original, const Error &changed) {
+  if (dynamic_cast<const Misfit *>(&original))
+    throw Misfit(changed);
+  throw Error(changed);
+}
+
+/// Runs an operator's own checks. What fails there is a Misfit, unless it is a limit of modelc's:
+/// those say so, or come with advice, and must not wait for a run to be noticed.
+template <class Action> auto blamingOperands(const Action &action) {
+  try {
+    return action();
+  } catch (const Error &error) {
+    if (error.kind() == ErrorKind::Model && error.notes().empty() &&
+        !std::string_view(error.what()).contains("unsupported"))
+      throw Misfit(error);
+    throw;
+  }
+}
+
 void attributeTo(const Origin &owner, std::vector<Node> &primitives) {
   for (Node &node : primitives) {
     node.origins = {owner};
@@ -52,6 +73,20 @@ struct Destination {
 /// Nothing for a node that is blocked (see Scope::block).
 using Results = std::optional<Operands>;
 
+Block importBlock(const Destination &outer, const Expr &iteration, const Expr &condition,
+                  const std::function<Operands(const Destination &)> &import) {
+  Section section{.measured = outer.section.measured,
+                  .iterations = joined(outer.section.iterations, {iteration}),
+                  .facts = outer.section.facts,
+                  .assumptions = outer.section.assumptions,
+                  .sharedAxes = outer.section.sharedAxes};
+  section.assumptions.add(condition);
+  std::vector<Node> nodes;
+  Operands results = import({nodes, section, outer.owner});
+  return {std::move(section.requirements), std::move(nodes), std::move(section.remarks),
+          std::move(results)};
+}
+
 class Importer {
 public:
   Importer(const SourceModel &model, const CustomOperators &custom, Graph &graph,
@@ -66,18 +101,19 @@ public:
     Scope scope;
     for (const Value &value : joined(inputs.fed, inputs.constants))
       scope.define(value.name(), value);
-    Section section;
+    Section section{.sharedAxes = inputs.sharedAxes};
     try {
       importNodes(model.graph, model.graph.opsets, scope, {graph.nodes, section});
     } catch (const Error &error) {
       throw std::ranges::fold_left(inputs.notes, error, &Error::withNote);
     }
     unknownOperands.report(graph.inputs);
-    graph.requirements = std::move(section.requirements);
     graph.sourceNodeCount = nodeCount;
 
     for (const std::string &name : model.graph.outputs)
-      addOutput(name, tensorOf(scope.find({name})[0]));
+      addOutput(name, outputTensor(name, scope, {graph.nodes, section}));
+    graph.requirements = std::move(section.requirements);
+    graph.remarks = std::move(section.remarks);
     removeUnusedNodes(graph.nodes, graph.outputs);
   }
 
@@ -113,8 +149,9 @@ private:
         else
           scope.block(node.outputs);
       } catch (const Error &error) {
-        throw error.within(destination.owner ? fmt::format("the {} in its definition", node.opType)
-                                             : describe(node));
+        rethrowAs(error, error.within(destination.owner
+                                          ? fmt::format("the {} in its definition", node.opType)
+                                          : describe(node)));
       }
     }
   }
@@ -135,7 +172,7 @@ private:
     importNodes(subgraph, opsets, scope, destination);
     if (scope.blocksAny(subgraph.outputs))
       unknownOperands.report(graph.inputs);
-    return scope.find(subgraph.outputs);
+    return destination.section.assumptions.narrow(scope.find(subgraph.outputs));
   }
 
   Surroundings surroundingsOf(const SourceNode &node, const Opsets &opsets, const Scope &scope,
@@ -143,21 +180,44 @@ private:
     const auto importInline = [&](const SourceGraph &subgraph, const Operands &arguments) {
       return importSubgraph(subgraph, opsets, scope.nest(subgraph, node, arguments), outer);
     };
-    const auto importSection = [&](Builder &builder, const SourceGraph &subgraph,
-                                   const Operands &arguments, const Expr &iteration) {
-      std::vector<Node> nodes;
-      Section section{.measured = outer.section.measured,
-                      .iterations = joined(outer.section.iterations, {iteration}),
-                      .facts = outer.section.facts};
-      Operands results = importSubgraph(subgraph, opsets, scope.nest(subgraph, node, arguments),
-                                        {nodes, section, outer.owner});
-      for (Requirement &requirement : section.requirements)
-        builder.add(std::move(requirement));
-      for (Node &imported : nodes)
-        builder.add(std::move(imported));
-      return results;
+    const auto asBlock = [&](const SourceGraph &subgraph, const Operands &arguments,
+                             const Expr &iteration, const Expr &condition) {
+      return importBlock(outer, iteration, condition, [&](const Destination &inner) {
+        return importSubgraph(subgraph, opsets, scope.nest(subgraph, node, arguments), inner);
+      });
     };
-    return {tracer, outer.section, importInline, importSection};
+    return {tracer, outer.section, outer.nodes, importInline, asBlock};
+  }
+
+  /// The node's operands, as its section sees them.
+  Operands operandsOf(const SourceNode &node, const Scope &scope, const Destination &destination) {
+    Operands operands = destination.section.assumptions.narrow(scope.find(node.inputs));
+    if (scope.isOfMainGraph() && readsOnlyShape(node))
+      return operands;
+    SharedAxes &axes = destination.section.sharedAxes;
+    for (Operand &operand : operands) {
+      Value *tensor = std::get_if<Value>(&operand);
+      if (tensor && axes.isUnread(*tensor))
+        if (const Shape shape = axes.read(*tensor, destination.section.requirements);
+            shape != tensor->shape())
+          axes.setView(*tensor, addView(*tensor, shape, destination.nodes));
+      if (tensor)
+        *tensor = axes.viewOf(*tensor);
+    }
+    return operands;
+  }
+
+  /// The same elements, in a shape that is spelled differently.
+  Value addView(const Value &input, const Shape &shape, std::vector<Node> &nodes) {
+    const Origin origin = newOrigin(input.name(), "Identity");
+    Builder builder(origin);
+    const Value view = builder.reshape(input, shape);
+    view.rename(input.name());
+    if (view.constant()) // It has no elements.
+      return view;
+    nodes.push_back({Composite{"Identity", {}, builder.takeNodes(), 1}, {input}, {view}, {origin}});
+    unknownOperands.trace(nodes.back());
+    return view;
   }
 
   Results importOperator(const SourceNode &node, const Opsets &opsets, const Scope &scope,
@@ -171,21 +231,44 @@ private:
                               ? newOrigin(destination.owner->name, destination.owner->opType)
                               : newOrigin(node.name, node.opType);
     const Surroundings surroundings = surroundingsOf(node, opsets, scope, destination);
-    OpContext op(origin, node, scope.find(node.inputs), opsets, surroundings);
+    OpContext op(origin, node, operandsOf(node, scope, destination), opsets, surroundings);
     if (!checkKnownInputs(node, op, origin) || scope.blocksAny(node.reads))
       return std::nullopt;
+    if (dependsOnChoice(op))
+      return importAsBranch(op, origin, opsets, scope, destination);
 
     Results results;
     try {
       results = custom.contains(node.opType) ? buildCustom(node, op, origin)
                                              : buildBody(node, op, origin, scope);
     } catch (const Error &error) {
-      throw destination.owner ? error : withInputTypes(error, op.inputs());
+      rethrowAs(error, destination.owner ? error : withInputTypes(error, op.inputs()));
     }
-    if (!results)
-      return std::nullopt;
+    return results ? finish(op, origin, node.attributes, *results, destination) : Results();
+  }
 
-    ImportedNode imported = makeComposite(op, origin, node.attributes, *results);
+  /// For a node that has to be imported for each alternative of an operand.
+  Operands importAsBranch(OpContext &op, const Origin &origin, const Opsets &opsets,
+                          const Scope &scope, const Destination &destination) {
+    const Operands results = importForEachAlternative(op, [&](const Expr &condition, auto prepare) {
+      return importBlock(destination, 0, condition, [&](const Destination &inner) {
+        prepare(inner.section);
+        const Results side = importOperator(op.source(), opsets, scope, inner);
+        if (!side)
+          unknownOperands.report(graph.inputs);
+        return side.value();
+      });
+    });
+    if (op.nodesSoFar().empty()) // Only one side remains, and it is already in place.
+      return results;
+    return finish(op, {origin.name, "If", origin.position}, {}, results, destination);
+  }
+
+  /// Puts what has been built for a node in its place.
+  Operands finish(OpContext &op, const Origin &origin, const Attributes &attributes,
+                  const Operands &results, const Destination &destination) {
+    ImportedNode imported =
+        blamingOperands([&] { return makeComposite(op, origin, attributes, results); });
     // The steps of a definition are few, and a model may hold any number of such operators.
     if (!destination.owner)
       budget.spend(imported.results);
@@ -218,12 +301,17 @@ private:
   Results buildBody(const SourceNode &node, OpContext &op, const Origin &owner,
                     const Scope &scope) {
     const Schema schema = *findSchema(node.opType, op.opset());
-    schema.check(node, op.operands());
+    schema.check(node, withoutChoices(op.operands()));
     const Overloaded listed{[](const Value &result) { return Operands{result}; },
                             [](const Values &results) { return toOperands(results); },
                             [](const Operands &results) { return results; }};
-    if (const Operator *entry = findOperator(node.opType, op.opset()))
-      return std::visit([&](auto import) { return listed(import(op)); }, entry->import);
+    if (const Operator *entry = findOperator(node.opType, op.opset())) {
+      const auto build = [&] {
+        return std::visit([&](auto import) { return listed(import(op)); }, entry->import);
+      };
+      // The nodes of a subgraph have each been judged already.
+      return op.hasSubgraph() ? build() : blamingOperands(build);
+    }
 
     std::vector<Node> steps;
     Results results = call(schema.functionBody(node, op.inputs()), node, scope,
@@ -246,6 +334,19 @@ private:
     Operands results = toOperands(primitive.outputs);
     op.add(std::move(primitive));
     return results;
+  }
+
+  /// Undefined if the output is not a tensor.
+  Value outputTensor(const std::string &name, const Scope &scope, const Destination &destination) {
+    const Operand operand = destination.section.assumptions.narrow(scope.find({name}))[0];
+    if (!std::holds_alternative<Choice>(operand))
+      return tensorOf(operand);
+    const SourceNode node{fmt::format("Output_{}", graph.outputs.size()), "If", {name}, {name}};
+    const Origin origin = newOrigin(node.name, node.opType);
+    const Surroundings surroundings = surroundingsOf(node, model.graph.opsets, scope, destination);
+    OpContext op(origin, node, {operand}, model.graph.opsets, surroundings);
+    const Value tensor = settleOutput(op, operand, model.graph, name);
+    return tensorOf(finish(op, origin, {}, {tensor}, destination)[0]);
   }
 
   void addOutput(const std::string &name, Value value) {

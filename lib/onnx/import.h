@@ -3,6 +3,8 @@
 #include "ir/graph.h"
 #include "support/files.h"
 
+#include <set>
+
 namespace modelc {
 
 /// Given a composite with no body and no outputs yet, returns its one primitive, an Extern.
@@ -22,6 +24,8 @@ struct ImportOptions {
   CustomOperators operators;
   /// Told of each file of external data, by its path from the model's as that was given.
   std::function<void(const Path &)> onDataFile;
+  /// --keep-input: inputs that stay so, though they have an initializer.
+  std::set<std::string> keptInputs;
 };
 
 /// Reads, checks and imports a model, folding constants on the way. A file named *.onnxtxt holds

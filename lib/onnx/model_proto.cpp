@@ -62,6 +62,12 @@ std::optional<std::vector<DeclaredExtent>> declaredShape(const onnx::TypeProto::
          std::ranges::to<std::vector>();
 }
 
+void declareOutput(SourceGraph &graph, const onnx::ValueInfoProto &proto) {
+  graph.outputs.push_back(proto.name());
+  if (const onnx::TypeProto::Tensor &type = proto.type().tensor_type(); type.has_shape())
+    graph.outputRanks.emplace(proto.name(), type.shape().dim_size());
+}
+
 /// Converts the parts of a model, and sets aside those whose types modelc lacks.
 class Converter {
 public:
@@ -183,7 +189,7 @@ private:
         !proto.type().has_tensor_type())
       unsupported.add("kind of output", fmt::format("output '{}'", printable(proto.name())),
                       "every output must be a dense tensor");
-    model.graph.outputs.push_back(proto.name());
+    declareOutput(model.graph, proto);
   }
 
   SourceGraph subgraph(const onnx::GraphProto &proto) {
@@ -200,7 +206,7 @@ private:
         graph.inputShapes.emplace(input.name(), std::move(*shape));
     }
     for (const onnx::ValueInfoProto &output : proto.output())
-      graph.outputs.push_back(output.name());
+      declareOutput(graph, output);
     return graph;
   }
 

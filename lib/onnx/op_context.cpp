@@ -21,6 +21,30 @@ constexpr int64_t maxExtent = (int64_t{1} << 31) - 1;
 /// Beyond any extent, and far from overflowing when a few are added.
 constexpr Interval anyPosition{-(int64_t{1} << 40), int64_t{1} << 40};
 
+/// Those that are not known when compiling are loads.
+Exprs firstElements(const ElementTracer &tracer, const Value &list, int64_t count) {
+  Exprs elements;
+  for (int64_t i = 0; i < count; ++i) {
+    const Expr source = tracer.origin(list, i);
+    elements.push_back(source.readsMemory() ? elementAt(list, i) : source);
+  }
+  return elements;
+}
+
+/// For a list of positions whose length depends on the data, as that of `offsets[i : i + 1]` does.
+/// It must be as long as the lists that go with it, or else have one entry.
+Exprs positionsOfMeasuredLength(OpContext &op, const Value &list) {
+  int64_t length = 1;
+  for (const Value &other : op.inputs() | std::views::drop(1))
+    if (other.defined() && other.size().isConstant() && provably(other.size() <= maxListLength))
+      length = *other.size().asInteger();
+  op.require(equal(list.size(), length),
+             "'{}' must have {}; where the data decides its length, only the node's axes can say "
+             "otherwise",
+             printable(list.name()), counted(length, "entry", "entries"));
+  return firstElements(op.surroundings().tracer, list, length);
+}
+
 } // namespace
 
 OpContext::OpContext(const Origin &origin, const SourceNode &node, Operands operands,
@@ -74,19 +98,16 @@ Exprs OpContext::listInput(size_t position) const {
         .withNote("fix the dimensions that it depends on with --dim NAME=N");
   if (*length > maxListLength && !x.constant())
     throw modelError("'{}' has {} entries, which is too many", printable(x.name()), *length);
-  Exprs elements;
-  for (int64_t i = 0; i < *length; ++i) {
-    const Expr source = around.tracer.origin(x, i);
-    elements.push_back(source.readsMemory() ? elementAt(x, i) : source);
-  }
-  return elements;
+  return firstElements(around.tracer, x, *length);
 }
 
 Exprs OpContext::positionInput(size_t position) {
   // An element is measured once, so that the extents which come from it are provably equal.
   Substitution &symbols = around.section.measured;
   const auto source = [&](size_t i) { return around.tracer.origin(input(position), i); };
-  Exprs elements = listInput(position);
+  Exprs elements = input(position).hasMeasuredShape()
+                       ? positionsOfMeasuredLength(*this, input(position))
+                       : listInput(position);
   for (size_t i = 0; i < elements.size(); ++i)
     elements[i] = symbols.contains(source(i)) ? symbols.at(source(i))
                                               : facts().simplify(cast(DType::Index, elements[i]));
@@ -98,8 +119,9 @@ Exprs OpContext::positionInput(size_t position) {
 }
 
 Exprs OpContext::indexInput(size_t position) {
+  const Exprs elements = listInput(position);
   Exprs indices = positionInput(position);
-  for (const auto &[index, element] : std::views::zip(indices, listInput(position)))
+  for (const auto &[index, element] : std::views::zip(indices, elements))
     if (element.readsMemory())
       require(abs(index) <= maxExtent, "an entry of '{}' is beyond {} or its negative",
               printable(input(position).name()), maxExtent);
@@ -179,10 +201,20 @@ Shape OpContext::measuredShape(const Shape &extents, std::string_view role) {
   return shape;
 }
 
-Value OpContext::folded(const Value &x) {
-  std::vector<Node> body = takeNodes();
-  for (const Node &built : body)
+std::vector<Node> OpContext::nodesSoFar() {
+  std::vector<Node> built = takeNodes();
+  revertTo(built);
+  return built;
+}
+
+void OpContext::revertTo(const std::vector<Node> &earlier) {
+  takeNodes();
+  for (const Node &built : earlier)
     add(built);
+}
+
+Value OpContext::folded(const Value &x) {
+  std::vector<Node> body = nodesSoFar();
   removeUnusedNodes(body, {x});
   const auto results = foldNode({Composite{.body = std::move(body)}, {}, {x}});
   return results ? Value(x.name(), results->front().value()) : x;

@@ -52,6 +52,7 @@ public:
   /// The elements of a short list. Those that are not known when compiling are loads.
   Exprs listInput(size_t position) const;
   /// The same as expressions of symbols, measured if need be. Huge ones from the data saturate.
+  /// The data may decide the list's length too, which is then checked in each run.
   Exprs positionInput(size_t position);
   /// The same, but a huge one fails the run.
   Exprs indexInput(size_t position);
@@ -121,6 +122,10 @@ public:
   Value pointwise(const Values &values, const std::function<Expr(const Exprs &)> &function);
   /// `x` itself if it already has that type.
   Value convert(DType type, const Value &x);
+
+  /// What has been built, so that an importer can try something and take it back.
+  std::vector<Node> nodesSoFar();
+  void revertTo(const std::vector<Node> &earlier);
 
   /// Keeps the node even if all its inputs are constants.
   void forbidFolding() { foldable = false; }

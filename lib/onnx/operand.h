@@ -1,3 +1,5 @@
+// What the importer knows a name to stand for. The IR has only tensors, so sequences, optionals and
+// ranks that vary are all made of those.
 #pragma once
 
 #include "ir/value.h"
@@ -6,21 +8,55 @@
 
 namespace modelc {
 
-/// A sequence exists only while compiling, as the list of its tensors.
+/// A sequence whose length is known when compiling is the list of its tensors.
 struct Sequence {
   Values elements;
 };
 
+/// A sequence that exists at run time. Its elements have one type and rank.
+struct PackedSequence {
+  /// [length, shape...] if the elements have one shape. Otherwise the sequence is ragged, and this
+  /// is all of them, flattened, one after another.
+  Value data;
+  /// That of an element. An extent in which they may differ is undefined.
+  Shape shape;
+  /// If ragged: the shape of each element, [length, rank], and where it starts, [length + 1].
+  Value extents, offsets;
+
+  bool isRagged() const { return extents.defined(); }
+  Expr length() const { return (isRagged() ? extents : data).shape()[0]; }
+};
+
+struct Alternative;
+
+/// One of several things, as the run decides: an optional that may be empty, or a tensor that has
+/// one rank or another. A node that reads one is imported once for each.
+struct Choice {
+  std::vector<Alternative> alternatives;
+  /// The node that decides, as messages name it.
+  std::string cause;
+};
+
 /// What a node reads or defines. An optional is whatever it holds; an empty one, like an omitted
 /// input, is an undefined Value.
-using Operand = std::variant<Value, Sequence>;
+using Operand = std::variant<Value, Sequence, PackedSequence, Choice>;
 using Operands = std::vector<Operand>;
 
-inline bool isSequence(const Operand &operand) { return std::holds_alternative<Sequence>(operand); }
+struct Alternative {
+  /// A condition on symbols. In each run it is true of exactly one alternative.
+  Expr holds;
+  /// Never a Choice. Its tensors exist even if it does not hold, and then mean nothing.
+  Operand operand;
+};
 
-/// Undefined for a sequence.
+inline bool isSequence(const Operand &operand) {
+  return std::holds_alternative<Sequence>(operand) ||
+         std::holds_alternative<PackedSequence>(operand);
+}
+
+/// Undefined for anything but a tensor.
 inline Value tensorOf(const Operand &operand) {
-  return isSequence(operand) ? Value() : std::get<Value>(operand);
+  return std::holds_alternative<Value>(operand) ? std::get<Value>(operand) : Value();
 }
 
 inline bool isPresent(const Operand &operand) {
@@ -28,5 +64,8 @@ inline bool isPresent(const Operand &operand) {
 }
 
 inline Operands toOperands(const Values &values) { return {values.begin(), values.end()}; }
+
+/// Calls `action` on each of the tensors that the operand is made of.
+void forEachTensor(Operand &operand, const std::function<void(Value &)> &action);
 
 } // namespace modelc

@@ -16,6 +16,8 @@ public:
   /// The scope of one of the node's subgraphs, which also sees this one.
   Scope nest(const SourceGraph &subgraph, const SourceNode &node, const Operands &arguments) const;
 
+  bool isOfMainGraph() const { return depth == 0; }
+
   /// A node of the function as this call sees it: named after the caller, with its attributes.
   SourceNode specialize(SourceNode node) const;
 

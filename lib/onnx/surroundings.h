@@ -1,13 +1,23 @@
+// What the importer of one node sees of the graph around it, and how it imports its subgraphs.
 #pragma once
 
 #include "ir/builder.h"
 #include "ir/rewrite.h"
 #include "ir/size_facts.h"
+#include "onnx/control/assumptions.h"
+#include "onnx/control/shared_axes.h"
 #include "onnx/element_tracer.h"
 #include "onnx/operand.h"
 #include "onnx/source_model.h"
+#include "support/error.h"
 
 namespace modelc {
+
+/// A node does not suit its operands. Unlike other model errors, this one only matters if the run
+/// gets there.
+struct Misfit : Error {
+  explicit Misfit(const Error &error) : Error(error) {}
+};
 
 /// What is known within a straight run of nodes: the main graph, a branch or a loop's body.
 struct Section {
@@ -19,18 +29,34 @@ struct Section {
   Exprs iterations;
   /// What the requirements so far imply, with those of the sections around this one.
   SizeFacts facts;
+  /// The conditions of the branches around the section.
+  Assumptions assumptions;
+  SharedAxes sharedAxes;
+  /// About the paths that a run must not take.
+  std::vector<Remark> remarks;
+};
+
+/// A section that has been imported, and is yet to be put somewhere.
+struct Block {
+  std::vector<Requirement> requirements;
+  std::vector<Node> nodes;
+  std::vector<Remark> remarks;
+  Operands results;
 };
 
 /// What an importer may ask of the graph around its node.
 struct Surroundings {
   const ElementTracer &tracer;
   Section &section;
+  /// Those of the section that come before the node.
+  std::vector<Node> &nodes;
   /// Imports a subgraph ahead of the node, as part of the same section.
   std::function<Operands(const SourceGraph &, const Operands &arguments)> importInline;
-  /// Imports a subgraph into a builder, as a section of its own. A branch has the iteration 0.
-  std::function<Operands(Builder &, const SourceGraph &, const Operands &arguments,
-                         const Expr &iteration)>
-      importSection;
+  /// Imports a subgraph as a section of its own, which runs only if the condition holds. A branch
+  /// has the iteration 0.
+  std::function<Block(const SourceGraph &, const Operands &arguments, const Expr &iteration,
+                      const Expr &condition)>
+      importBlock;
 };
 
 } // namespace modelc

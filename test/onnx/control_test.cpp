@@ -62,6 +62,31 @@ TEST_CASE("Loop ends at its count or its condition, and its state may grow") {
   checkOutputs(model, {ints({}, {-1}), yes, one}, {one, floats({0}, {})});
 }
 
+TEST_CASE("a loop with a count and no condition still ends when its body says so") {
+  const std::string model = R"(
+    g (int64 count, float x) => (sums) <float limit = {10}> {
+      last, sums = Loop(count, "", x) <body = b (i, c, old) => (more, new, new) {
+        new = Add(old, x)
+        more = Less(new, limit)
+      }>
+    })";
+  checkOutputs(model, {ints({}, {9}), floats({}, {3})}, {floats({3}, {6, 9, 12})});
+  checkOutputs(model, {ints({}, {2}), floats({}, {3})}, {floats({2}, {6, 9})});
+}
+
+TEST_CASE("a loop's counter and condition have the ranks that its body declares") {
+  const auto model = [](const std::string &header) {
+    return "g (float[2,3] x) => (rows, flags) <int64 count = {2}> { rows, flags = Loop(count, "
+           "\"\") "
+           "<body = b (" +
+           header + ") => (c, row, c) { row = Gather(x, i) }> }";
+  };
+  checkOutputs(model("int64[1] i, bool[1] c"), {counting({2, 3})},
+               {counting({2, 1, 3}), bools({2, 1}, {1, 1})});
+  checkOutputs(model("int64 i, bool c"), {counting({2, 3})},
+               {counting({2, 3}), bools({2}, {1, 1})});
+}
+
 TEST_CASE("a scan output may have a measured shape, but must keep it") {
   const std::string model = R"(
     g (int64[2] lengths) => (y) <int64 two = {2}, int64 one = {1}, int64 zero = {0}> {
@@ -95,7 +120,7 @@ TEST_CASE("Scan has a batch axis in opset 8") {
                {floats({2}, {13, 27}), floats({2, 2}, {11, 13, 23, 27})});
 }
 
-TEST_CASE("a loop that carries a sequence is unrolled, which needs its count") {
+TEST_CASE("a loop that carries a sequence is unrolled if its count is known") {
   const std::string model = R"(
     g (int64 count, float[3,2] x) => (y) <bool start = {1}> {
       rows = SplitToSequence<keepdims = 0>(x)
@@ -106,9 +131,10 @@ TEST_CASE("a loop that carries a sequence is unrolled, which needs its count") {
       }>
       y = ConcatFromSequence<axis = 1, new_axis = 1>(list)
     })";
-  checkOutputs(importVerified(model, {.constants = {{"count", ints({}, {3})}}}), {counting({3, 2})},
-               {floats({2, 3}, {5, 3, 1, 6, 4, 2})});
-  checkRefused(model, {"(Loop)", "number of trips", "--const"});
+  const Graph unrolled = importVerified(model, {.constants = {{"count", ints({}, {3})}}});
+  CHECK(typeName(unrolled.outputs[0]) == "float32[2,3]");
+  checkOutputs(unrolled, {counting({3, 2})}, {floats({2, 3}, {5, 3, 1, 6, 4, 2})});
+  checkOutputs(model, {ints({}, {2}), counting({3, 2})}, {floats({2, 2}, {3, 1, 4, 2})});
 }
 
 TEST_CASE("SequenceAt takes its position at run time") {

@@ -45,6 +45,25 @@ TEST_CASE("an input of unknown rank needs --shape") {
   CHECK(typeName(graph.outputs[0]) == "float32[x_dim0,2]");
 }
 
+TEST_CASE("an input that has an initializer is a constant, unless it is kept") {
+  constexpr std::string_view model = R"(
+    g (float[2] x, float[2] bias = {10, 20}) => (y) <float[2] scale = {2, 3}> {
+      scaled = Mul(x, scale)
+      y = Add(scaled, bias)
+    })";
+  checkOutputs(model, {counting({2})}, {floats({2}, {12, 26})});
+  checkOutputs(importVerified(model, {.keptInputs = {"bias"}}), {counting({2}), counting({2})},
+               {floats({2}, {3, 8})});
+
+  const auto check = [&](const ImportOptions &options, const std::vector<std::string> &phrases) {
+    checkFails(ErrorKind::Usage, [&] { importModelText(model, options); }, phrases);
+  };
+  check({.keptInputs = {"offset"}}, {"--keep-input offset", "no such input", "\"bias\""});
+  check({.shapes = {{"bias", {std::nullopt}}}}, {"give --keep-input bias"});
+  check({.keptInputs = {"scale"}}, {"an initializer, but not an input"});
+  check({.constants = {{"bias", counting({2})}}, .keptInputs = {"bias"}}, {"--const bias"});
+}
+
 TEST_CASE("a shape error points to the option behind it") {
   const auto import = [] {
     importModelText("g (float[n] a, float[3] b) => (y) { [sum] y = Add(a, b) }",

@@ -19,6 +19,21 @@ TEST_CASE("Reshape resolves 0 and -1 at run time, and checks the shape") {
   checkRunFails(model, {x, ints({3}, {huge, huge, 12})}, {"must lie in"});
 }
 
+TEST_CASE("the bounds of a Slice may themselves be slices at a run-time position") {
+  const std::string model = R"(
+    g (float[n,2] x, int64[k] offsets, int64[1] i) => (y) <int64[1] one = {1}> {
+      j = Add(i, one)
+      last = Add(j, one)
+      start = Slice(offsets, i, j)
+      end = Slice(offsets, j, last)
+      y = Slice(x, start, end)
+    })";
+  const Tensor x = counting({4, 2}), offsets = ints({3}, {0, 1, 3});
+  CHECK(importVerified(model).outputs[0].shape()[1].is(2));
+  checkOutputs(model, {x, offsets, ints({1}, {1})}, {floats({2, 2}, {3, 4, 5, 6})});
+  checkRunFails(model, {x, offsets, ints({1}, {2})}, {"'end' must have 1 entry"});
+}
+
 TEST_CASE("only the unknown entries of a shape are measured, and only once") {
   const Graph graph = importVerified(R"(
     g (int64[1] n, float x) => (y, z) <int64[1] four = {4}> {

@@ -3,6 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <cmath>
+
 namespace modelc::test {
 namespace {
 
@@ -55,6 +58,110 @@ TEST_CASE("branches nest, in a loop too, and differ in their extents") {
                  {boolean(false), integer(4), floats({1, -2, 3})},
                  {boolean(true), integer(0), floats({5})},
                  {boolean(false), integer(0), floats({})}});
+}
+
+TEST_CASE("a sequence of differing shapes grows, shrinks and is joined while the model runs") {
+  const Model model = parseModel(R"(
+    g (int64 count, int64 at, float[2,n] x) => (y, picked, length) <int64 two = {2}> {
+      parts = SplitToSequence<axis = 1>(x, two)
+      list = Loop(count, "", parts) <body = b (i, c, old) => (c, new) {
+        first = SequenceAt(old, at)
+        fewer = SequenceErase(old, at)
+        wider = Concat<axis = 1>(first, x)
+        more = SequenceInsert(fewer, first)
+        new = SequenceInsert(more, wider, i)
+      }>
+      negated = SequenceMap(list) <body = f (part) => (t) { t = Neg(part) }>
+      y = ConcatFromSequence<axis = 1>(negated)
+      picked = SequenceAt(list, at)
+      length = SequenceLength(list)
+    })");
+  const auto x = [&](int64_t n) { return seededInputs(model, {{"n", n}})[2]; };
+  checkOnInputs(model, bothDevices(),
+                {{integer(3), integer(1), x(5)},
+                 {integer(0), integer(-1), x(1)},
+                 {integer(9), integer(0), x(34)}});
+}
+
+TEST_CASE("a loop that only appends needs no memory beyond its plan") {
+  const Model model = parseModel(R"(
+    g (float[time,4] x, float[4,4] w, float[4] start) => (y) {
+      rows = SplitToSequence<keepdims = 0>(x)
+      steps = SequenceLength(rows)
+      empty = SequenceEmpty()
+      last, list = Loop(steps, "", start, empty) <body = b (t, c, h, old) => (c, next, new) {
+        row = SequenceAt(rows, t)
+        mixed = MatMul(h, w)
+        next = Add(row, mixed)
+        new = SequenceInsert(old, next)
+      }>
+      y = ConcatFromSequence<axis = 0, new_axis = 1>(list)
+    })");
+  CHECK_FALSE(planOf(model).dump().contains("growing"));
+  checkAgainstInterpreter(model, bothDevices(), {{{"time", 7}}, {{"time", 1}}});
+}
+
+TEST_CASE("an optional and a rank may change from trip to trip") {
+  const Model model = parseModel(R"(
+    g (int64 count, float[n] x) => (y, has) <float zero = {0}, int64[1] all = {-1}> {
+      none = Optional()
+      maybe, sum = Loop(count, "", none, zero) <body = b (i, c, old, before) => (c, new, after) {
+        full = OptionalHasElement(old)
+        value = If(full) <then_branch = t () => (u) { v = OptionalGetElement(old)  u = Add(v, x) },
+                          else_branch = e () => (x) {}>
+        new = Optional(value)
+        after = Add(before, value)
+      }>
+      y = Reshape(sum, all)
+      has = OptionalHasElement(maybe)
+    })");
+  checkOnInputs(
+      model, bothDevices(),
+      {{integer(3), floats({1, 2})}, {integer(0), floats({1, 2})}, {integer(1), floats({})}});
+}
+
+TEST_CASE("a merged decoder takes a dummy for what its branch does not read") {
+  const Model model = parseModel(R"(
+    g (bool cached, float[batch,8,16] q, float[batch,frames,16] states, float[16,16] w,
+       float[batch,frames,16] keys, float[batch,frames,16] values) => (y) {
+      y = If(cached) <
+        then_branch = a () => (t) {
+          turned = Transpose<perm = [0, 2, 1]>(keys)
+          scores = MatMul(q, turned)
+          shares = Softmax(scores)
+          t = MatMul(shares, values)
+        },
+        else_branch = b () => (t) {
+          projected = MatMul(states, w)
+          turned = Transpose<perm = [0, 2, 1]>(projected)
+          scores = MatMul(q, turned)
+          shares = Softmax(scores)
+          t = MatMul(shares, projected)
+        }>
+    })");
+  const nlohmann::json plan = planOf(model);
+  CHECK(plan["inputs"][4]["shape"] == nlohmann::json{"batch", "frames", 16});
+  const auto isAttention = [](const nlohmann::json &kernel) {
+    return kernel["name"].get<std::string>().starts_with("attention");
+  };
+  CHECK(std::ranges::count_if(plan["kernels"], isAttention) == 2);
+
+  const auto tensor = [](const Extents &extents, double step) {
+    std::vector<double> values(elementCount(extents));
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = std::sin(step * static_cast<double>(i));
+    return Tensor::ofReals(DType::Float32, extents, values);
+  };
+  const Tensor q = tensor({2, 8, 16}, 1), full = tensor({2, 37, 16}, 2),
+               dummy = tensor({1, 0, 16}, 3);
+  checkOnInputs(model, bothDevices(),
+                {{boolean(false), q, full, dummy, dummy},
+                 {boolean(true), q, dummy, full, tensor({2, 37, 16}, 4)}});
+  const Executable executable(model, nativeCpu());
+  CHECK(executable.library().inputs()[4].axes[1].text == "frames");
+  CHECK(errorOf(ErrorKind::Usage, [&] {
+          executable.run({boolean(true), q, full, full, tensor({2, 5, 16}, 4)});
+        }).contains("'keys' and 'values' must agree on the size of 'frames'"));
 }
 
 TEST_CASE("an output that the context owns follows the data from run to run") {

@@ -1,5 +1,8 @@
 // If, Loop and Scan.
 #include "onnx/axes.h"
+#include "onnx/control/branches.h"
+#include "onnx/control/choices.h"
+#include "onnx/control/repeat.h"
 #include "onnx/operators.h"
 #include "onnx/ops/slicing.h"
 #include "support/text.h"
@@ -19,17 +22,13 @@ template <class T> std::vector<T> part(const std::vector<T> &list, size_t first,
   return {list.begin() + first, list.begin() + first + count};
 }
 
-Values tensorsOnly(const Operands &operands, std::string_view role) {
-  Values tensors;
-  for (const Operand &operand : operands) {
-    if (!tensorOf(operand).defined())
-      throw modelError("{} is a sequence or an empty optional, which is unsupported when the path "
-                       "is not known until the model runs",
-                       role)
-          .withNote("fix what decides the path with --const or --dim");
-    tensors.push_back(tensorOf(operand));
-  }
-  return tensors;
+/// The results of a body from `first` on, which are to be stacked.
+Values scanOutputs(OpContext &op, const SourceGraph &body, const Operands &results, size_t first) {
+  Values slices;
+  for (size_t i = first; i < results.size(); ++i)
+    if (!slices.emplace_back(settleOutput(op, results[i], body, body.outputs[i])).defined())
+      throw modelError("the scan output '{}' must be a tensor", printable(body.outputs[i]));
+  return slices;
 }
 
 const SourceGraph &subgraphWithOutputs(const OpContext &op, std::string_view name, size_t count) {
@@ -43,18 +42,35 @@ Operands importIf(OpContext &op) {
   const SourceGraph &then = subgraphWithOutputs(op, "then_branch", op.outputCount());
   const SourceGraph &otherwise = subgraphWithOutputs(op, "else_branch", op.outputCount());
   const Expr condition = op.scalarPosition(0) > 0;
-  if (condition.isConstant())
-    return op.surroundings().importInline(condition.is(1) ? then : otherwise, {});
-  const auto build = [&](const SourceGraph &side) {
-    return tensorsOnly(op.surroundings().importSection(op, side, {}, 0), "a result");
+  const Surroundings &around = op.surroundings();
+  if (!around.section.assumptions.allows(!condition))
+    return around.importInline(then, {});
+  if (!around.section.assumptions.allows(condition))
+    return around.importInline(otherwise, {});
+  const auto side = [&](std::string_view name) {
+    return Side{fmt::format("it takes its {}", name), [&, name](const Expr &isTaken) {
+                  return around.importBlock(op.subgraph(name), {}, 0, isTaken);
+                }};
   };
-  return toOperands(
-      op.branch(condition, [&] { return build(then); }, [&] { return build(otherwise); }));
+  return importBranches(
+      op, {condition, side("then_branch"), side("else_branch"), describe(op.source())});
 }
 
 /// Within the body the iteration is below the trip count. Saying so lets indices simplify.
 Expr belowCount(const Expr &iteration, const Expr &count) {
   return count.is(unlimitedTrips) ? iteration : iteration % max(count, 0);
+}
+
+/// Whether all that a body does with an input is to append to it, and to return that as an output.
+bool onlyAppends(const SourceGraph &body, const std::string &input, const std::string &output) {
+  int64_t uses = std::ranges::count(body.outputs, input) + std::ranges::count(body.outputs, output);
+  bool appends = false;
+  for (const SourceNode &node : body.nodes) {
+    uses += std::ranges::count(node.reads, input) + std::ranges::count(node.reads, output);
+    appends |= node.opType == "SequenceInsert" && node.inputs.size() == 2 &&
+               node.inputs[0] == input && node.outputs == Strings{output};
+  }
+  return appends && uses == 2;
 }
 
 /// A Loop node. Its body maps (iteration, condition, states...) to (condition, states...,
@@ -72,63 +88,123 @@ public:
   }
 
   Operands run() {
-    const auto isTensor = [](const Operand &state) { return tensorOf(state).defined(); };
-    return std::ranges::all_of(initial, isTensor) ? asLoop() : unrolled();
+    if (isWorthUnrolling())
+      if (std::optional<Operands> results = tryUnrolling())
+        return *results;
+    const Expr count = select(starts, trips, 0);
+    const std::vector<Node> before = op.nodesSoFar();
+    try {
+      return asLoop(count);
+    } catch (const Misfit &misfit) {
+      if (!mayStayIdle(count))
+        throw;
+      op.revertTo(before);
+      refuseUnless(op, equal(count, 0),
+                   fmt::format("cannot make a trip ({}); give inputs for which it makes none",
+                               misfit.what()));
+      return initial;
+    }
   }
 
 private:
+  /// The counter and the condition are scalars, unless the body declares them with the shape [1].
+  Value headerInput(size_t position, DType type, const Expr &value) {
+    const auto declared = position < body.inputs.size()
+                              ? body.inputShapes.find(body.inputs[position])
+                              : body.inputShapes.end();
+    const bool hasRankOne = declared != body.inputShapes.end() && declared->second.size() == 1;
+    return op.fromElements(type, hasRankOne ? Shape{1} : Shape{}, {value});
+  }
+
   Operands arguments(const Expr &iteration, const Operands &states) {
-    return joined(Operands{op.fromElements(DType::Int64, {}, {iteration}),
-                           op.fromElements(DType::Bool, {}, {true})},
-                  states);
+    return joined(
+        Operands{headerInput(0, DType::Int64, iteration), headerInput(1, DType::Bool, true)},
+        states);
   }
 
-  Values slicesOf(const Operands &results) const {
-    return tensorsOnly(part(results, 1 + initial.size(), op.outputCount() - initial.size()),
-                       "a scan output");
-  }
-
-  /// 1 if there is to be another trip. A loop with a count and no condition ignores the body's.
+  /// 1 if there is to be another trip. By ONNX's text, a loop with a count and no condition ignores
+  /// the body's. But ONNX Runtime heeds it, and exporters write `break` that way.
   Expr goesOn(const Operands &results) {
-    if (op.hasInput(0) && !op.hasInput(1))
-      return 1;
     const Value condition = tensorOf(results[0]);
-    op.require(condition.defined() && condition.dtype() == DType::Bool && condition.size().is(1),
+    if (condition.defined() && condition.dtype() == DType::Bool && condition.size().is(1))
+      return cast(DType::Index, elementAt(condition, 0));
+    op.require(op.hasInput(0) && !op.hasInput(1),
                "the first output of its body must be one boolean");
-    return cast(DType::Index, elementAt(condition, 0));
+    return 1;
   }
 
-  Operands asLoop() {
-    const auto trip = [&](const Expr &iteration, const Values &states) {
-      const Operands results = op.surroundings().importSection(
-          op, body, arguments(belowCount(iteration, trips), toOperands(states)), iteration);
-      return Builder::LoopValues{tensorsOnly(part(results, 1, states.size()), "a carried value"),
-                                 slicesOf(results), op.measured({goesOn(results)}, {0, 1})[0] > 0};
+  /// Whether the body need not suit the states. On the first trip of a loop around this one, it may
+  /// be the body of a walk over a sequence that is still empty.
+  bool mayStayIdle(const Expr &count) const {
+    const Exprs &around = op.surroundings().section.iterations;
+    const bool isNested = !std::ranges::all_of(around, &Expr::isConstant);
+    return initial.size() == op.outputCount() &&
+           (count.is(0) || (isNested && !provably(count > 0)));
+  }
+
+  Operands asLoop(const Expr &count) {
+    const auto trip = [&](const Expr &iteration, const Operands &states) {
+      const Operands results =
+          addBlock(op, op.surroundings().importBlock(
+                           body, arguments(belowCount(iteration, trips), states), iteration, true));
+      return LoopOperands{part(results, 1, states.size()),
+                          scanOutputs(op, body, results, 1 + states.size()),
+                          op.measured({goesOn(results)}, {0, 1})[0] > 0};
     };
-    const Builder::LoopValues last =
-        op.loop(select(starts, trips, 0), tensorsOnly(initial, "a carried value"), trip);
-    return toOperands(joined(last.states, last.stacks));
+    std::vector<bool> isAppendedTo;
+    for (const auto &[input, output] :
+         std::views::zip(body.inputs | std::views::drop(2), body.outputs | std::views::drop(1)))
+      isAppendedTo.push_back(isList(isAppendedTo.size()) && onlyAppends(body, input, output));
+    const LoopOperands last = repeat(op, count, initial, trip, isAppendedTo);
+    return joined(last.states, toOperands(last.stacks));
   }
 
-  /// A sequence has no place at run time, so a loop that carries one is spelled out.
-  Operands unrolled() {
+  bool isList(size_t state) const {
+    return state < initial.size() && std::holds_alternative<Sequence>(initial[state]);
+  }
+
+  /// A sequence or an empty optional that is known when compiling can stay so, and costs nothing.
+  bool isWorthUnrolling() const {
+    const auto isKnown = [](const Operand &state) {
+      return std::holds_alternative<Sequence>(state) ||
+             (std::holds_alternative<Value>(state) && !isPresent(state));
+    };
+    return std::ranges::any_of(initial, isKnown) &&
+           (trips.is(unlimitedTrips) || !provably(trips > maxUnrolledTrips));
+  }
+
+  /// Leaves no trace if the number of trips turns out to be unknown or large.
+  std::optional<Operands> tryUnrolling() {
+    const Surroundings &around = op.surroundings();
+    const Section section = around.section;
+    const size_t nodeCount = around.nodes.size();
+    const std::vector<Node> ownNodes = op.nodesSoFar();
+    std::optional<Operands> results = unrolled();
+    if (!results) {
+      around.section = section;
+      around.nodes.resize(nodeCount);
+      op.revertTo(ownNodes);
+    }
+    return results;
+  }
+
+  std::optional<Operands> unrolled() {
     Operands states = initial;
     std::vector<Values> slices(op.outputCount() - initial.size());
     Expr more = starts;
     for (int64_t trip = 0; !provably(!more | (trip >= trips)); ++trip) {
       if (!provably(more & (trip < trips)) || trip == maxUnrolledTrips)
-        throw modelError("it carries a sequence or an empty optional, so its number of trips must "
-                         "be known when compiling, and at most {}",
-                         maxUnrolledTrips)
-            .withNote("fix what decides that number with --const or --dim");
+        return std::nullopt;
       const Operands results = op.surroundings().importInline(body, arguments(trip, states));
       states = part(results, 1, states.size());
-      for (const auto &[list, slice] : std::views::zip(slices, slicesOf(results)))
+      for (const auto &[list, slice] :
+           std::views::zip(slices, scanOutputs(op, body, results, 1 + states.size())))
         list.push_back(slice);
       more = goesOn(results) > 0;
     }
     for (const Values &list : slices) {
-      op.require(!list.empty(), "it makes no trips, so the shape of a scan output is unknown");
+      if (list.empty()) // Only the body can tell the shape of what it never made.
+        return std::nullopt;
       states.emplace_back(stack(op, list, 0));
     }
     return states;
@@ -183,17 +259,20 @@ Values scanOver(OpContext &op, const Values &inputs, const Expr &outerStep) {
     op.require(equal(x.shape()[toAxis(walk.axis, x.rank())], length),
                "'{}' does not have the length {} of the first scan input", printable(x.name()),
                length);
-  const auto trip = [&](const Expr &step, Values arguments) {
+  const auto trip = [&](const Expr &step, Operands arguments) {
     for (const auto &[x, walk] : std::views::zip(scanned, reads))
-      arguments.push_back(sliceAt(op, x, toAxis(walk.axis, x.rank()), walk.position(step, length)));
-    const Values results = tensorsOnly(
-        op.surroundings().importSection(op, body, toOperands(arguments), outerStep * length + step),
-        "a result");
-    return Builder::LoopValues{part(results, 0, stateCount), part(results, stateCount, stackCount)};
+      arguments.emplace_back(
+          sliceAt(op, x, toAxis(walk.axis, x.rank()), walk.position(step, length)));
+    const Operands results = addBlock(
+        op, op.surroundings().importBlock(body, arguments, outerStep * length + step, true));
+    return LoopOperands{part(results, 0, stateCount), scanOutputs(op, body, results, stateCount)};
   };
-  const Builder::LoopValues last = op.loop(length, part(inputs, 0, stateCount), trip);
+  const LoopOperands last = repeat(op, length, toOperands(part(inputs, 0, stateCount)), trip);
 
-  Values results = last.states;
+  Values results;
+  for (const auto &[state, name] : std::views::zip(last.states, body.outputs))
+    if (!results.emplace_back(settleOutput(op, state, body, name)).defined())
+      throw modelError("the state '{}' must be a tensor", printable(name));
   for (const auto &[stacked, walk] : std::views::zip(last.stacks, writes)) {
     const size_t axis = toAxis(walk.axis, stacked.rank());
     results.push_back(

@@ -95,6 +95,15 @@ Selection::Selection(OpContext &op, const Expr &length,
   });
 }
 
+Value segmentsOf(OpContext &op, const Value &starts, const Expr &total) {
+  const Expr count = starts.size() - 1;
+  return partitionPoints(op, {total}, bitLength(count), [&](const Indices &at) {
+    return Partition{0, count, [&starts, position = at[0]](const Expr &segment) {
+                       return cast(DType::Index, starts({segment + 1})) <= position;
+                     }};
+  });
+}
+
 Expr sortsBefore(const Expr &a, const Expr &b) {
   if (a.dtype() == DType::Bool)
     return !a & b;

@@ -23,6 +23,10 @@ struct Selection {
   Value positions;
 };
 
+/// For each position in [0, total), the segment that it lies in. `starts` has one more entry than
+/// there are segments, and rises from 0 to `total`.
+Value segmentsOf(OpContext &op, const Value &starts, const Expr &total);
+
 /// Whether `a` is less than `b`, where NaN is greater than any number.
 Expr sortsBefore(const Expr &a, const Expr &b);
 

@@ -1,30 +1,51 @@
-// Sequences and optionals. Both exist only while compiling: see Operand.
+// Sequences and optionals. A sequence stays a list of tensors for as long as its length is known
+// when compiling, and is packed from then on. An optional that may be empty is a Choice, so these
+// importers only ever see one that is empty or one that is not.
 #include "onnx/axes.h"
+#include "onnx/control/branches.h"
+#include "onnx/control/choices.h"
+#include "onnx/control/packed_sequence.h"
+#include "onnx/control/repeat.h"
 #include "onnx/operators.h"
 #include "onnx/ops/slicing.h"
+#include "support/text.h"
 
+#include <algorithm>
 #include <ranges>
 
 namespace modelc {
 namespace {
 
-/// Each element is a node of its own.
-constexpr int64_t maxSplitParts = 4096;
+/// Each element of a list is a node of its own.
+constexpr int64_t maxListedParts = 4096;
 
-Values elementsOf(const OpContext &op) { return std::get<Sequence>(op.operands()[0]).elements; }
+/// Null for a packed sequence.
+const Values *listOf(const Operand &sequence) {
+  const auto *list = std::get_if<Sequence>(&sequence);
+  return list ? &list->elements : nullptr;
+}
 
-int64_t constantNumber(const Expr &number, std::string_view role) {
-  if (!number.isConstant())
-    throw modelError("{} must be known when compiling", role)
-        .withNote("fix what it depends on with --const or --dim");
-  return *number.asInteger();
+Expr lengthOf(const Operand &sequence) {
+  return listOf(sequence) ? listOf(sequence)->size() : std::get<PackedSequence>(sequence).length();
+}
+
+PackedSequence packedFrom(OpContext &op, const Operand &sequence) {
+  return listOf(sequence) ? packed(op, *listOf(sequence)) : std::get<PackedSequence>(sequence);
+}
+
+const Operand &nonEmptySequence(OpContext &op) {
+  op.require(lengthOf(op.operands()[0]) > 0, "the sequence is empty");
+  return op.operands()[0];
 }
 
 /// An input that counts from either end of a sequence, and must come out below `limit`.
-Expr listPosition(OpContext &op, size_t input, size_t length, size_t limit) {
+Expr listPosition(OpContext &op, size_t input, const Expr &length, const Expr &limit) {
   const Expr given = op.scalarPosition(input), position = fromEnd(given, length);
-  op.require(isWithin(position, limit), "position {} is out of range for a sequence of {}", given,
-             length);
+  const Strings &names = op.source().inputs;
+  op.require(isWithin(position, limit), "position {} is out of range for {}",
+             given.isConstant() ? toString(given) : fmt::format("'{}'", printable(names[input])),
+             length.isConstant() ? fmt::format("a sequence of {}", length)
+                                 : fmt::format("the sequence '{}'", printable(names[0])));
   return position;
 }
 
@@ -32,37 +53,44 @@ Operands importSequenceEmpty(OpContext &) { return {Sequence{}}; }
 Operands importSequenceConstruct(OpContext &op) { return {Sequence{op.inputs()}}; }
 
 Value importSequenceLength(OpContext &op) {
-  return op.fromElements(DType::Int64, {}, {elementsOf(op).size()});
+  return op.fromElements(DType::Int64, {}, {lengthOf(op.operands()[0])});
+}
+
+Operand withInserted(OpContext &op, const Operand &sequence, const Expr &position, const Value &x) {
+  if (!listOf(sequence) || (!position.isConstant() && !listOf(sequence)->empty()))
+    return withElement(op, packedFrom(op, sequence), position, x);
+  Values elements = *listOf(sequence);
+  elements.insert(elements.begin() + position.asInteger().value_or(0), x);
+  return Sequence{elements};
 }
 
 Operands importSequenceInsert(OpContext &op) {
-  Values elements = elementsOf(op);
-  const size_t length = elements.size();
+  const Operand &sequence = op.operands()[0];
+  const Expr length = lengthOf(sequence);
   const Expr position = op.hasInput(2) ? listPosition(op, 2, length, length + 1) : length;
-  elements.insert(elements.begin() + constantNumber(position, "the position"), op.input(1));
-  return {Sequence{elements}};
+  return {withInserted(op, sequence, position, op.input(1))};
 }
 
 Operands importSequenceErase(OpContext &op) {
-  Values elements = elementsOf(op);
-  const size_t length = elements.size();
-  op.require(length > 0, "the sequence is empty");
+  const Operand &sequence = nonEmptySequence(op);
+  const Expr length = lengthOf(sequence);
   const Expr position = op.hasInput(1) ? listPosition(op, 1, length, length) : length - 1;
-  elements.erase(elements.begin() + constantNumber(position, "the position"));
+  if (!listOf(sequence) || !position.isConstant())
+    return {withoutElement(op, packedFrom(op, sequence), position)};
+  Values elements = *listOf(sequence);
+  elements.erase(elements.begin() + *position.asInteger());
   return {Sequence{elements}};
 }
 
-Value importSequenceAt(OpContext &op) {
-  const Values elements = elementsOf(op);
-  op.require(!elements.empty(), "the sequence is empty");
-  const Expr position = listPosition(op, 1, elements.size(), elements.size());
+Value elementOfList(OpContext &op, const Values &elements, const Expr &position) {
   if (position.isConstant())
     return elements[*position.asInteger()];
 
   Shape shape = elements[0].shape();
   for (const auto &[i, element] : std::views::enumerate(elements)) {
-    op.require(element.dtype() == elements[0].dtype() && element.rank() == shape.size(),
-               "the elements differ in type or rank, so the position must be a constant");
+    if (element.dtype() != elements[0].dtype() || element.rank() != shape.size())
+      throw modelError("the elements differ in type or rank, so the position must be a constant")
+          .withNote("fix what it depends on with --const or --dim");
     for (size_t axis = 0; axis < shape.size(); ++axis)
       shape[axis] = select(equal(position, i), element.shape()[axis], shape[axis]);
   }
@@ -74,54 +102,128 @@ Value importSequenceAt(OpContext &op) {
   });
 }
 
+Value elementOfSequence(OpContext &op, const Operand &sequence, const Expr &position) {
+  return listOf(sequence) ? elementOfList(op, *listOf(sequence), position)
+                          : elementOf(op, std::get<PackedSequence>(sequence), position);
+}
+
+Value importSequenceAt(OpContext &op) {
+  const Operand &sequence = nonEmptySequence(op);
+  const Expr length = lengthOf(sequence);
+  return elementOfSequence(op, sequence, listPosition(op, 1, length, length));
+}
+
 Operands importSequenceMap(OpContext &op) {
   const SourceGraph &body = op.subgraph("body");
-  const size_t length = elementsOf(op).size();
-  std::vector<Sequence> results(body.outputs.size());
-  for (size_t i = 0; i < length; ++i) {
-    Operands arguments = op.operands();
-    for (Operand &argument : arguments) {
-      if (const auto *sequence = std::get_if<Sequence>(&argument)) {
-        op.require(sequence->elements.size() == length, "the sequences differ in length");
-        argument = Value(sequence->elements[i]);
-      }
-    }
-    for (const auto &[sequence, result] :
-         std::views::zip(results, op.surroundings().importInline(body, arguments))) {
-      op.require(tensorOf(result).defined(), "each output of its body must be a tensor");
-      sequence.elements.push_back(tensorOf(result));
-    }
+  const Expr length = lengthOf(op.operands()[0]);
+  bool areAllLists = true, isAnyEmpty = false;
+  for (const Operand &sequence : op.operands() | std::views::filter(isSequence)) {
+    op.require(equal(lengthOf(sequence), length), "the sequences differ in length");
+    areAllLists &= listOf(sequence) != nullptr;
+    isAnyEmpty |= lengthOf(sequence).is(0);
   }
-  return {results.begin(), results.end()};
+  const auto argumentsAt = [&](const Expr &position) {
+    Operands arguments = op.operands();
+    for (Operand &argument : arguments)
+      if (isSequence(argument))
+        argument = elementOfSequence(op, argument, position);
+    return arguments;
+  };
+  const auto appendAll = [&](Operands sequences, const Operands &results) {
+    for (auto [sequence, result, name] : std::views::zip(sequences, results, body.outputs)) {
+      const Value element = settleOutput(op, result, body, name);
+      op.require(element.defined(), "each output of its body must be a tensor");
+      sequence = withInserted(op, sequence, lengthOf(sequence), element);
+    }
+    return sequences;
+  };
+
+  Operands mapped(body.outputs.size(), Sequence{});
+  if (areAllLists || isAnyEmpty) {
+    for (int64_t i = 0; !isAnyEmpty && !length.is(i); ++i)
+      mapped = appendAll(std::move(mapped), op.surroundings().importInline(body, argumentsAt(i)));
+    return mapped;
+  }
+  const auto trip = [&](const Expr &i, const Operands &soFar) {
+    return LoopOperands{appendAll(
+        soFar, addBlock(op, op.surroundings().importBlock(body, argumentsAt(i), i, true)))};
+  };
+  return repeat(op, length, mapped, trip, std::vector(mapped.size(), true)).states;
+}
+
+bool isFewEnoughToList(const Expr &count) {
+  return count.isConstant() && provably(count <= maxListedParts);
+}
+
+Operand splitBySizes(OpContext &op, const Value &x, size_t axis) {
+  const Value sizes = op.input(1);
+  if (isFewEnoughToList(sizes.size()))
+    return Sequence{split(op, x, axis, op.indexInput(1))};
+
+  const Expr extent = x.shape()[axis];
+  const auto sizeAt = [&](const Expr &i) { return cast(DType::Index, elementAt(sizes, i)); };
+  // A size that is out of range counts as too large, so that no others can make up for it.
+  const Value total =
+      op.reduce(Op::Add, {}, {sizes.size()}, [&](const Indices &, const Indices &i) {
+        const Expr size = sizeAt(i[0]);
+        return cast(DType::Int64, select(isWithin(size, extent + 1), size, extent + 1));
+      });
+  op.require(equal(cast(DType::Index, total({})), extent),
+             "the sizes in '{}' must not be negative, and must add up to that of axis {} of '{}'",
+             printable(sizes.name()), axis, printable(x.name()));
+  return cutAlong(op, x, axis, sizes.size(), sizeAt);
+}
+
+Operand splitIntoSlices(OpContext &op, const Value &x, size_t axis) {
+  const Expr count = x.shape()[axis];
+  if (!isFewEnoughToList(count))
+    return slicesOf(op.map(inserted(without(x.shape(), {axis}), 0, count), [&](const Indices &at) {
+      return x(inserted(drop(at, 1), axis, at[0]));
+    }));
+  Sequence slices;
+  for (int64_t i = 0; !count.is(i); ++i)
+    slices.elements.push_back(sliceAt(op, x, axis, i));
+  return slices;
+}
+
+/// The last chunk may be smaller.
+Operand splitIntoChunks(OpContext &op, const Value &x, size_t axis, const Expr &chunk) {
+  const Expr extent = x.shape()[axis], count = ceilDiv(extent, chunk);
+  const auto sizeAt = [&](const Expr &i) { return min(chunk, extent - i * chunk); };
+  if (isFewEnoughToList(count)) {
+    Shape sizes;
+    for (int64_t i = 0; !count.is(i); ++i)
+      sizes.push_back(sizeAt(i));
+    return Sequence{split(op, x, axis, sizes)};
+  }
+  if (!provablyDivisible(extent, chunk))
+    return cutAlong(op, x, axis, count, sizeAt);
+  const Shape shape = inserted(replaced(x.shape(), axis, chunk), 0, count);
+  return slicesOf(op.map(shape, [&](const Indices &at) {
+    return x(replaced(drop(at, 1), axis, at[0] * chunk + at[axis + 1]));
+  }));
 }
 
 Operands importSplitToSequence(OpContext &op) {
   const Value x = op.input(0);
   const size_t axis = toAxis(op.attr("axis", 0), x.rank());
-  if (op.hasInput(1) && op.input(1).rank() > 0)
-    return {Sequence{split(op, x, axis, op.indexInput(1))}};
-
-  const Expr extent = x.shape()[axis], chunk = op.hasInput(1) ? op.scalarIndex(1) : 1;
+  if (!op.hasInput(1))
+    return {op.flag("keepdims", true) ? splitIntoChunks(op, x, axis, 1)
+                                      : splitIntoSlices(op, x, axis)};
+  if (op.input(1).rank() > 0)
+    return {splitBySizes(op, x, axis)};
+  const Expr chunk = op.scalarIndex(1);
   op.require(chunk > 0, "the size of a part must be positive, not {}", chunk);
-  const int64_t count = constantNumber(ceilDiv(extent, chunk), "the number of parts");
-  op.require(count <= maxSplitParts, "{} parts are more than the {} that are supported", count,
-             maxSplitParts);
-  if (!op.hasInput(1) && !op.flag("keepdims", true)) {
-    Sequence slices;
-    for (int64_t i = 0; i < count; ++i)
-      slices.elements.push_back(sliceAt(op, x, axis, i));
-    return {slices};
-  }
-  Shape sizes;
-  for (int64_t i = 0; i < count; ++i)
-    sizes.push_back(min(chunk, extent - i * chunk));
-  return {Sequence{split(op, x, axis, sizes)}};
+  return {splitIntoChunks(op, x, axis, max(chunk, 1))};
 }
 
 Value importConcatFromSequence(OpContext &op) {
-  const Values elements = elementsOf(op);
-  op.require(!elements.empty(), "the sequence is empty");
-  return (op.flag("new_axis") ? stack : concatenate)(op, elements, op.attr<int64_t>("axis"));
+  const auto join = [&](const auto &elements) {
+    const int64_t axis = op.attr<int64_t>("axis");
+    return op.flag("new_axis") ? stack(op, elements, axis) : concatenate(op, elements, axis);
+  };
+  const Operand &sequence = nonEmptySequence(op);
+  return listOf(sequence) ? join(*listOf(sequence)) : join(std::get<PackedSequence>(sequence));
 }
 
 Operand contentsOf(const OpContext &op) {
@@ -150,8 +252,8 @@ Operators sequenceOperators() {
       {"SequenceAt", importSequenceAt},
       {"SequenceConstruct", importSequenceConstruct},
       {"SequenceEmpty", importSequenceEmpty},
-      {"SequenceErase", importSequenceErase, {1}},
-      {"SequenceInsert", importSequenceInsert, {2}},
+      {"SequenceErase", importSequenceErase},
+      {"SequenceInsert", importSequenceInsert},
       {"SequenceLength", importSequenceLength},
       {"SequenceMap", importSequenceMap},
       {"SplitToSequence", importSplitToSequence},
