@@ -25,6 +25,8 @@ Plugins PluginOptions::load(const host::Machine &machine) const {
 
 void InputBindings::addConstantsTo(CLI::App &command) {
   addRepeatable(command, "--const", constants, "INPUT=FILE", "Make an input a constant");
+  addRepeatable(command, "--keep-input", keptInputs, "NAME",
+                "Keep an input that has an initializer, instead of making it a constant");
 }
 
 void InputBindings::addTo(CLI::App &command) {
@@ -41,6 +43,7 @@ ImportOptions InputBindings::read(const Plugins &plugins) const {
     if (!options.constants.emplace(name, readTensorFile(file)).second)
       throw usageError("--const names '{}' twice", name);
   }
+  options.keptInputs = {keptInputs.begin(), keptInputs.end()};
   options.operators = plugins.operators();
   return options;
 }

@@ -19,7 +19,7 @@ struct PluginOptions {
   std::vector<std::string> backends, options;
 };
 
-/// --const, and optionally --dim and --shape.
+/// --const and --keep-input, and optionally --dim and --shape.
 struct InputBindings {
   void addConstantsTo(CLI::App &command);
   void addTo(CLI::App &command);
@@ -27,7 +27,7 @@ struct InputBindings {
   /// Those of --const.
   std::vector<Path> files() const;
 
-  std::vector<std::string> dimensions, shapes, constants;
+  std::vector<std::string> dimensions, shapes, constants, keptInputs;
 };
 
 /// --print-after and --time-passes. Both write to stderr.
