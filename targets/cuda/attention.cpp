@@ -188,7 +188,10 @@ private:
     const Expr &total = rows[half].total;
     const Value &sums = results.registers();
     combineAcrossRow(Op::Add, total);
-    const Expr isZero = b.let("isZero", attention.zeroesNaN ? !(total > 0) : equal(keyCount, 0));
+    const Expr isZero =
+        b.let("isZero", attention.zeroed == Softmax::Zeroed::All      ? !(total > 0)
+                        : attention.zeroed == Softmax::Zeroed::Masked ? equal(total, 0)
+                                                                      : equal(keyCount, 0));
     const Expr share = b.let("share", 1 / total);
     forEachSum(results, half, [&](const Expr &slot) {
       b.write({{sums, slot, select(isZero, 0, sums.at(slot) * share)}});
@@ -232,7 +235,7 @@ Attention::Attention(const FusedKernel &kernel, const Options &options, Operands
   const Store &stored = kernel.feeders[0].stores[0];
   const Exprs rowAxes = joined(scores.batches, scores.rows);
   const Expr row = offsetAlong(rowAxes);
-  zeroesNaN = softmax.zeroesNaN;
+  zeroed = softmax.zeroed;
   score = rewrite(valueAt(softmax.score, joined(sweep.axes, sweep.reduced),
                           joined(unflatten(row, extentsOf(sweep.axes)),
                                  unflatten(scores.column, extentsOf(sweep.reduced)))),

@@ -5,6 +5,7 @@
 
 #include "cuda/access.h"
 #include "cuda/operands.h"
+#include "cuda/softmax.h"
 #include "kernel/kernel.h"
 
 namespace modelc::cuda {
@@ -25,7 +26,7 @@ struct Attention {
   /// What the softmax is taken of, in the terms of `scores`. What it loads along the keys has an
   /// even length.
   Expr score;
-  bool zeroesNaN = false;
+  Softmax::Zeroed zeroed = Softmax::Zeroed::None;
 };
 
 Variant scheduleAttention(const Attention &attention, const Unaligned &unaligned);

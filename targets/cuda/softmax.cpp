@@ -2,6 +2,8 @@
 
 #include "ir/rewrite.h"
 
+#include <limits>
+
 namespace modelc::cuda {
 namespace {
 
@@ -32,13 +34,15 @@ std::optional<Softmax> asSoftmax(const FusedKernel &kernel) {
     return std::nullopt;
 
   const Expr stored = withoutRounding(cast(DType::Float32, kernel.sweptStores[0].value));
+  const Expr isMasked = equal(peak.variable, -std::numeric_limits<double>::infinity());
   for (const Expr &share : {weight * (1 / total.variable), weight / total.variable}) {
     if (stored == share)
-      return Softmax{peak.element(), false};
-    for (const DType type : {DType::Float32, DType::Float16, DType::BFloat16})
-      if (stored ==
-          withoutRounding(cast(DType::Float32, select(isNaN(share), 0, cast(type, share)))))
-        return Softmax{peak.element(), true};
+      return Softmax{peak.element()};
+    for (const auto &[isZero, zeroed] : {std::pair(isMasked, Softmax::Zeroed::Masked),
+                                         std::pair(isNaN(share), Softmax::Zeroed::All)})
+      for (const DType type : {DType::Float32, DType::Float16, DType::BFloat16})
+        if (stored == withoutRounding(cast(DType::Float32, select(isZero, 0, cast(type, share)))))
+          return Softmax{peak.element(), zeroed};
   }
   return std::nullopt;
 }

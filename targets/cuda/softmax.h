@@ -5,10 +5,16 @@
 namespace modelc::cuda {
 
 struct Softmax {
+  /// The rows whose weights become 0 where they would be NaN.
+  enum class Zeroed : uint8_t {
+    None,
+    Masked, ///< Those whose scores are all -inf.
+    All,    ///< As exporters arrange it, for the sake of those that are masked.
+  };
+
   /// What it is taken of.
   Expr score;
-  /// Whether a NaN result becomes 0, as exporters arrange for rows that are wholly masked.
-  bool zeroesNaN = false;
+  Zeroed zeroed = Zeroed::None;
 };
 
 /// Nothing unless the kernel stores only a softmax along its rows, in whatever floating type.

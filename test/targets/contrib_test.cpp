@@ -4,6 +4,8 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+
 using namespace modelc;
 using namespace modelc::test;
 
@@ -95,6 +97,13 @@ TEST_CASE("ONNX's Attention stays one kernel, with rows that see no key and with
     CHECK(kernelKinds(model, target) == Kinds{"attention"});
   checkAgainstInterpreter(model, {nativeCpu()}, sizes);
   checkAgainstInterpreter(model, {fusingCuda()}, sizes, halfTolerance);
+
+  // A NaN in the last query of the first head is not mistaken for a mask.
+  Tensors inputs = seededInputs(model, sizes[1]);
+  constexpr int64_t lastRow = 8 * 8;
+  inputs[0].set(lastRow, Scalar::ofReal(std::nan("")));
+  for (const TestTarget &target : {nativeCpu(), fusingCuda()})
+    CHECK(std::isnan(Executable(model, target).run(inputs)[0].realAt(lastRow)));
 }
 
 TEST_CASE("ONNX Runtime's quantized products are integer kernels, with the rest as epilogues") {

@@ -3,6 +3,7 @@
 #include "onnx/axes.h"
 #include "onnx/broadcast.h"
 #include "onnx/element_types.h"
+#include "onnx/ops/rows.h"
 #include "onnx/ops/slicing.h"
 #include "onnx/ops/standard_step.h"
 
@@ -89,12 +90,17 @@ Value weightsOf(OpContext &op, const Value &scores) {
   const DType type = op.input(Query).dtype();
   const DType precision = toDType(op.attr("softmax_precision", toOnnxType(type)));
   op.require(isFloat(precision), "softmax_precision cannot be {}", precision);
-  const Value shares =
-      standardStep(op, "Softmax", {precision == type ? scores : op.convert(precision, scores)});
+  const Value x = precision == type ? scores : op.convert(precision, scores);
   if (!op.hasInput(Mask) && !op.hasInput(KeyCounts))
-    return op.convert(type, shares);
-  return op.map(shares.shape(), [&](const Indices &at) {
-    return select(isNaN(widen(shares(at))), 0, cast(type, shares(at)));
+    return op.convert(type, standardStep(op, "Softmax", {x}));
+  const Rows rows(x.shape(), {3});
+  const Value peaks = rows.reduce(op, Op::Max, [&](const Indices &at) { return widen(x(at)); });
+  const auto weight = [&](const Indices &at) { return exp(widen(x(at)) - peaks(rows.rowOf(at))); };
+  const Value sums = rows.reduce(op, Op::Add, weight);
+  return op.map(x.shape(), [&](const Indices &at) {
+    const Indices row = rows.rowOf(at);
+    const Expr share = cast(x.dtype(), weight(at) * (1 / sums(row)));
+    return select(equal(peaks(row), never), 0, cast(type, share));
   });
 }
 
