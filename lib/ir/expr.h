@@ -135,7 +135,7 @@ Expr shuffleXor(const Expr &x, int mask);
 /// `e` with other operands, simplified anew.
 Expr withOperands(const Expr &e, Exprs operands);
 
-std::string toString(const Expr &e);
+std::string toString(const Expr &e); ///< For messages: a long or measured size is "?".
 inline std::string format_as(const Expr &e) { return toString(e); } // NOLINT(*-naming)
 
 } // namespace modelc

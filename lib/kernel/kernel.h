@@ -108,7 +108,7 @@ struct Kernel {
   std::string name;
   Values inputs;
   Values outputs;
-  Exprs symbols;
+  Exprs symbols; ///< And formulas of symbols, which the host works out: see sizeArguments().
   bool checksIndices = false;
 
   Expr task;
