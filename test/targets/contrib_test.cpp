@@ -67,8 +67,7 @@ TEST_CASE("each form of ONNX Runtime's attention is one kernel") {
                                              type, node));
   CAPTURE(node, type);
   CHECK(std::ranges::count(kernelKinds(model, fusingCuda()), "attention") == 1);
-  if (type == "float")
-    CHECK(std::ranges::count(kernelKinds(model, nativeCpu()), "attention") == 1);
+  CHECK(std::ranges::count(kernelKinds(model, nativeCpu()), "attention") == 1);
 }
 
 TEST_CASE("ONNX Runtime's masks and pasts, in the attention kernels") {
