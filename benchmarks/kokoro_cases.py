@@ -12,6 +12,10 @@ from reference import Array, Reference, Tensors, record
 from tolerance import SPREAD_MARGIN, nudged, spread_case
 
 PHASES = "/decoder/decoder/generator/Where_1_output_0"
+# Each phoneme's length in frames, before it is rounded.
+DURATIONS = "/encoder/Div_output_0"
+NUDGED_RUNS = 8
+SPEEDS = np.arange(1, 6, 0.01, np.float32)
 
 
 def traced(file: Path, name: str, data_sets: list[Tensors]) -> list[Tensors]:
@@ -28,6 +32,29 @@ def with_input(model: onnx.ModelProto, name: str, shape: list[int | str]) -> byt
     port = onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
     model.graph.input.append(port)
     return bytes(model.SerializeToString())
+
+
+def duration_model(whole: bytes) -> Reference:
+    model = onnx.load_from_string(whole)
+    last = next(i for i, node in enumerate(model.graph.node) if DURATIONS in node.output)
+    del model.graph.node[last + 1 :], model.graph.output[:]
+    model.graph.output.append(onnx.ValueInfoProto(name=DURATIONS))
+    return Reference(bytes(model.SerializeToString()))
+
+
+def at_steady_speeds(file: Path, data_sets: list[Tensors]) -> list[Tensors]:
+    """Gives each data set, whose speed is 1, the lowest speed at which no duration is within
+    ONNX Runtime's own noise of being rounded the other way."""
+    plain = duration_model(file.read_bytes())
+    others = [duration_model(nudged(file, seed)) for seed in range(NUDGED_RUNS)]
+    steady = []
+    for inputs in data_sets:
+        durations = plain.run(inputs)[DURATIONS]
+        noise = np.max([abs(other.run(inputs)[DURATIONS] - durations) for other in others], 0)
+        ends = [durations + sign * SPREAD_MARGIN * noise for sign in (-1, 1)]
+        low, high = (np.maximum(np.round(end / SPEEDS[:, None]), 1) for end in ends)
+        steady.append(inputs | {"speed": SPEEDS[(low == high).all(1)][[0]]})
+    return steady
 
 
 def exact_stft(signal: Array, step: Array, window: Array) -> Array:

@@ -10,7 +10,7 @@ import torch
 import torch_case
 import transformers
 from case import Case
-from kokoro_cases import give_phases, waveform_case
+from kokoro_cases import at_steady_speeds, give_phases, waveform_case
 from published_files import download
 from reference import Tensors, record
 from wrappers import Selected, WhisperDecoder
@@ -64,8 +64,7 @@ def whisper_tiny_merged(folder: Path) -> None:
 def kokoro(folder: Path) -> None:
     tokenizer = Path(huggingface_hub.hf_hub_download(KOKORO, "tokenizer.json"))
     ids = json.loads(tokenizer.read_text())["model"]["vocab"]
-    # Most random styles make the model shriek. This one gives the loudness of speech, and no
-    # phoneme a duration so near to half a frame that quantization noise would change the length.
+    # Most random styles make the model shriek. This one gives the loudness of speech.
     style = np.random.default_rng(28).normal(0, 0.15, (1, 256)).astype(np.float32)
     data_sets = [
         {
@@ -77,8 +76,9 @@ def kokoro(folder: Path) -> None:
     ]
     for variant, file in {"fp32": "model.onnx", "quantized": "model_quantized.onnx"}.items():
         download(KOKORO, f"onnx/{file}", folder / variant)
-        record(folder / variant, data_sets)
-        waveform_case(folder / variant / "model.onnx", data_sets).save(folder / variant)
+        steady = at_steady_speeds(folder / variant / "model.onnx", data_sets)
+        record(folder / variant, steady)
+        waveform_case(folder / variant / "model.onnx", steady).save(folder / variant)
     give_phases(folder / "fp32/model.onnx", data_sets, folder / "fp32_given_phases")
 
 

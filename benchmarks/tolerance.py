@@ -13,9 +13,9 @@ FP16_ROUNDING = 2.0**-11
 SPREAD_MARGIN = 2
 
 
-def nudged(file: Path) -> bytes:
+def nudged(file: Path, seed: int = 0) -> bytes:
     """The model with each of its float32 constants moved to a neighbouring float32."""
-    model, random = onnx.load(file), np.random.default_rng(0)
+    model, random = onnx.load(file), np.random.default_rng(seed)
     for tensor in model.graph.initializer:
         if tensor.data_type == onnx.TensorProto.FLOAT:
             values = onnx.numpy_helper.to_array(tensor)
