@@ -22,6 +22,49 @@ template <class T> T roundedProduct(T a, T b) {
 }
 #endif
 
+/// A number with twice the digits of T, as a sum of two.
+template <class T> struct DoubleWord {
+  T high, low;
+
+  __device__ DoubleWord operator*(DoubleWord other) const {
+    const T product = roundedProduct(high, other.high);
+    const T rest = T(fma(high, other.high, -product)) + (high * other.low + low * other.high);
+    const T sum = product + rest;
+    return {sum, rest - (sum - product)};
+  }
+};
+
+__device__ inline float roughPower(float base, float exponent) { return powf(base, exponent); }
+__device__ inline double roughPower(double base, double exponent) { return pow(base, exponent); }
+
+/// Like the host's pow, this is exact whenever T can hold the result. CUDA's is not: its 3¹ is just
+/// below 3, which a Cast or Floor turns into 2. Such a result is a whole power of the base or of an
+/// exact square root, fourth root, ... of it.
+template <class T> __device__ inline T power(T base, T exponent) {
+  constexpr int mostFactors = 1074; // Of the least double, 2^-1074.
+  T root = base, factors = fabs(exponent);
+  while (factors <= mostFactors && factors != int(factors)) {
+    const T next = sqrt(root);
+    if (next == root || fma(next, next, -root) != 0)
+      return roughPower(base, exponent);
+    root = next;
+    factors *= 2;
+  }
+  if (!(factors <= mostFactors))
+    return roughPower(base, exponent);
+
+  DoubleWord<T> product{1, 0}, square{root, 0};
+  for (int count = int(factors); count > 0; count /= 2, square = square * square)
+    if (count % 2 == 1)
+      product = product * square;
+  const T result = exponent < 0 ? 1 / product.high : product.high;
+  return result != 0 && isfinite(result) ? result : roughPower(base, exponent);
+}
+
+// Kernels call it by C's names.
+#define powf(...) power<float>(__VA_ARGS__)
+#define pow(...) power<double>(__VA_ARGS__)
+
 /// For a positive divisor.
 template <class T> __device__ inline T floorDivide(T a, T b) { return (a / b) - (a % b < 0); }
 template <class T> __device__ inline T floorModulo(T a, T b) { return a - (floorDivide(a, b) * b); }

@@ -104,6 +104,61 @@ TEST_CASE("functions of floats") {
   checkAgainstInterpreter(independent(calls), bothDevices(), {{}}, {.rtol = 2e-6});
 }
 
+TEST_CASE("a power is exact whenever its type can hold it") {
+  const Model model = parseModel(R"(
+    g (double[n] base, double[n] exponent) => (real, single, floored, whole, narrow, fifth) {
+      real = Pow(base, exponent)
+      b = Cast<to=1>(base)
+      e = Cast<to=1>(exponent)
+      single = Pow(b, e)
+      floored = Floor(single)
+      b64 = Cast<to=7>(base)
+      whole = Pow(b64, e)
+      b32 = Cast<to=6>(base)
+      narrow = Pow(b32, exponent)
+      five = Constant<value_float=5.0>()
+      fifth = Pow(b64, five)
+    })");
+  const std::vector<std::array<double, 3>> powers{
+      {3, 1, 3},      {8, 7, 2097152},  {19, 3, 6859},  {19, 2, 361},   {-3, 5, -243},
+      {10, 7, 1e7},   {2, 30, 0x1p30},  {7, 0, 1},      {9, 0.5, 3},    {49, 1.5, 343},
+      {81, 0.75, 27}, {2, -3, 0.125},   {4, -0.5, 0.5}, {-1, 4001, -1}, {1, 0.3, 1},
+      {0, 2.5, 0},    {15, 6, 11390625}};
+  const auto column = [&](DType type, auto of) {
+    std::vector<double> values;
+    values.reserve(powers.size());
+    for (const auto &[base, exponent, result] : powers)
+      values.push_back(of(base, exponent, result));
+    return Tensor::ofReals(type, {std::ssize(values)}, values);
+  };
+  const Tensors inputs{column(DType::Float64, [](double b, double, double) { return b; }),
+                       column(DType::Float64, [](double, double e, double) { return e; })};
+  const auto result = [](double, double, double r) { return r; };
+  const Tensors expected{
+      column(DType::Float64, result),
+      column(DType::Float32, result),
+      column(DType::Float32, [](double, double, double r) { return std::floor(r); }),
+      column(DType::Int64, result),
+      column(DType::Int32, result),
+      column(DType::Int64, [](double b, double, double) { return b * b * b * b * b; })};
+  for (const TestTarget &target : bothDevices()) {
+    const Tensors actual = Executable(model, target).run(inputs);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      CAPTURE(target.name, model.graph.outputs[i].name());
+      CHECK(elementsOf(actual[i]) == elementsOf(expected[i]));
+    }
+  }
+}
+
+TEST_CASE("powers of zero, infinity and NaN, and those that overflow") {
+  const Model model = independent({"Pow(float[15,1], float[15])", "Pow(double[15,1], double[15])"});
+  Tensors inputs;
+  for (const Value &input : model.graph.inputs)
+    inputs.push_back(edgeValues(input.dtype()).reshaped(staticExtents(input.shape()).value()));
+  // CUDA's powf may be 4 units in the last place from the rounded result.
+  checkOnInputs(model, bothDevices(), {inputs}, {.rtol = 4 * 0x1p-23});
+}
+
 TEST_CASE("conversions of every half value, and of the floats around each tie") {
   constexpr int64_t count = 1 << 16;
   Tensors inputs;
