@@ -8,6 +8,7 @@
 #include <cmath>
 #include <ctime>
 #include <random>
+#include <set>
 
 namespace modelc::cuda::simulation {
 namespace {
@@ -105,6 +106,47 @@ TEST_CASE("kernels can call the math library") {
   CHECK(values[1] == 0.125f);
   CHECK(values[2] == 2);
   CHECK(values[3] == 2);
+}
+
+TEST_CASE("math functions are off by as much as CUDA's may be, except at special values") {
+  Gpu gpu(R"(
+    extern "C" __global__ void functions(const float *in_, float *floats_, double *doubles_) {
+      const Global<const float> in(in_, "in", blockDim.x);
+      const Global<float> floats(floats_, "floats", 4 * blockDim.x);
+      const Global<double> doubles(doubles_, "doubles", blockDim.x);
+      const float x = in.load(threadIdx.x);
+      floats.store(4 * threadIdx.x, Vec<float, 4>{{expf(x), logf(x), powf(x, 3), sqrtf(x)}});
+      doubles.store(threadIdx.x, pow(x, 2));
+    }
+    MODELC_KERNEL(functions))");
+  std::vector<float> in{0, INFINITY};
+  for (int i = 9; i < 200; ++i)
+    in.push_back(static_cast<float>(i) / 8);
+  const auto run = [&](ThreadOrder order) {
+    gpu.simulator.setOrder(order);
+    const DeviceAddress floats = gpu.allocate<float>(4 * in.size());
+    const DeviceAddress doubles = gpu.allocate<double>(in.size());
+    REQUIRE(gpu.run("functions", 1, in.size(), {gpu.upload(in), floats, doubles}) == "ok");
+    return std::pair(gpu.download<float>(floats, 4 * in.size()),
+                     gpu.download<double>(doubles, in.size()));
+  };
+  const auto [floats, doubles] = run(ThreadOrder::Forward);
+  CHECK(run(ThreadOrder::Reverse) == std::pair(floats, doubles));
+  CHECK(std::vector(floats.begin(), floats.begin() + 8) ==
+        std::vector<float>{1, -INFINITY, 0, 0, INFINITY, INFINITY, INFINITY, INFINITY});
+
+  using Steps = std::set<int64_t>;
+  std::vector<Steps> errors(5);
+  for (size_t i = 2; i < in.size(); ++i) {
+    const double x = in[i];
+    const std::array exact{std::exp(x), std::log(x), x * x * x, std::sqrt(x)};
+    for (size_t f = 0; f < exact.size(); ++f)
+      errors[f].insert(std::bit_cast<int32_t>(floats[(4 * i) + f]) -
+                       std::bit_cast<int32_t>(static_cast<float>(exact[f])));
+    errors[4].insert(std::bit_cast<int64_t>(doubles[i]) - std::bit_cast<int64_t>(x * x));
+  }
+  CHECK(errors == std::vector<Steps>{
+                      {-2, -1, 1, 2}, {-1, 1}, {-4, -3, -2, -1, 1, 2, 3, 4}, {0}, {-2, -1, 1, 2}});
 }
 
 TEST_CASE("reading global memory that nobody wrote gives NaN") {

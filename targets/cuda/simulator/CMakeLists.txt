@@ -7,6 +7,7 @@ modelc_library(simulator
 modelc_embed(modelc_simulator simulatorKernelAbi kernel_abi.h)
 modelc_embed(modelc_simulator simulatorCheckedPrelude checked_prelude.h)
 modelc_embed(modelc_simulator simulatorCheckedCooperation checked_cooperation.h)
+modelc_embed(modelc_simulator simulatorDeviceMath device_math.h)
 
 # Nothing links to a stand-in library: the simulator carries it, and loads it when asked.
 function(embed_stand_in name source library version)

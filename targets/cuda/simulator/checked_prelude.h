@@ -39,50 +39,11 @@ template <class T> MODELC_INLINE T shuffleXor(T value, int mask, int line = __bu
   return value;
 }
 
-// Mathematics
-
-extern "C" void *memcpy(void *, const void *, __SIZE_TYPE__);
-
-#define MODELC_UNARY(name)                                                                         \
-  extern "C" double name(double);                                                                  \
-  extern "C" float name##f(float);
-#define MODELC_BINARY(name)                                                                        \
-  extern "C" double name(double, double);                                                          \
-  extern "C" float name##f(float, float);
-
-// clang-format off
-MODELC_UNARY(exp) MODELC_UNARY(exp2) MODELC_UNARY(expm1) MODELC_UNARY(erf) MODELC_UNARY(erfc)
-MODELC_UNARY(log) MODELC_UNARY(log2) MODELC_UNARY(log10) MODELC_UNARY(log1p)
-MODELC_UNARY(sin) MODELC_UNARY(cos) MODELC_UNARY(tan)
-MODELC_UNARY(asin) MODELC_UNARY(acos) MODELC_UNARY(atan)
-MODELC_UNARY(sinh) MODELC_UNARY(cosh) MODELC_UNARY(tanh)
-MODELC_UNARY(asinh) MODELC_UNARY(acosh) MODELC_UNARY(atanh)
-MODELC_UNARY(sqrt) MODELC_UNARY(cbrt) MODELC_UNARY(fabs)
-MODELC_UNARY(floor) MODELC_UNARY(ceil) MODELC_UNARY(trunc)
-MODELC_UNARY(round) MODELC_UNARY(rint) MODELC_UNARY(nearbyint)
-MODELC_BINARY(pow) MODELC_BINARY(fmod) MODELC_BINARY(remainder) MODELC_BINARY(atan2)
-MODELC_BINARY(fmin) MODELC_BINARY(fmax) MODELC_BINARY(copysign) MODELC_BINARY(hypot)
-    // clang-format on
-
-    extern "C" double fma(double, double, double);
-extern "C" float fmaf(float, float, float);
-extern "C" int abs(int);
-extern "C" long long llabs(long long);
-
-inline double rsqrt(double x) { return 1 / sqrt(x); }
-inline float rsqrtf(float x) { return 1 / sqrtf(x); }
-
-template <class T> bool isnan(T x) { return __builtin_isnan(x); }
-template <class T> bool isinf(T x) { return __builtin_isinf(x); }
-template <class T> bool isfinite(T x) { return __builtin_isfinite(x); }
-
-#define INFINITY __builtin_inff()
-#define NAN __builtin_nanf("")
-
-template <class A, class B> MODELC_INLINE auto min(A a, B b) { return a < b ? a : b; }
-template <class A, class B> MODELC_INLINE auto max(A a, B b) { return a < b ? b : a; }
+#include "device_math.h"
 
 // Memory
+
+extern "C" void *memcpy(void *, const void *, __SIZE_TYPE__);
 
 template <class T, int N> struct Vec;
 

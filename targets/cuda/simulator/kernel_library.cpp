@@ -10,6 +10,7 @@ namespace modelc::embedded {
 std::string_view simulatorKernelAbi();
 std::string_view simulatorCheckedPrelude();
 std::string_view simulatorCheckedCooperation();
+std::string_view simulatorDeviceMath();
 } // namespace modelc::embedded
 
 namespace modelc::cuda::simulation {
@@ -75,6 +76,7 @@ KernelLibrary::KernelLibrary(const Path &source, bool tracesAccesses)
   writeFile(folder / "kernel_abi.h", embedded::simulatorKernelAbi());
   writeFile(folder / "checked_prelude.h", embedded::simulatorCheckedPrelude());
   writeFile(folder / "checked_cooperation.h", embedded::simulatorCheckedCooperation());
+  writeFile(folder / "device_math.h", embedded::simulatorDeviceMath());
   compile(source, folder / "checked_prelude.h", folder / "kernels.so", tracesAccesses);
   library = openLibrary(folder / "kernels.so");
 }
