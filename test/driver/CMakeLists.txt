@@ -1,6 +1,5 @@
 modelc_tests(driver
-  SOURCES networks_test.cpp odd_models_test.cpp random_graph.cpp random_graph_test.cpp
-          sharing_test.cpp
+  SOURCES networks_test.cpp odd_models_test.cpp sharing_test.cpp
   LIBRARIES test_models)
 
 modelc_tests(command_line

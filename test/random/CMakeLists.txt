@@ -1,0 +1,15 @@
+# Seeded random models against the interpreter.
+add_library(test_random_cases STATIC
+  batch.cpp case.cpp draft.cpp guarded_run.cpp movement_steps.cpp pointwise_steps.cpp
+  product_steps.cpp reduction_steps.cpp steps.cpp)
+target_include_directories(test_random_cases PUBLIC ${PROJECT_SOURCE_DIR}/test)
+target_link_libraries(test_random_cases PUBLIC
+  modelc_driver modelc_interpreter modelc_runner nlohmann_json::nlohmann_json)
+
+add_executable(random_round main.cpp)
+target_link_libraries(random_round PRIVATE test_random_cases CLI11::CLI11)
+set_target_properties(random_round PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+# A batch for each target. `tools/dev random` runs the long round.
+add_test(NAME "random: the quick round" COMMAND random_round --cases 195 --batch 15 --jobs 1)
+
+modelc_tests(random SOURCES placement_test.cpp round_test.cpp LIBRARIES test_random_cases)
