@@ -250,7 +250,7 @@ private:
   /// For a node that has to be imported for each alternative of an operand.
   Operands importAsBranch(OpContext &op, const Origin &origin, const Opsets &opsets,
                           const Scope &scope, const Destination &destination) {
-    const Operands results = importForEachAlternative(op, [&](const Expr &condition, auto prepare) {
+    Operands results = importForEachAlternative(op, [&](const Expr &condition, auto prepare) {
       return importBlock(destination, 0, condition, [&](const Destination &inner) {
         prepare(inner.section);
         const Results side = importOperator(op.source(), opsets, scope, inner);
