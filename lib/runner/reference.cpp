@@ -25,6 +25,10 @@ Graph importReference(const CompiledLibrary &library, const Path &model,
   for (const auto &[port, tensor] : std::views::zip(library.inputs(), inputs))
     for (const int64_t extent : tensor.extents())
       options.shapes[port.name].emplace_back(Interval{extent, extent});
+  // An input of the library that has an initializer in the model was kept with --keep-input.
+  for (const PortInfo &port : library.inputs())
+    if (!options.constants.contains(port.name))
+      options.keptInputs.insert(port.name);
   try {
     Graph graph = importModel(model, options);
     checkSameNames("inputs", graph.inputs, library.inputs());
@@ -34,7 +38,7 @@ Graph importReference(const CompiledLibrary &library, const Path &model,
     if (error.kind() != ErrorKind::Usage)
       throw;
     throw error.withNote(
-        fmt::format("was {} compiled from {}, with the same --const and --keep-input options?",
+        fmt::format("was {} compiled from {}, with the same --const options?",
                     library.path().string(), model.string()));
   }
 }

@@ -35,6 +35,11 @@ class Verify(Workplace):
     def report(self, *options, status=0):
         return json.loads(self.modelc("verify", "m.so", "--json", "-q", *options, status=status))
 
+    def test_a_kept_input_need_not_be_named_again(self):
+        model = parse("g (float[3] x, float[3] bias = {1, 2, 3}) => (y) { y = Add(x, bias) }")
+        self.compile(model, "--keep-input=bias")
+        self.assertTrue(self.report("--model=m.onnx")["matches"])
+
     def test_seeded_integers_are_varied_where_the_model_allows(self):
         table = np.random.default_rng(0).normal(size=(256, 16))
         table[1] = table[0] * 1.05
