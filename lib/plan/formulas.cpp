@@ -31,7 +31,9 @@ const std::string &Formulas::textOf(const Expr &e) {
 }
 
 std::optional<std::string> Formulas::nameIfLong(const Expr &e, const std::string &text) {
-  if (text.size() <= longestUnnamedPart || e.operands().empty())
+  // Names stand for whole numbers, so a float is written out wherever it is used.
+  if (text.size() <= (isFloat(e.dtype()) ? longestInlineFormula : longestUnnamedPart) ||
+      e.operands().empty())
     return std::nullopt;
   return named.emplace_back(fmt::format("{}{}", prefix, named.size()), text).name;
 }

@@ -37,9 +37,8 @@ Graph importReference(const CompiledLibrary &library, const Path &model,
   } catch (const Error &error) {
     if (error.kind() != ErrorKind::Usage)
       throw;
-    throw error.withNote(
-        fmt::format("was {} compiled from {}, with the same --const options?",
-                    library.path().string(), model.string()));
+    throw error.withNote(fmt::format("was {} compiled from {}, with the same --const options?",
+                                     library.path().string(), model.string()));
   }
 }
 

@@ -25,15 +25,8 @@ public:
     return true;
   }
 
-  std::optional<int64_t> integer() {
-    rest();
-    int64_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc())
-      return std::nullopt;
-    text.remove_prefix(end - text.data());
-    return value;
-  }
+  std::optional<int64_t> integer() { return number<int64_t>(); }
+  std::optional<double> real() { return number<double>(); }
 
   /// What lies between a pair of single or double quotes. There are no escapes.
   std::optional<std::string_view> quoted() {
@@ -48,6 +41,16 @@ public:
   }
 
 private:
+  template <class T> std::optional<T> number() {
+    rest();
+    T value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc())
+      return std::nullopt;
+    text.remove_prefix(end - text.data());
+    return value;
+  }
+
   std::string_view text;
 };
 

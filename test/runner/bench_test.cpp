@@ -30,6 +30,10 @@ TEST_CASE("formulas are evaluated at the run's dimensions") {
   CHECK(evaluateFormula("2*n*((n + 3)/4) - 1", dimensions) == 27);
   CHECK(evaluateFormula("-1*n + n2%n + max(min(n, 5), 2)", dimensions) == 0);
   CHECK(evaluateFormula("4*past + 1", dimensions) == 12);
+  CHECK(evaluateFormula("select((n == 1) | !(n2 <= n), 2, 3)", dimensions) == 2);
+  CHECK(evaluateFormula("index(floor(float32(n) / 2 * 3))/4", dimensions) == 2);
+  // In float64 the product is just under 29.
+  CHECK(evaluateFormula("index(floor(float32(n2) * 0.29))", dimensions) == 29);
   for (const char *wrong : {"m", "n*", "(n", "n n", "n/0", ""})
     CHECK(evaluateFormula(wrong, dimensions) == std::nullopt);
 }
