@@ -61,10 +61,6 @@ template <class T> __device__ inline T power(T base, T exponent) {
   return result != 0 && isfinite(result) ? result : roughPower(base, exponent);
 }
 
-// Kernels call it by C's names.
-#define powf(...) power<float>(__VA_ARGS__)
-#define pow(...) power<double>(__VA_ARGS__)
-
 /// For a positive divisor.
 template <class T> __device__ inline T floorDivide(T a, T b) { return (a / b) - (a % b < 0); }
 template <class T> __device__ inline T floorModulo(T a, T b) { return a - (floorDivide(a, b) * b); }

@@ -223,6 +223,8 @@ std::string ExprPrinter::operation(const Expr &e) const {
     return fmt::format("{}imum<{}>({})", spelling(e.op()), typeOf(e), list(parts));
   if (!isFloat(e.dtype()) && !isComparison(e.op()))
     return integerOperation(e);
+  if (e.op() == Op::Pow)
+    return fmt::format("power<{}>({})", typeOf(e), list(parts));
   if (isMathFunction(e.op()) || e.op() == Op::Mod)
     return fmt::format("{}({})", mathFunctionName(e.op(), e.dtype()), list(parts));
   if (e.op() == Op::Neg)
