@@ -116,6 +116,9 @@ Status Shapes::prepare(const DLTensor *inputs, ModelcError *error) {
 Status Shapes::measure(int64_t port, const int64_t *shape, ModelcError *error) {
   const int64_t rank = portAt(port).rank;
   int64_t bytes = (portAt(port).typeBits + 7) / 8;
+  for (int64_t axis = 0; axis < rank; ++axis)
+    if (shape[axis] == 0) // Then the other axes may be as large as they like.
+      bytes = 0;
   bool possible = true;
   for (int64_t axis = 0; axis < rank; ++axis)
     possible = possible && shape[axis] >= 0 && !__builtin_mul_overflow(bytes, shape[axis], &bytes);

@@ -127,7 +127,7 @@ TEST_CASE("an input with no elements returns at once") {
   INFO(nodes);
   const Executable executable(model, nativeCpu());
   for (const Extents &extents :
-       {Extents{1 << 28, 1 << 28, 0}, {0, huge, huge}, {1 << 28, 0, 1 << 28}})
+       {Extents{1 << 28, 1 << 28, 0}, {0, huge, huge}, {huge, huge, 0}, {1 << 28, 0, 1 << 28}})
     CHECK(runEmpty(executable, {extents}) == extents);
 }
 
