@@ -20,6 +20,8 @@ constexpr int64_t cyclesOfLongChain = 10;
 constexpr int64_t pieceLength = 4096;
 /// More copies than this, each stored lane by lane, take seconds to compile.
 constexpr size_t mostScatteredStores = 4;
+/// The most loads in a loop's body that fetch a single lane. More would only make it long.
+constexpr int64_t mostLaneLoads = 320;
 
 bool isSmallWindow(const FusedKernel &kernel) {
   const Expr steps = product(extentsOf(kernel.reduced));
@@ -55,6 +57,17 @@ bool scattersWidely(const FusedKernel &kernel) {
          });
 }
 
+/// Few, if many tensors must be gathered lane by lane.
+uint64_t mostLanes(const FusedKernel &kernel) {
+  const Expr &axis = kernel.axes.back();
+  const int64_t gathers =
+      std::ranges::count_if(collect(kernel.expressions(), Op::Load), [&](const Expr &load) {
+        return dependsOn(offsetOf(load), axis) && strideOf(offsetOf(load), axis) != 1;
+      });
+  return std::bit_floor<uint64_t>(
+      std::max<int64_t>(mostLaneLoads / std::max<int64_t>(gathers, 1), 1));
+}
+
 int chooseLanes(const FusedKernel &kernel, VectorUnit unit) {
   if (scattersWidely(kernel))
     return 1;
@@ -66,7 +79,8 @@ int chooseLanes(const FusedKernel &kernel, VectorUnit unit) {
                            (provablyDivisible(length, wide) || !provably(length < 4 * wide));
   const int lanes = !kernel.sweeps.empty() || isLongChain ? wide : unit.floatLanes();
   const auto longest = static_cast<uint64_t>(length.bounds().max);
-  return std::min<uint64_t>(lanes, std::bit_ceil(longest));
+  return std::min<uint64_t>(
+      {static_cast<uint64_t>(lanes), std::bit_ceil(longest), mostLanes(kernel)});
 }
 
 } // namespace
