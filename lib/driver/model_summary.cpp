@@ -1,5 +1,6 @@
 #include "driver/model_summary.h"
 
+#include "ir/namesake.h"
 #include "plan/formulas.h"
 #include "support/text.h"
 
@@ -45,7 +46,7 @@ Json describe(const Values &ports) {
 
 Json describeDimensions(const Graph &graph) {
   Json list = Json::array();
-  for (const Expr &symbol : graph.symbols())
+  for (const Expr &symbol : oneOfEachName(graph.symbols()))
     list.push_back({{"name", symbol.name()}});
   return list;
 }
@@ -61,7 +62,7 @@ std::string listInterface(const Graph &graph) {
   for (const Value &output : graph.outputs)
     text +=
         fmt::format("output    {}: {}\n", printable(output.name()), printable(typeName(output)));
-  for (const Expr &symbol : graph.symbols())
+  for (const Expr &symbol : oneOfEachName(graph.symbols()))
     text += fmt::format("dimension {}\n", printable(symbol.name()));
   return text;
 }

@@ -1,5 +1,6 @@
 #include "plan/graph_json.h"
 
+#include "ir/namesake.h"
 #include "ir/shape.h"
 #include "plan/formulas.h"
 #include "plan/host_waits.h"
@@ -41,7 +42,7 @@ public:
             {"name", plan.name},
             {"target", plan.target},
             {"precision", plan.precision},
-            {"dimensions", listOf(plan.symbols, describeDimension)},
+            {"dimensions", listOf(oneOfEachName(plan.symbols), describeDimension)},
             {"inputs", listOf(plan.inputs, port)},
             {"outputs", listOf(plan.outputs, port)},
             {"partitions", partitions()},

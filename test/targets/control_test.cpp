@@ -141,6 +141,7 @@ TEST_CASE("a merged decoder takes a dummy for what its branch does not read") {
     })");
   const nlohmann::json plan = planOf(model);
   CHECK(plan["inputs"][4]["shape"] == nlohmann::json{"batch", "frames", 16});
+  CHECK(plan["dimensions"].size() == 2);
   const auto isAttention = [](const nlohmann::json &kernel) {
     return kernel["name"].get<std::string>().starts_with("attention");
   };
