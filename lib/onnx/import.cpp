@@ -135,6 +135,8 @@ private:
                    const Destination &destination) {
     for (const SourceNode *generic : inExecutionOrder(source.nodes)) {
       SourceNode node = scope.specialize(*generic);
+      if (destination.owner) // The model's author has never seen the names in a definition.
+        node.name = destination.owner->name;
       // Some exporters spell the default so, and no plug-in should have to know that.
       if (const auto padding = node.attributes.find("auto_pad"); padding != node.attributes.end())
         if (const auto *mode = std::get_if<std::string>(&padding->second); mode && mode->empty())
