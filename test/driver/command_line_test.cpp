@@ -42,7 +42,7 @@ TEST_CASE_METHOD(Workplace, "inspect describes a model that is refused") {
   const ProcessResult result = modelc({"inspect", "m.onnx"});
   CHECK(result.status == 3);
   CHECK_THAT(result.output, StartsWith("input     x: float32[n]\ndimension n\n") &&
-                                ContainsSubstring("node 'a' (acme.Twist, opset 20)") &&
+                                ContainsSubstring("node 'a' (acme.Twist, opset 1)") &&
                                 ContainsSubstring("node 'b' (Swish, opset 20): it is newer"));
   const Json summary = Json::parse(modelc({"inspect", "m.onnx", "--json"}).output);
   CHECK(summary["unsupported"][1]["node"] == "b");

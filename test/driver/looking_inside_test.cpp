@@ -48,7 +48,7 @@ TEST_CASE_METHOD(Workplace, "printed graphs and times go to stderr, and leave a 
         Json::parse(
             R"({"nodes_before": 4, "nodes_after": 2, "operators": {"cpu": {"Add": 1, "Exp": 2}},
                                       "flops": 12, "bytes_saved_by_fusion": 48})"));
-  CHECK_THAT(result.errors, StartsWith("// after dead-code\ngraph(x") &&
+  CHECK_THAT(result.errors, StartsWith("// after idioms\ngraph(x") &&
                                 ContainsSubstring("// after fuse\n") &&
                                 ContainsSubstring(" ms  partition\n") && EndsWith(" ms  total\n"));
 }

@@ -154,7 +154,7 @@ TEST_CASE("axes of one name must agree only if the branch that runs reads both")
                 {"the inputs 'x' and 'states' must agree on the size of 'batch'"});
 }
 
-TEST_CASE("--dim reaches every axis of a name, and --shape may set one apart") {
+TEST_CASE("a --dim reaches every axis of a name, and --shape may set one apart") {
   const Graph fixed = importVerified(mergedDecoder, {.dimensions = {{"frames", {3, 3}}}});
   for (size_t input = 2; input < fixed.inputs.size(); ++input)
     CHECK(fixed.inputs[input].shape()[1].is(3));
