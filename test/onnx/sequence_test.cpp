@@ -225,5 +225,25 @@ TEST_CASE("a loop may carry an optional") {
   checkRunFails(model, {integer(0), counting({2})}, {"(Loop) makes 'maybe' empty"});
 }
 
+TEST_CASE("unbind, as PyTorch exports it, drops the axis") {
+  for (const char *shape : {"n,2", "3,2"})
+    checkOutputs(fmt::format(R"(g (float[{}] x) => (y) <int64 one = {{1}}> {{
+                   rows = SplitToSequence<keepdims = 0>(x, one)
+                   y = ConcatFromSequence<axis = 1, new_axis = 1>(rows) }})",
+                             shape),
+                 {counting({3, 2})}, {floats({2, 3}, {1, 3, 5, 2, 4, 6})});
+}
+
+TEST_CASE("sizes that are all one constant give parts of a known shape") {
+  checkOutputs(R"(
+    g (int64[n] repeats, float[1] x, int64 i) => (y) {
+      length = Shape(repeats)
+      ones = ConstantOfShape<value = int64[1] {1}>(length)
+      parts = SplitToSequence(repeats, ones)
+      shape = SequenceAt(parts, i)
+      y = Expand(x, shape) })",
+               {ints({3}, {4, 2, 5}), floats({1}, {7}), integer(1)}, {floats({2}, {7, 7})});
+}
+
 } // namespace
 } // namespace modelc

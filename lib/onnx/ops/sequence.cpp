@@ -155,25 +155,6 @@ bool isFewEnoughToList(const Expr &count) {
   return count.isConstant() && provably(count <= maxListedParts);
 }
 
-Operand splitBySizes(OpContext &op, const Value &x, size_t axis) {
-  const Value sizes = op.input(1);
-  if (isFewEnoughToList(sizes.size()))
-    return Sequence{split(op, x, axis, op.indexInput(1))};
-
-  const Expr extent = x.shape()[axis];
-  const auto sizeAt = [&](const Expr &i) { return cast(DType::Index, elementAt(sizes, i)); };
-  // A size that is out of range counts as too large, so that no others can make up for it.
-  const Value total =
-      op.reduce(Op::Add, {}, {sizes.size()}, [&](const Indices &, const Indices &i) {
-        const Expr size = sizeAt(i[0]);
-        return cast(DType::Int64, select(isWithin(size, extent + 1), size, extent + 1));
-      });
-  op.require(equal(cast(DType::Index, total({})), extent),
-             "the sizes in '{}' must not be negative, and must add up to that of axis {} of '{}'",
-             printable(sizes.name()), axis, printable(x.name()));
-  return cutAlong(op, x, axis, sizes.size(), sizeAt);
-}
-
 Operand splitIntoSlices(OpContext &op, const Value &x, size_t axis) {
   const Expr count = x.shape()[axis];
   if (!isFewEnoughToList(count))
@@ -184,6 +165,14 @@ Operand splitIntoSlices(OpContext &op, const Value &x, size_t axis) {
   for (int64_t i = 0; !count.is(i); ++i)
     slices.elements.push_back(sliceAt(op, x, axis, i));
   return slices;
+}
+
+Operand splitEvenly(OpContext &op, const Value &x, size_t axis, const Expr &count,
+                    const Expr &chunk) {
+  const Shape shape = inserted(replaced(x.shape(), axis, chunk), 0, count);
+  return slicesOf(op.map(shape, [&](const Indices &at) {
+    return x(replaced(drop(at, 1), axis, at[0] * chunk + at[axis + 1]));
+  }));
 }
 
 /// The last chunk may be smaller.
@@ -198,10 +187,41 @@ Operand splitIntoChunks(OpContext &op, const Value &x, size_t axis, const Expr &
   }
   if (!provablyDivisible(extent, chunk))
     return cutAlong(op, x, axis, count, sizeAt);
-  const Shape shape = inserted(replaced(x.shape(), axis, chunk), 0, count);
-  return slicesOf(op.map(shape, [&](const Indices &at) {
-    return x(replaced(drop(at, 1), axis, at[0] * chunk + at[axis + 1]));
-  }));
+  return splitEvenly(op, x, axis, count, chunk);
+}
+
+/// The value of every element, if ConstantOfShape or the like has just filled the tensor.
+std::optional<int64_t> fillOf(const OpContext &op, const Value &x) {
+  for (const Node &node : op.surroundings().nodes | std::views::reverse)
+    if (const Map *map = soleMapOf(node); map && node.outputs[0] == x)
+      return map->value.asInteger();
+  return std::nullopt;
+}
+
+Operand splitBySizes(OpContext &op, const Value &x, size_t axis) {
+  const Value sizes = op.input(1);
+  if (isFewEnoughToList(sizes.size()))
+    return Sequence{split(op, x, axis, op.indexInput(1))};
+
+  const Expr extent = x.shape()[axis];
+  // PyTorch's repeat_interleave splits this way, and relies on the parts having a known size.
+  if (const std::optional<int64_t> fill = fillOf(op, sizes); fill > 0) {
+    op.require(equal(sizes.size() * *fill, extent),
+               "the sizes in '{}' must add up to that of axis {} of '{}'", printable(sizes.name()),
+               axis, printable(x.name()));
+    return splitEvenly(op, x, axis, sizes.size(), *fill);
+  }
+  const auto sizeAt = [&](const Expr &i) { return cast(DType::Index, elementAt(sizes, i)); };
+  // A size that is out of range counts as too large, so that no others can make up for it.
+  const Value total =
+      op.reduce(Op::Add, {}, {sizes.size()}, [&](const Indices &, const Indices &i) {
+        const Expr size = sizeAt(i[0]);
+        return cast(DType::Int64, select(isWithin(size, extent + 1), size, extent + 1));
+      });
+  op.require(equal(cast(DType::Index, total({})), extent),
+             "the sizes in '{}' must not be negative, and must add up to that of axis {} of '{}'",
+             printable(sizes.name()), axis, printable(x.name()));
+  return cutAlong(op, x, axis, sizes.size(), sizeAt);
 }
 
 Operands importSplitToSequence(OpContext &op) {
@@ -214,6 +234,11 @@ Operands importSplitToSequence(OpContext &op) {
     return {splitBySizes(op, x, axis)};
   const Expr chunk = op.scalarIndex(1);
   op.require(chunk > 0, "the size of a part must be positive, not {}", chunk);
+  // ONNX ignores keepdims here. ONNX Runtime does not, and PyTorch exports unbind so.
+  if (!op.flag("keepdims", true) && !provably(chunk > 1)) {
+    op.require(equal(chunk, 1), "without keepdims, the size of a part must be 1");
+    return {splitIntoSlices(op, x, axis)};
+  }
   return {splitIntoChunks(op, x, axis, max(chunk, 1))};
 }
 
