@@ -139,10 +139,13 @@ Value settleOutput(OpContext &op, const Operand &operand, const SourceGraph &gra
     Expr holds = false;
     for (const Alternative &alternative : kept)
       holds = holds | alternative.holds;
-    op.add(Requirement{holds, fmt::format("the output '{}' must have its declared rank {}; give "
-                                          "inputs for which {}",
-                                          printable(name), declared->second,
-                                          describe(*choice, name, kept))});
+    const std::string problem =
+        fmt::format("the output '{}' must have its declared rank {}; give inputs for which {}, or "
+                    "compile with --dim or --shape to fix what decides its rank",
+                    printable(name), declared->second, describe(*choice, name, kept));
+    op.add(Requirement{holds, problem});
+    op.surroundings().section.remarks.push_back(
+        {{name, "If", op.position()}, "can fail a run: " + problem});
   }
   Values tensor{tensorOf(kept[0].operand)};
   for (const Alternative &alternative : kept | std::views::drop(1))
