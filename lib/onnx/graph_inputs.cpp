@@ -103,9 +103,13 @@ Names conditionalInputs(const SourceGraph &graph, const Inputs &inputs) {
   for (const DeclaredInput &input : inputs)
     if (!alwaysRead.contains(input.name))
       conditional.insert(input.name);
+  Names inAnyType = conditional;
+  for (const SourceNode &node : graph.nodes)
+    if (onlyConverts(node) && inAnyType.contains(node.inputs[0]))
+      inAnyType.insert(node.outputs[0]);
   const auto branchesOnThem = [&](const SourceNode &node) {
     return std::ranges::any_of(node.reads | std::views::drop(node.inputs.size()),
-                               [&](const std::string &name) { return conditional.contains(name); });
+                               [&](const std::string &name) { return inAnyType.contains(name); });
   };
   return std::ranges::any_of(graph.nodes, branchesOnThem) ? conditional : Names{};
 }

@@ -194,7 +194,7 @@ private:
   /// The node's operands, as its section sees them.
   Operands operandsOf(const SourceNode &node, const Scope &scope, const Destination &destination) {
     Operands operands = destination.section.assumptions.narrow(scope.find(node.inputs));
-    if (scope.isOfMainGraph() && readsOnlyShape(node))
+    if (scope.isOfMainGraph() && (readsOnlyShape(node) || onlyConverts(node)))
       return operands;
     SharedAxes &axes = destination.section.sharedAxes;
     for (Operand &operand : operands) {
@@ -246,7 +246,13 @@ private:
     } catch (const Error &error) {
       rethrowAs(error, destination.owner ? error : withInputTypes(error, op.inputs()));
     }
-    return results ? finish(op, origin, node.attributes, *results, destination) : Results();
+    if (!results)
+      return std::nullopt;
+    Operands finished = finish(op, origin, node.attributes, *results, destination);
+    if (SharedAxes &axes = destination.section.sharedAxes;
+        onlyConverts(node) && axes.isUnread(op.input(0)))
+      axes.passOn(op.input(0), tensorOf(finished[0]));
+    return finished;
   }
 
   /// For a node that has to be imported for each alternative of an operand.

@@ -154,6 +154,19 @@ TEST_CASE("axes of one name must agree only if the branch that runs reads both")
                 {"the inputs 'x' and 'states' must agree on the size of 'batch'"});
 }
 
+TEST_CASE("a Cast for a branch that does not run is no read") {
+  const std::string model = R"(
+    g (bool cached, float[n] states, float[n] keys, float[n] values) => (y) {
+      k = Cast<to = 11>(keys)  v = Cast<to = 11>(values)
+      y = If(cached) <then_branch = a () => (t) { sum = Add(k, v)  t = Cast<to = 1>(sum) },
+                      else_branch = b () => (t) { t = Neg(states) }>
+    })";
+  const Tensor two = counting({2}), empty = counting({0});
+  checkOutputs(model, {no, two, empty, counting({3})}, {floats({2}, {-1, -2})});
+  checkOutputs(model, {yes, empty, two, two}, {floats({2}, {2, 4})});
+  checkRunFails(model, {yes, empty, two, counting({1})}, {"must agree on the size of 'n'"});
+}
+
 TEST_CASE("a --dim reaches every axis of a name, and --shape may set one apart") {
   const Graph fixed = importVerified(mergedDecoder, {.dimensions = {{"frames", {3, 3}}}});
   for (size_t input = 2; input < fixed.inputs.size(); ++input)

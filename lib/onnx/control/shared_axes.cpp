@@ -28,11 +28,15 @@ Names alwaysReadBySubgraphs(const SourceNode &node) {
 Names alwaysRead(const SourceGraph &graph, bool isMain) {
   Names read(graph.outputs.begin(), graph.outputs.end());
   for (const SourceNode &node : graph.nodes) {
-    if (!(isMain && readsOnlyShape(node)))
+    if (!(isMain && (readsOnlyShape(node) || onlyConverts(node))))
       read.insert(node.inputs.begin(), node.inputs.end());
     read.merge(alwaysReadBySubgraphs(node));
   }
-  if (!isMain) {
+  if (isMain) {
+    for (const SourceNode &node : graph.nodes | std::views::reverse)
+      if (onlyConverts(node) && read.contains(node.outputs[0]))
+        read.insert(node.inputs[0]);
+  } else {
     const std::vector<std::string> outer = outerNames(graph);
     std::erase_if(
         read, [&](const std::string &name) { return !std::ranges::binary_search(outer, name); });
@@ -46,6 +50,10 @@ Names namesAlwaysRead(const SourceGraph &graph) { return alwaysRead(graph, true)
 
 bool readsOnlyShape(const SourceNode &node) {
   return node.opType == "Shape" || node.opType == "Size";
+}
+
+bool onlyConverts(const SourceNode &node) {
+  return node.opType == "Cast" && node.inputs.size() == 1 && node.outputs.size() == 1;
 }
 
 void SharedAxes::declare(const Value &input, const std::vector<std::string> &names,
