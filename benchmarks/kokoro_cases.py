@@ -15,7 +15,7 @@ PHASES = "/decoder/decoder/generator/Where_1_output_0"
 # Each phoneme's length in frames, before it is rounded.
 DURATIONS = "/encoder/Div_output_0"
 NUDGED_RUNS = 8
-SPEEDS = np.arange(1, 6, 0.01, np.float32)
+SPEEDS = np.arange(1, 6, 0.01, dtype=np.float32)
 
 
 def traced(file: Path, name: str, data_sets: list[Tensors]) -> list[Tensors]:

@@ -28,9 +28,10 @@ std::string constantText(const Expr &e) {
 
 /// Counts the nodes of `e`, as a tree, off `budget`, and stops when that is spent.
 bool fitsBudget(const Expr &e, int64_t &budget) {
-  return --budget >= 0 && std::ranges::all_of(e.operands(), [&](const Expr &operand) {
-    return fitsBudget(operand, budget);
-  });
+  --budget;
+  return budget >= 0 && std::ranges::all_of(e.operands(), [&](const Expr &operand) {
+           return fitsBudget(operand, budget);
+         });
 }
 
 } // namespace

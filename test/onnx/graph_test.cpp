@@ -200,11 +200,11 @@ TEST_CASE("an input with an initializer is a constant, which --const can replace
                {floats({}, {15})});
 }
 
-} // namespace
-} // namespace modelc
-
 TEST_CASE("a run that fails inside ONNX's definition of an operator names the model's node") {
   checkRunFails(R"(g (float[n,3] x, int64[m] labels) => (y) {
                      [loss] y = NegativeLogLikelihoodLoss(x, labels) })",
                 {counting({2, 3}), ints({2}, {0, 7})}, {"node 'loss' (", "out of range"});
 }
+
+} // namespace
+} // namespace modelc
