@@ -30,7 +30,7 @@ TEST_CASE("a loop that waits for the host is a note, and no warning") {
   TestTarget target = simulatedCuda();
   std::vector<std::string> notes;
   target.options.onNote = [&](std::string_view note) { notes.emplace_back(note); };
-  target.options.onWarning = [](const Error &warning) { throw warning; };
+  target.options.onWarning = [](const Error &warning) { FAIL(warning.what()); };
   const Json plan = planOf(whileLoop(), target);
 
   const std::string wait = "node 'halving' (Loop) needs a size or a condition that the GPU "
