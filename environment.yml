@@ -22,6 +22,7 @@ dependencies:
   - spdlog=1.17
   - nlohmann_json=3.12
   - dlpack=1.3
+  - miniz=3.1
   - libboost-devel=1.91
   - catch2=3.16
   - onednn=3.13=omp*

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ranges>
 
 namespace modelc {
 namespace {
@@ -147,16 +146,6 @@ void copyFromFortranOrder(std::string_view data, Tensor &tensor) {
   }
 }
 
-ZipArchive openNpz(const Path &file, std::string_view contents) {
-  try {
-    if (!hasZipMagic(contents))
-      throw wrongFormat("a .npz archive", contents);
-    return ZipArchive(contents);
-  } catch (const Error &error) {
-    throw error.within(file.string());
-  }
-}
-
 } // namespace
 
 Error wrongFormat(std::string_view wanted, std::string_view contents) {
@@ -199,33 +188,6 @@ Tensor readNpy(const Path &file) {
     return parseNpy(mapped.text());
   } catch (const Error &error) {
     throw error.within(file.string());
-  }
-}
-
-NpzFile::NpzFile(const Path &file)
-    : file(file), mapped(file, ErrorKind::Usage), archive(openNpz(file, mapped.text())) {}
-
-bool NpzFile::contains(const std::string &name) const {
-  return archive.members().contains(name + ".npy");
-}
-
-std::string NpzFile::listing() const {
-  std::vector<std::string> names;
-  for (const std::string &member : archive.members() | std::views::keys)
-    if (constexpr std::string_view suffix = ".npy"; member.ends_with(suffix))
-      names.push_back(printable(member.substr(0, member.size() - suffix.size())));
-  return names.empty() ? fmt::format("{} holds no arrays", file.string())
-                       : fmt::format("{} holds '{}'", file.string(), fmt::join(names, "', '"));
-}
-
-Tensor NpzFile::read(const std::string &name) const {
-  if (!contains(name))
-    throw usageError("{}: the .npz archive has no array '{}'", file.string(), printable(name))
-        .withNote(listing());
-  try {
-    return parseNpy(archive.extract(archive.members().at(name + ".npy")));
-  } catch (const Error &error) {
-    throw error.within(fmt::format("{}: array '{}'", file.string(), printable(name)));
   }
 }
 

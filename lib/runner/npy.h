@@ -1,8 +1,7 @@
-// NumPy's file formats.
+// NumPy's file format.
 #pragma once
 
 #include "ir/tensor.h"
-#include "runner/zip.h"
 #include "support/files.h"
 
 namespace modelc {
@@ -17,22 +16,6 @@ bool hasNpyMagic(std::string_view contents);
 /// Anything else is a usage error.
 Tensor parseNpy(std::string_view contents);
 Tensor readNpy(const Path &file);
-
-/// What numpy.savez and numpy.savez_compressed write.
-class NpzFile {
-public:
-  explicit NpzFile(const Path &file);
-
-  bool contains(const std::string &name) const;
-  /// "x.npz holds 'a', 'b'".
-  std::string listing() const;
-  Tensor read(const std::string &name) const;
-
-private:
-  Path file;
-  MappedFile mapped;
-  ZipArchive archive;
-};
 
 /// A usage error for bfloat16, which NumPy lacks.
 void writeNpy(const Path &file, const Tensor &tensor);

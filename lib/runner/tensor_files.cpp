@@ -2,6 +2,7 @@
 
 #include "onnx/tensor_file.h"
 #include "runner/npy.h"
+#include "runner/npz.h"
 #include "support/file_formats.h"
 #include "support/text.h"
 
