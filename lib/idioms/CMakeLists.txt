@@ -1,1 +1,1 @@
-modelc_library(idioms SOURCES idioms.cpp unpooling.cpp wide_squares.cpp PUBLIC modelc_ir)
+modelc_library(idioms PUBLIC modelc_ir)

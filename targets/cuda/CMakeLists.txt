@@ -1,10 +1,7 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "^simulator/")
 modelc_library(cuda
-  SOURCES
-    absorb_scales.cpp access.cpp attention.cpp backend.cpp cublas_backend.cpp expr_printer.cpp
-    gemm.cpp gpu_limits.cpp
-    merge_products.cpp nvcc.cpp operands.cpp options.cpp precision.cpp printer.cpp product_block.cpp
-    resources.cpp rows.cpp scheduler.cpp shared_tile.cpp softmax.cpp tensor_gemm.cpp threads.cpp
-    tiling.cpp transpose.cpp warp_sums.cpp
+  SOURCES ${sources}
   PUBLIC modelc_partition
   PRIVATE modelc_interpreter)
 modelc_embed(modelc_cuda cudaPrelude prelude.cuh)
