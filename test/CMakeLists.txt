@@ -1,9 +1,13 @@
 find_package(Catch2 3 CONFIG REQUIRED)
 include(Catch)
 
-# modelc_tests(NAME SOURCES ... LIBRARIES ...) defines the program test_NAME and registers its cases.
+# modelc_tests(NAME [SOURCES ...] LIBRARIES ...) defines the program test_NAME and registers its
+# cases. By default it is made of every source in the current folder and below.
 function(modelc_tests name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  if(NOT ARG_SOURCES)
+    file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
   add_executable(test_${name} ${ARG_SOURCES})
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/test)
   target_link_libraries(test_${name} PRIVATE modelc_options Catch2::Catch2WithMain ${ARG_LIBRARIES})

@@ -1,6 +1,6 @@
 #include "driver/model_summary.h"
 
-#include "ir/namesake.h"
+#include "ir/expr/namesake.h"
 #include "plan/formulas.h"
 #include "support/text.h"
 

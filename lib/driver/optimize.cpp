@@ -3,8 +3,8 @@
 #include "fusion/cost.h"
 #include "fusion/fuse.h"
 #include "fusion/printer.h"
-#include "ir/printer.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
+#include "ir/graph/printer.h"
 
 #include <fmt/ranges.h>
 

@@ -1,7 +1,7 @@
 #include "fusion/cost.h"
 
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "support/overloaded.h"
 
 namespace modelc {

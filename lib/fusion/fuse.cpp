@@ -5,9 +5,9 @@
 #include "fusion/operands.h"
 #include "fusion/timeline.h"
 #include "fusion/views.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "support/error.h"
 #include "support/overloaded.h"
 

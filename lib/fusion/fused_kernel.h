@@ -2,7 +2,7 @@
 // one index, an offset into storage.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace modelc {
 

@@ -2,9 +2,9 @@
 
 #include "fusion/operands.h"
 #include "fusion/rounding.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 #include <algorithm>
 

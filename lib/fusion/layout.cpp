@@ -1,8 +1,8 @@
 #include "fusion/layout.h"
 
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 #include <algorithm>
 #include <numeric>

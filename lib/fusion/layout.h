@@ -2,7 +2,7 @@
 // one is only ever about speed.
 #pragma once
 
-#include "ir/value.h"
+#include "ir/expr/value.h"
 
 #include <unordered_map>
 

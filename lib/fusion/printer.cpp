@@ -1,7 +1,7 @@
 #include "fusion/printer.h"
 
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "support/text.h"
 
 #include <fmt/ranges.h>

@@ -1,6 +1,6 @@
 #include "fusion/rounding.h"
 
-#include "ir/rewrite.h"
+#include "ir/expr/rewrite.h"
 
 #include <unordered_set>
 

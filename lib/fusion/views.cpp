@@ -1,7 +1,7 @@
 #include "fusion/views.h"
 
-#include "ir/quantized.h"
-#include "ir/rewrite.h"
+#include "ir/expr/product_operand.h"
+#include "ir/expr/rewrite.h"
 
 namespace modelc {
 namespace {

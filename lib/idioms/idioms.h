@@ -3,7 +3,7 @@
 // compiler does.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace modelc {
 

@@ -1,6 +1,6 @@
 #include "idioms/idioms.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "support/text.h"
 
 #include <fmt/format.h>

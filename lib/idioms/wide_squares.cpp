@@ -1,7 +1,7 @@
 #include "idioms/idioms.h"
-#include "ir/builder.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
+#include "ir/graph/builder.h"
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "interpreter/evaluator.h"
 
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "support/error.h"
 
 #include <algorithm>

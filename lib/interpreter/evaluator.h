@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/primitives.h"
-#include "ir/rewrite.h"
+#include "ir/expr/rewrite.h"
+#include "ir/graph/primitives.h"
 
 namespace modelc {
 

@@ -1,7 +1,7 @@
 #include "interpreter/execute.h"
 
 #include "interpreter/rounding_noise.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "support/error.h"
 #include "support/overloaded.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "interpreter/evaluator.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace modelc {
 

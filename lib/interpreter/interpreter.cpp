@@ -3,7 +3,7 @@
 #include "idioms/idioms.h"
 #include "interpreter/execute.h"
 #include "interpreter/rounding_noise.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "support/error.h"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // The reference: evaluates primitives plainly. Sums are taken in double.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace modelc {
 

@@ -1,7 +1,7 @@
 #include "interpreter/rounding_noise.h"
 
 #include "interpreter/evaluator.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 
 #include <algorithm>
 #include <bit>

@@ -2,7 +2,7 @@
 // find out how far that alone moves a model's outputs (Monte Carlo arithmetic).
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace modelc {
 

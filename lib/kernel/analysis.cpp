@@ -2,10 +2,10 @@
 
 #include "fusion/layout.h"
 #include "interpreter/interpreter.h"
-#include "ir/index.h"
-#include "ir/quantized.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/product_operand.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "kernel/vectorize.h"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #include "kernel/attention.h"
 
 #include "fusion/operands.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "kernel/analysis.h"
 #include "kernel/uses.h"
 

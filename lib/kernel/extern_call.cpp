@@ -1,6 +1,6 @@
 #include "kernel/extern_call.h"
 
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "kernel/size_arguments.h"
 
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #include "kernel/kernel.h"
 
 #include "fusion/idle_work.h"
-#include "ir/expr_printer.h"
+#include "ir/expr/expr_printer.h"
 #include "support/overloaded.h"
 
 #include <fmt/ranges.h>

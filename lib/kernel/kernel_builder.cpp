@@ -1,8 +1,8 @@
 #include "kernel/kernel_builder.h"
 
 #include "fusion/idle_work.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "kernel/size_arguments.h"
 #include "kernel/storage_cast.h"
 
@@ -129,7 +129,8 @@ void KernelBuilder::nest(std::string_view name, const Shape &extents,
     if (outer.size() == extents.size())
       body(outer);
     else
-      loop(name, extents[outer.size()], [&](const Expr &i) { descend(joined(outer, {i})); }, kind);
+      loop(
+          name, extents[outer.size()], [&](const Expr &i) { descend(joined(outer, {i})); }, kind);
   };
   // An outer loop must not spin around an empty one.
   Expr hasSteps = true;

@@ -1,7 +1,7 @@
 #include "kernel/point.h"
 
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "kernel/analysis.h"
 
 namespace modelc {

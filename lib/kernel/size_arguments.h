@@ -1,7 +1,7 @@
 // Decides which sizes the host works out for a kernel.
 #pragma once
 
-#include "ir/expr.h"
+#include "ir/expr/expr.h"
 
 namespace modelc {
 

@@ -1,6 +1,6 @@
 #include "kernel/storage_cast.h"
 
-#include "ir/float_format.h"
+#include "ir/tensor/float_format.h"
 
 #include <bit>
 

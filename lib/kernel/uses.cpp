@@ -1,7 +1,7 @@
 #include "kernel/uses.h"
 
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 namespace modelc {
 namespace {

@@ -1,7 +1,7 @@
 #include "kernel/vectorize.h"
 
-#include "ir/index.h"
-#include "ir/rewrite.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // ONNX's ways of naming axes and positions, and small edits to lists that have an entry per axis.
 #pragma once
 
-#include "ir/value.h"
+#include "ir/expr/value.h"
 
 namespace modelc {
 

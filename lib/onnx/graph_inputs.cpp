@@ -1,7 +1,7 @@
 #include "onnx/graph_inputs.h"
 
-#include "ir/namesake.h"
-#include "ir/shape.h"
+#include "ir/expr/namesake.h"
+#include "ir/expr/shape.h"
 #include "support/text.h"
 
 #include <fmt/ranges.h>

@@ -1,5 +1,5 @@
-#include "ir/shape.h"
-#include "onnx/element_types.h"
+#include "ir/expr/shape.h"
+#include "ir/tensor/onnx_types.h"
 #include "onnx/limits.h"
 #include "onnx/protos.h"
 #include "support/overloaded.h"

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "ir/builder.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
+#include "ir/graph/builder.h"
 #include "onnx/surroundings.h"
 #include "support/error.h"
 

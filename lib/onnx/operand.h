@@ -2,7 +2,7 @@
 // ranks that vary are all made of those.
 #pragma once
 
-#include "ir/value.h"
+#include "ir/expr/value.h"
 
 #include <variant>
 

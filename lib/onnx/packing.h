@@ -1,7 +1,7 @@
 // ONNX packs elements of 2 and 4 bits, the first into the lowest bits. A Tensor gives each a byte.
 #pragma once
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 namespace modelc {
 

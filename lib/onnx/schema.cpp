@@ -1,6 +1,6 @@
 #include "onnx/schema.h"
 
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 #include "onnx/protos.h"
 #include "support/text.h"
 

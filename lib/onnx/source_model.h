@@ -1,7 +1,7 @@
 // What an ONNX file says, as plain values. Protobuf's classes stop at the code that fills these.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "onnx/unsupported.h"
 
 namespace modelc {

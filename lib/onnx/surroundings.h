@@ -1,9 +1,9 @@
 // What the importer of one node sees of the graph around it, and how it imports its subgraphs.
 #pragma once
 
-#include "ir/builder.h"
-#include "ir/rewrite.h"
-#include "ir/size_facts.h"
+#include "ir/expr/rewrite.h"
+#include "ir/graph/builder.h"
+#include "ir/graph/size_facts.h"
 #include "onnx/control/assumptions.h"
 #include "onnx/control/shared_axes.h"
 #include "onnx/element_tracer.h"

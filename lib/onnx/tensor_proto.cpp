@@ -1,4 +1,4 @@
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 #include "onnx/limits.h"
 #include "onnx/packing.h"
 #include "onnx/protos.h"

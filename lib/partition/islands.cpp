@@ -1,7 +1,7 @@
 #include "partition/islands.h"
 
 #include "fusion/cost.h"
-#include "ir/rewrite.h"
+#include "ir/expr/rewrite.h"
 
 #include <boost/pending/disjoint_sets.hpp>
 

@@ -1,7 +1,7 @@
 // Compares what nodes compute, not their operators and attributes: a body says all there is to say,
 // whatever its opset and whichever pass has changed it.
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "passes/forwarding.h"
 #include "passes/passes.h"
 #include "support/overloaded.h"

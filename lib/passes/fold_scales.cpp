@@ -1,6 +1,6 @@
 #include "interpreter/interpreter.h"
-#include "ir/builder.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
+#include "ir/graph/builder.h"
 #include "passes/passes.h"
 
 #include <algorithm>

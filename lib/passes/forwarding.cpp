@@ -1,7 +1,7 @@
 #include "passes/forwarding.h"
 
-#include "ir/builder.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
+#include "ir/graph/builder.h"
 
 #include <algorithm>
 #include <ranges>

@@ -1,7 +1,7 @@
 // What the passes that remove nodes share.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace modelc {
 

@@ -1,7 +1,7 @@
-#include "ir/index.h"
-#include "ir/quantized.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/product_operand.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "passes/passes.h"
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 // Each of these was found by running the node in ONNX Runtime 1.32.
 #include "idioms/idioms.h"
-#include "ir/index.h"
+#include "ir/expr/index.h"
 #include "passes/passes.h"
 
 #include <algorithm>

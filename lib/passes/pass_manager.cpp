@@ -1,9 +1,9 @@
 #include "passes/pass_manager.h"
 
 #include "idioms/idioms.h"
-#include "ir/printer.h"
-#include "ir/shape.h"
-#include "ir/verifier.h"
+#include "ir/expr/shape.h"
+#include "ir/graph/printer.h"
+#include "ir/graph/verifier.h"
 #include "passes/passes.h"
 #include "support/error.h"
 

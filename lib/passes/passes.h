@@ -1,7 +1,7 @@
 // The graph passes. Each lives in a file of its name, and returns whether it changed anything.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace modelc {
 

@@ -1,5 +1,5 @@
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "passes/forwarding.h"
 #include "passes/passes.h"
 

@@ -1,7 +1,7 @@
 // The text of sizes, as the graph JSON and the C API give it.
 #pragma once
 
-#include "ir/expr_printer.h"
+#include "ir/expr/expr_printer.h"
 #include "plan/plan.h"
 
 namespace modelc {

@@ -1,7 +1,7 @@
 #include "plan/graph_json.h"
 
-#include "ir/namesake.h"
-#include "ir/shape.h"
+#include "ir/expr/namesake.h"
+#include "ir/expr/shape.h"
 #include "plan/formulas.h"
 #include "plan/host_waits.h"
 #include "support/overloaded.h"

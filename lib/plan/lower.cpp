@@ -1,6 +1,6 @@
 #include "plan/lower.h"
 
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "kernel/extern_call.h"
 
 #include <algorithm>

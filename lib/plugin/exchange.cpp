@@ -1,6 +1,6 @@
 #include "plugin/exchange.h"
 
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 #include "support/text.h"
 
 #include <algorithm>

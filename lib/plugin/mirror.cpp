@@ -1,6 +1,6 @@
 #include "plugin/mirror.h"
 
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 #include "support/error.h"
 #include "support/overloaded.h"
 

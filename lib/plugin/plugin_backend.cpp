@@ -1,6 +1,6 @@
 #include "fusion/cost.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "kernel/extern_call.h"
 #include "plugin/exchange.h"
 #include "support/text.h"

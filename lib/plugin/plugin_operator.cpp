@@ -1,4 +1,4 @@
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 #include "plugin/exchange.h"
 #include "support/text.h"
 

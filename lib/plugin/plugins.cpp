@@ -1,6 +1,6 @@
 #include "plugin/plugins.h"
 
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "plugin/plugin.h"
 
 #include <fmt/ranges.h>

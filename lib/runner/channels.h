@@ -2,7 +2,7 @@
 // far larger: a detector's scores beside its boxes, say.
 #pragma once
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 namespace modelc {
 

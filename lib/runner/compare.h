@@ -1,7 +1,7 @@
 // Whether two tensors agree, as `modelc verify` defines it.
 #pragma once
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 namespace modelc {
 

@@ -1,6 +1,6 @@
 #include "runner/compiled_library.h"
 
-#include "ir/dlpack_types.h"
+#include "ir/tensor/dlpack_types.h"
 #include "support/file_formats.h"
 
 #include <nlohmann/json.hpp>

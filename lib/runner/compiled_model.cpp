@@ -1,6 +1,6 @@
 #include "runner/compiled_model.h"
 
-#include "ir/dlpack_types.h"
+#include "ir/tensor/dlpack_types.h"
 
 #include <algorithm>
 #include <ranges>

@@ -1,7 +1,7 @@
 #include "runner/first_difference.h"
 
 #include "interpreter/interpreter.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "runner/formula.h"
 
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 // Finds where a library first parts from the interpreter.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "runner/compare.h"
 #include "runner/compiled_model.h"
 

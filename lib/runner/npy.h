@@ -1,7 +1,7 @@
 // NumPy's file format.
 #pragma once
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 #include "support/files.h"
 
 namespace modelc {

@@ -1,7 +1,7 @@
 // Reads NumPy's .npz files, which are zip archives of .npy files.
 #pragma once
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 #include "support/files.h"
 
 #include <miniz.h>

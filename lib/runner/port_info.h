@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 #include <map>
 

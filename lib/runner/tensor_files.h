@@ -1,7 +1,7 @@
 // Tensors on disk, as the command line names them.
 #pragma once
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 #include "support/files.h"
 
 namespace modelc {

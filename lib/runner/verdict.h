@@ -2,7 +2,7 @@
 // miss.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "runner/compare.h"
 
 namespace modelc {

@@ -4,8 +4,8 @@
 #include "cpu/schedules.h"
 #include "cpu/tiled_gemm.h"
 #include "cpu/vector_math.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 #include <numeric>
 
@@ -71,8 +71,9 @@ private:
     const Indices batch = unflatten(at[0], extentsOf(product.gemm.batches));
     const Expr tilesPerBlock = blockRows / product.tile.rows, first = at[1] * tilesPerBlock;
     b.loop("panel", tiles.panelCount(), [&](const Expr &panel) {
-      b.loop("tile", min(tilesPerBlock, tiles.tileCount() - first),
-             [&](const Expr &tile) { tiles.emit({batch, first + tile, panel}); });
+      b.loop("tile", min(tilesPerBlock, tiles.tileCount() - first), [&](const Expr &tile) {
+        tiles.emit({batch, first + tile, panel});
+      });
     });
   }
 

@@ -1,7 +1,7 @@
 #include "cpu/exact_zeros.h"
 
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 // leaves rounding errors there, from the other pixels of the tile.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace modelc::cpu {
 

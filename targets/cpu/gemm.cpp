@@ -2,9 +2,9 @@
 #include "cpu/schedules.h"
 #include "cpu/tiled_gemm.h"
 #include "cpu/vector_math.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 namespace modelc::cpu {
 namespace {
@@ -20,8 +20,9 @@ constexpr int64_t fewestParallelTiles = 8;
 void streamRows(KernelBuilder &b, const Gemm &gemm, TiledGemm &tiles) {
   const Shape extents = joined(extentsOf(gemm.batches), {tiles.tileCount()});
   forEachInParallel(b, extents, tiles.cyclesPerTile() * tiles.panelCount(), [&](const Indices &at) {
-    b.loop("panel", tiles.panelCount(),
-           [&](const Expr &panel) { tiles.emit({{at.begin(), at.end() - 1}, at.back(), panel}); });
+    b.loop("panel", tiles.panelCount(), [&](const Expr &panel) {
+      tiles.emit({{at.begin(), at.end() - 1}, at.back(), panel});
+    });
   });
 }
 

@@ -1,9 +1,9 @@
 #include "cpu/loops_common.h"
 #include "cpu/schedules.h"
 #include "cpu/vector_math.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "kernel/point.h"
 
 #include <algorithm>
@@ -114,7 +114,8 @@ Variant scheduleLoops(const FusedKernel &given, VectorUnit unit) {
         computePoint(b, vectorize, version, point, active);
       });
     };
-    b.when(valueAt(isInterior, kernel.axes, outer), [&] { run(interior); }, [&] { run(kernel); });
+    b.when(
+        valueAt(isInterior, kernel.axes, outer), [&] { run(interior); }, [&] { run(kernel); });
   });
   return b.finish(expandMath);
 }

@@ -1,7 +1,7 @@
 #include "cpu/loops_common.h"
 
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 namespace modelc::cpu {
 namespace {

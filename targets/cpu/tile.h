@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/machine.h"
-#include "ir/expr.h"
+#include "ir/expr/expr.h"
 
 namespace modelc::cpu {
 

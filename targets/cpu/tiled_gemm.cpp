@@ -1,9 +1,9 @@
 #include "cpu/tiled_gemm.h"
 
 #include "cpu/loops_common.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 // The coefficients are minimax fits for relative error over the ranges stated, lowest power first.
 #include "cpu/vector_math.h"
 
-#include "ir/rewrite.h"
+#include "ir/expr/rewrite.h"
 
 #include <array>
 #include <limits>

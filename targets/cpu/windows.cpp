@@ -1,9 +1,9 @@
 #include "cpu/loops_common.h"
 #include "cpu/schedules.h"
 #include "cpu/vector_math.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 #include <algorithm>
 

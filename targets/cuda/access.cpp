@@ -1,8 +1,8 @@
 #include "cuda/access.h"
 
 #include "fusion/cost.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
 
 #include <algorithm>
 

@@ -5,9 +5,9 @@
 #include "cuda/softmax.h"
 #include "cuda/warp_sums.h"
 #include "fusion/rounding.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "kernel/vectorize.h"
 
 #include <algorithm>
@@ -180,8 +180,9 @@ private:
       b.write({{scores, slot, weight}});
       b.assign({row.total}, {row.total + weight});
     });
-    forEachSum(results, half,
-               [&](const Expr &slot) { b.write({{sums, slot, sums.at(slot) * shrinking}}); });
+    forEachSum(results, half, [&](const Expr &slot) {
+      b.write({{sums, slot, sums.at(slot) * shrinking}});
+    });
   }
 
   void normalize(const WarpSums &results, int half) {

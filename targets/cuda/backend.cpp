@@ -5,7 +5,7 @@
 #include "cuda/merge_products.h"
 #include "cuda/precision.h"
 #include "cuda/scheduler.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "kernel/attention.h"
 #include "plan/lower.h"
 

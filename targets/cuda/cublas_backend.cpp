@@ -1,7 +1,7 @@
 #include "cuda/backend.h"
 #include "cuda/precision.h"
 #include "fusion/cost.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "kernel/extern_call.h"
 #include "runtime/cublas.h"
 

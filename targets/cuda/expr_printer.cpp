@@ -1,7 +1,7 @@
 #include "cuda/expr_printer.h"
 
-#include "ir/index.h"
-#include "ir/rewrite.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
 #include "kernel/storage_cast.h"
 
 #include <fmt/ranges.h>

@@ -1,7 +1,7 @@
 #include "cuda/schedules.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "kernel/vectorize.h"
 
 #include <algorithm>
@@ -44,8 +44,9 @@ public:
 
     const Value sums =
         b.local("sums", gemm.result.dtype(), span * span, LocalBuffer::Space::Registers);
-    unrolled({span * span},
-             [&](const Indices &i) { b.write({{sums, i[0], cast(gemm.result.dtype(), 0)}}); });
+    unrolled({span * span}, [&](const Indices &i) {
+      b.write({{sums, i[0], cast(gemm.result.dtype(), 0)}});
+    });
     const auto fetchBoth = [&](const Expr &slab) {
       b.when(slab < block.slabCount, [&] {
         const Expr firstStep = b.let("slab", block.firstSlab + slab) * tile.depth;

@@ -1,9 +1,9 @@
 #include "cuda/precision.h"
 
 #include "interpreter/interpreter.h"
-#include "ir/quantized.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/product_operand.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "partition/partition.h"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "cuda/product_block.h"
 
 #include "fusion/cost.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "kernel/vectorize.h"
 #include "runtime/program.h"
 #include "support/error.h"

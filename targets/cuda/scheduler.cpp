@@ -6,8 +6,8 @@
 #include "cuda/schedules.h"
 #include "cuda/tiling.h"
 #include "fusion/cost.h"
-#include "ir/index.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/shape.h"
 #include "support/error.h"
 #include "support/text.h"
 

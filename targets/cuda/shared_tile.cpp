@@ -1,6 +1,6 @@
 #include "cuda/shared_tile.h"
 
-#include "ir/rewrite.h"
+#include "ir/expr/rewrite.h"
 
 #include <numeric>
 

@@ -1,6 +1,6 @@
 #include "cuda/softmax.h"
 
-#include "ir/rewrite.h"
+#include "ir/expr/rewrite.h"
 
 #include <limits>
 

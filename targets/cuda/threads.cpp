@@ -1,6 +1,6 @@
 #include "cuda/schedules.h"
-#include "ir/index.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/shape.h"
 #include "kernel/point.h"
 
 namespace modelc::cuda {
@@ -35,8 +35,9 @@ Variant scheduleThreads(const FusedKernel &kernel, std::string name, const Unali
   };
   const Expr block = b.tasks(ceilDiv(count, lanes * threadsPerBlock));
   const Expr position = b.let("position", block * threadsPerBlock + b.threads(threadsPerBlock));
-  b.when(position < count / lanes,
-         [&] { compute({lanes, VectorStyle::AlignedAccesses}, position * lanes); });
+  b.when(position < count / lanes, [&] {
+    compute({lanes, VectorStyle::AlignedAccesses}, position * lanes);
+  });
   // The first threads also take one each of the points that are left over.
   b.when(position < count % lanes, [&] {
     compute({1, VectorStyle::AlignedAccesses}, b.let("point", count / lanes * lanes + position));

@@ -1,7 +1,7 @@
 #include "cuda/schedules.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 #include "kernel/vectorize.h"
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 
 #include "cuda/gpu_limits.h"
 #include "cuda/precision.h"
-#include "ir/index.h"
+#include "ir/expr/index.h"
 #include "kernel/vectorize.h"
 
 #include <algorithm>
@@ -53,8 +53,9 @@ WarpSums::WarpSums(KernelBuilder &b, Expr thread, Precision precision, int64_t r
   left = warp % warpsAcross * warpColumns;
   sums = b.local("sums", DType::Float32, warpRows * warpColumns / warpSize,
                  LocalBuffer::Space::Registers);
-  unrolled({sums.size()},
-           [&](const Indices &i) { b.write({{sums, i[0], cast(DType::Float32, 0)}}); });
+  unrolled({sums.size()}, [&](const Indices &i) {
+    b.write({{sums, i[0], cast(DType::Float32, 0)}});
+  });
 }
 
 int64_t WarpSums::wordsToStore(int64_t rows, int64_t columns) {

@@ -1,6 +1,6 @@
 #include "host/emit.h"
 #include "host/expr_emitter.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "support/error.h"
 
 #include <llvm/IR/Module.h>

@@ -1,9 +1,9 @@
 #include "host/emit_plan.h"
 
 #include "host/expr_emitter.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
+#include "ir/tensor/onnx_types.h"
 #include "modelc/plugin.h"
-#include "onnx/element_types.h"
 #include "runtime/program.h"
 #include "support/overloaded.h"
 

@@ -1,6 +1,6 @@
 // The tables that describe a model to the runtime, field for field as in runtime/program.h.
 #include "host/emit_plan.h"
-#include "ir/dlpack_types.h"
+#include "ir/tensor/dlpack_types.h"
 #include "plan/formulas.h"
 #include "runtime/cublas.h"
 #include "runtime/program.h"

@@ -1,7 +1,7 @@
 #include "host/expr_emitter.h"
 
 #include "host/emit_dot.h"
-#include "ir/index.h"
+#include "ir/expr/index.h"
 #include "kernel/kernel.h"
 #include "kernel/storage_cast.h"
 #include "support/error.h"

@@ -2,7 +2,7 @@
 
 #include "host/piped_file.h"
 #include "host/system_libraries.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 
 #include <lld/Common/Driver.h>
 #include <llvm/Support/raw_ostream.h>

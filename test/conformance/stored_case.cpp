@@ -2,7 +2,7 @@
 
 #include "driver/compile.h"
 #include "interpreter/interpreter.h"
-#include "ir/verifier.h"
+#include "ir/graph/verifier.h"
 #include "onnx/import.h"
 #include "onnx/model_file.h"
 #include "onnx/tensor_file.h"

@@ -1,1 +1,1 @@
-modelc_tests(fusion SOURCES fuse_test.cpp LIBRARIES test_models)
+modelc_tests(fusion LIBRARIES test_models)

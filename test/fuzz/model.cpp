@@ -1,5 +1,5 @@
 // Any file must be imported or refused. A crash or an internal error is a finding.
-#include "ir/verifier.h"
+#include "ir/graph/verifier.h"
 #include "onnx/import.h"
 
 using namespace modelc;

@@ -1,1 +1,1 @@
-modelc_tests(interpreter SOURCES interpreter_test.cpp LIBRARIES test_models)
+modelc_tests(interpreter LIBRARIES test_models)

@@ -1,7 +1,7 @@
 // Models written in ONNX's text syntax, and tensors to run them on.
 #pragma once
 
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "onnx/import.h"
 #include "runner/port_info.h"
 #include "support/error.h"

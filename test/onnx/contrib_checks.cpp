@@ -1,6 +1,6 @@
 #include "onnx/contrib_checks.h"
 
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 
 #include <fmt/ranges.h>
 

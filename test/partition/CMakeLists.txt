@@ -1,1 +1,1 @@
-modelc_tests(partition SOURCES partition_test.cpp LIBRARIES test_models)
+modelc_tests(partition LIBRARIES test_models)

@@ -1,6 +1,6 @@
 #include "interpreter/interpreter.h"
-#include "ir/printer.h"
-#include "ir/verifier.h"
+#include "ir/graph/printer.h"
+#include "ir/graph/verifier.h"
 #include "models/targets.h"
 #include "passes/passes.h"
 

@@ -1,5 +1,5 @@
 #include "interpreter/interpreter.h"
-#include "ir/verifier.h"
+#include "ir/graph/verifier.h"
 #include "models/model.h"
 #include "passes/passes.h"
 #include "runner/compare.h"

@@ -1,5 +1,5 @@
 #include "interpreter/interpreter.h"
-#include "ir/rewrite.h"
+#include "ir/expr/rewrite.h"
 #include "plan/arena.h"
 #include "plan/memory.h"
 

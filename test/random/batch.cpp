@@ -1,7 +1,7 @@
 #include "random/batch.h"
 
 #include "cuda/simulator/simulator.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "random/guarded_run.h"
 
 #include <fmt/ranges.h>

@@ -1,7 +1,7 @@
 #include "random/draft.h"
 
 #include "interpreter/interpreter.h"
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 #include "support/error.h"
 
 #include <fmt/ranges.h>

@@ -6,7 +6,7 @@
 // function with jumps, such as a comparison or a cast to an integer, is only given exact values.
 #pragma once
 
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "random/case.h"
 
 #include <algorithm>

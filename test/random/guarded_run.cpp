@@ -1,6 +1,6 @@
 #include "random/guarded_run.h"
 
-#include "ir/dlpack_types.h"
+#include "ir/tensor/dlpack_types.h"
 #include "runner/formula.h"
 #include "runtime/program.h"
 #include "support/error.h"

@@ -1,6 +1,6 @@
 // The random round: `tools/dev random`. Each batch has a process of its own, so that a crash names
 // its case and costs no other.
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "random/batch.h"
 #include "support/interrupt.h"
 #include "support/parallel.h"

@@ -1,5 +1,5 @@
 // Steps that compute each element from the same element of their operands.
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 #include "random/steps.h"
 
 #include <fmt/format.h>

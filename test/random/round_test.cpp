@@ -1,5 +1,5 @@
 // The random round covers what it claims to, and fails when it should.
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 #include "random/batch.h"
 #include "random/guarded_run.h"
 #include "random/steps.h"

@@ -1,6 +1,4 @@
 modelc_tests(runner
-  SOURCES bench_test.cpp cancel_test.cpp commands_test.cpp compare_test.cpp compiled_model_test.cpp
-          inputs_test.cpp npy_test.cpp verdict_test.cpp
   LIBRARIES modelc_onnx modelc_runner nlohmann_json::nlohmann_json runtime_test_programs)
 target_compile_definitions(test_runner PRIVATE
   CUDA_PRELUDE="${PROJECT_SOURCE_DIR}/targets/cuda/prelude.cuh"

@@ -1,6 +1,6 @@
 // Ends endless loops, in libraries that the modelc program compiles.
 #include "cuda/simulator/simulator.h"
-#include "ir/dlpack_types.h"
+#include "ir/tensor/dlpack_types.h"
 #include "runner/checks.h"
 #include "runner/compiled_library.h"
 #include "runner/timing.h"

@@ -1,4 +1,4 @@
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 #include "models/model_writer.h"
 #include "models/targets.h"
 

@@ -1,5 +1,5 @@
 #include "interpreter/interpreter.h"
-#include "ir/dlpack_types.h"
+#include "ir/tensor/dlpack_types.h"
 #include "models/model_writer.h"
 #include "models/targets.h"
 #include "runner/compiled_model.h"

@@ -1,7 +1,7 @@
 // The element types of eight bits and fewer that are only stored, moved and converted.
 #include "driver/compile.h"
 #include "interpreter/interpreter.h"
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 #include "onnx/import.h"
 #include "onnx/tensor_file.h"
 #include "runner/checks.h"

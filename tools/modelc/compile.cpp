@@ -2,7 +2,7 @@
 #include "driver/depfile.h"
 #include "driver/dump.h"
 #include "driver/shape_options.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "model_options.h"
 #include "progress.h"
 #include "support/parallel.h"

@@ -1,5 +1,5 @@
 #include "driver/optimize.h"
-#include "ir/shape.h"
+#include "ir/expr/shape.h"
 #include "model_options.h"
 #include "onnx/operator_list.h"
 

@@ -1,6 +1,6 @@
 #include "onnx/control/assumptions.h"
 
-#include "ir/rewrite.h"
+#include "ir/expr/rewrite.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 #include "onnx/ops/attention.h"
 
+#include "ir/tensor/onnx_types.h"
 #include "onnx/axes.h"
 #include "onnx/broadcast.h"
-#include "onnx/element_types.h"
 #include "onnx/ops/rows.h"
 #include "onnx/ops/slicing.h"
 #include "onnx/ops/standard_step.h"

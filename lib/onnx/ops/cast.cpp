@@ -1,5 +1,5 @@
 // Conversions between element types.
-#include "onnx/element_types.h"
+#include "ir/tensor/onnx_types.h"
 #include "onnx/operators.h"
 #include "onnx/ops/formulas.h"
 

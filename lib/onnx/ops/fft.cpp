@@ -4,8 +4,8 @@
 #include "onnx/ops/fft.h"
 
 #include "interpreter/interpreter.h"
-#include "ir/rewrite.h"
-#include "ir/shape.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 #include <bit>
 #include <numbers>

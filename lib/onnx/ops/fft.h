@@ -1,8 +1,8 @@
 // The discrete Fourier transform of any length in O(n log n) steps, built from primitives.
 #pragma once
 
-#include "ir/builder.h"
-#include "ir/rewrite.h"
+#include "ir/expr/rewrite.h"
+#include "ir/graph/builder.h"
 
 namespace modelc {
 

@@ -1,8 +1,8 @@
 // Scalar formulas that several families of operators share.
 #pragma once
 
-#include "ir/expr.h"
-#include "ir/float_format.h"
+#include "ir/expr/expr.h"
+#include "ir/tensor/float_format.h"
 
 #include <algorithm>
 #include <numbers>

@@ -1,6 +1,6 @@
 // Operators that make a tensor from attributes, shapes or a few numbers.
+#include "ir/tensor/onnx_types.h"
 #include "onnx/axes.h"
-#include "onnx/element_types.h"
 #include "onnx/operators.h"
 
 #include <algorithm>

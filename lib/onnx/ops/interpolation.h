@@ -1,7 +1,7 @@
 // Reading a tensor between its elements.
 #pragma once
 
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 
 namespace modelc {
 

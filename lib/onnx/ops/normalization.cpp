@@ -1,7 +1,7 @@
 // Operators that scale each element by statistics of its row. Each is a few Reduces and one Map
 // over the same rows, which is the form that becomes a single kernel.
+#include "ir/tensor/onnx_types.h"
 #include "onnx/broadcast.h"
-#include "onnx/element_types.h"
 #include "onnx/operators.h"
 #include "onnx/ops/rows.h"
 

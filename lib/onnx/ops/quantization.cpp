@@ -1,8 +1,8 @@
 #include "onnx/ops/quantization.h"
 
+#include "ir/tensor/onnx_types.h"
 #include "onnx/axes.h"
 #include "onnx/broadcast.h"
-#include "onnx/element_types.h"
 #include "onnx/operators.h"
 #include "onnx/ops/convolution.h"
 #include "onnx/ops/formulas.h"

@@ -1,7 +1,7 @@
 // The rounding that all quantized operators share.
 #pragma once
 
-#include "ir/expr.h"
+#include "ir/expr/expr.h"
 
 namespace modelc {
 

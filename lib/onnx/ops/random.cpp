@@ -1,7 +1,7 @@
 // Operators that draw random numbers. A draw is a hash of where it is made, so it needs no state
 // and is the same on every target and in every run.
+#include "ir/tensor/onnx_types.h"
 #include "onnx/axes.h"
-#include "onnx/element_types.h"
 #include "onnx/operators.h"
 #include "onnx/ops/rows.h"
 

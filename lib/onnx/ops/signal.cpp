@@ -1,6 +1,6 @@
 // Fourier transforms, which are computed in float64, and their filter banks.
+#include "ir/tensor/onnx_types.h"
 #include "onnx/axes.h"
-#include "onnx/element_types.h"
 #include "onnx/operators.h"
 #include "onnx/ops/fft.h"
 

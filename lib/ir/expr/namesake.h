@@ -1,0 +1,14 @@
+// Dimensions that a model names alike, though they need not be equal in every run.
+#pragma once
+
+#include "ir/expr/expr.h"
+
+namespace modelc {
+
+/// Like symbol(), but two of one name are the same only if their numbers are too.
+Expr namesake(std::string name, Interval range, size_t number);
+
+/// The first symbol of each name: the dimensions as a user knows them.
+Exprs oneOfEachName(Exprs symbols);
+
+} // namespace modelc

@@ -1,0 +1,38 @@
+// Code that plug-ins supply. Its tensors are dense and row-major.
+#pragma once
+
+#include "ir/expr/value.h"
+
+#include <variant>
+
+namespace modelc {
+
+/// A ModelcRoutine that is linked into the library.
+struct Routine {
+  std::string symbol;
+  std::string data;
+  /// The paths of what to link, and the contents of one more object file.
+  std::vector<std::string> files;
+  std::string object;
+};
+
+/// The body of a CUDA kernel; see ModelcCode.
+struct CudaSource {
+  std::string name;
+  std::string body;
+  Exprs sizes;
+  Expr blocks;
+  int64_t threads = 1;
+};
+
+using ExternCode = std::variant<Routine, CudaSource>;
+
+/// The primitive of a custom operator. Its code gets the node's inputs and outputs.
+struct Extern {
+  std::optional<ExternCode> forHost;
+  std::optional<ExternCode> forCuda;
+  /// Fills the outputs for the interpreter, if the plug-in can.
+  std::function<void(std::span<const Tensor>, std::span<const Tensor>)> evaluate;
+};
+
+} // namespace modelc

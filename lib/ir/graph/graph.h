@@ -1,0 +1,143 @@
+#pragma once
+
+#include "ir/graph/extern.h"
+#include "ir/graph/primitives.h"
+
+#include <map>
+#include <variant>
+
+namespace modelc {
+
+struct Node;
+
+/// The ONNX node that something came from.
+struct Origin {
+  std::string name;
+  std::string opType;
+  /// Its place among the imported nodes, which tells apart nodes of one name.
+  size_t position = 0;
+
+  bool operator==(const Origin &) const = default;
+};
+
+using Origins = std::vector<Origin>;
+
+/// Adds those of `more` that are missing, keeping the order of import.
+void mergeOrigins(Origins &origins, const Origins &more);
+
+using Attribute = std::variant<int64_t, double, std::string, std::vector<int64_t>,
+                               std::vector<double>, std::vector<std::string>, Tensor>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+/// An ONNX operator, with the primitives that compute it. The node's inputs and outputs are the
+/// operator's, by position; an omitted one is an undefined Value. The body reads those inputs and
+/// constants, and defines those outputs.
+struct Composite {
+  std::string opType;
+  Attributes attributes;
+  std::vector<Node> body;
+  /// Of the default domain: it decides what the attributes mean.
+  int64_t opset = 0;
+  /// False where the result would be a larger form of the same weights.
+  bool mayFold = true;
+  /// Whether the operator has a subgraph, or takes or makes a sequence, which the node does not
+  /// show.
+  bool hasHiddenOperands = false;
+};
+
+/// Runs `body` up to `tripCount` times. The body may read any value defined before the loop.
+/// A branch is a loop of at most one trip. The node's last output is the token of its symbols.
+struct Loop {
+  /// `current` is `initial` at first and `next` after each trip. The loop's outputs include it.
+  template <class T> struct Carried { T initial, current, next; };
+  using State = Carried<Value>;
+  /// Row `iteration` of the output `stacked` is that trip's `slice`.
+  struct Stack {
+    Value slice, stacked;
+  };
+
+  /// A Symbol. After the loop it is the number of trips made.
+  Expr iteration;
+  Expr tripCount;
+  /// Tested before each trip.
+  Expr keepGoing = true;
+  std::vector<Node> body;
+  std::vector<State> states;
+  std::vector<Stack> stacks;
+  /// Symbols that change from trip to trip, such as the extents of a state that grows.
+  std::vector<Carried<Expr>> symbols;
+};
+
+using Operation = std::variant<Composite, Map, Reduce, MatMul, Conv, Concat, Scatter, Measure,
+                               Requirement, Loop, Extern>;
+
+struct Node {
+  Operation operation;
+  Values inputs;
+  Values outputs;
+  Origins origins;
+
+  template <class T> const T *as() const { return std::get_if<T>(&operation); }
+};
+
+/// What a pass wants the user to know about a node.
+struct Remark {
+  Origin node;
+  std::string text;
+};
+
+/// A model in SSA form. Constants need no node. Each output is a value of its own, which a node
+/// defines: never an input, a constant or a repeat.
+struct Graph {
+  std::string name;
+  /// Each extent is a constant or a bare Symbol.
+  Values inputs;
+  Values outputs;
+  /// Composites, each after those it reads from.
+  std::vector<Node> nodes;
+  /// Those that can be checked before a run.
+  std::vector<Requirement> requirements;
+  std::vector<Remark> remarks;
+  /// How many nodes the model has, with functions expanded and before any are folded.
+  size_t sourceNodeCount = 0;
+  /// The position of the next Origin.
+  size_t originCount = 0;
+
+  /// The dynamic dimensions, in order of first appearance among the inputs.
+  Exprs symbols() const;
+};
+
+/// The nested nodes of a Composite or Loop; null for other operations.
+const std::vector<Node> *bodyOf(const Node &node);
+
+/// The Map of a composite that has no other primitive and no other output; else null.
+const Map *soleMapOf(const Node &node);
+
+/// The expressions of a primitive that may load.
+Exprs expressionsOf(const Operation &operation);
+void changeExpressions(Operation &operation, const std::function<Expr(const Expr &)> &change);
+
+/// The values that a node reads and does not itself define, each once. Unlike `inputs`, this has
+/// tokens and the constants made inside a composite, and lacks inputs that mattered only for their
+/// shapes.
+Values valuesRead(const Node &node);
+/// The outputs that are not omitted, and the tokens defined in the body.
+Values valuesDefined(const Node &node);
+
+/// Makes a node read `replacements[v]` wherever it read `v`.
+void replaceInputs(Node &node, const std::unordered_map<Value, Value> &replacements);
+
+/// The primitives of these nodes, with every Composite opened, inside loops too.
+std::vector<Node> inlineComposites(const std::vector<Node> &nodes);
+
+/// Drops the nodes that `needed` does not depend on, inside composites too. True if any went.
+/// A Requirement is always needed.
+bool removeUnusedNodes(std::vector<Node> &nodes, const Values &needed);
+
+/// The ONNX node that a message about this one should name, among all that it came from.
+const Origin &mainOrigin(const Node &node);
+
+/// "Conv", "Map", ...
+std::string_view operationName(const Node &node);
+
+} // namespace modelc

@@ -1,0 +1,45 @@
+// What a model's requirements imply about its sizes. An expression simplifies by itself only as far
+// as the bounds of its symbols allow; behind a check that has passed, more is true.
+#pragma once
+
+#include "ir/expr/rewrite.h"
+#include "ir/graph/graph.h"
+
+#include <unordered_set>
+
+namespace modelc {
+
+/// A *factor* here is an Index that is not a constant, a sum or a product: a symbol, a division, a
+/// minimum, a choice. The facts are bounds on factors, and what some of them equal.
+class SizeFacts {
+public:
+  /// The condition holds from now on. What does not fit the facts' forms is only kept whole.
+  void learn(const Expr &condition);
+  /// Learns the requirements that a composite always checks, and notes the extents of its results.
+  void learnFrom(const Node &composite);
+
+  /// Errs on the side of no.
+  bool proves(const Expr &condition) const;
+
+  /// Drops the limits and choices that the facts decide. The extents of earlier tensors stay as
+  /// they are, so that a size that is copied from one remains the same expression.
+  Expr simplify(const Expr &e) const;
+
+private:
+  void learnEqual(const Expr &a, const Expr &b);
+  void learnNonNegative(const Expr &index);
+  void learnBounds(const Expr &factor, Interval range);
+
+  Expr withEqualities(const Expr &e) const;
+  Expr withBounds(const Expr &e) const;
+
+  std::unordered_set<Expr> conditions;
+  Substitution equalities;
+  std::unordered_map<Expr, Interval> bounds;
+  std::unordered_set<Expr> factorsOfExtents;
+
+  /// The results of the two functions above, until there is a new fact.
+  mutable Substitution equated, bounded;
+};
+
+} // namespace modelc

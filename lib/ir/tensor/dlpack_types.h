@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/tensor/tensor.h"
+
+#include <dlpack/dlpack.h>
+
+namespace modelc {
+
+/// A type of fewer than eight bits says so, although its elements are padded to a byte each.
+DLDataType toDlpack(DType type);
+std::optional<DType> fromDlpack(DLDataType type);
+
+/// Points into `tensor`, for both its shape and its data.
+DLTensor dlpackView(const Tensor &tensor);
+
+} // namespace modelc

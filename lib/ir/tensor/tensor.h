@@ -1,0 +1,61 @@
+#pragma once
+
+#include "ir/tensor/scalar.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace modelc {
+
+using Extents = std::vector<int64_t>;
+
+/// The product of the extents. A model error if one is negative or the bytes would overflow.
+int64_t elementCount(const Extents &extents);
+/// "[2,3]".
+std::string toString(const Extents &extents);
+
+/// Dense row-major data. Copies share it.
+class Tensor {
+public:
+  /// New and zero-filled, aligned to 64 bytes.
+  Tensor(DType type, Extents extents);
+  /// Read-only data that `owner` keeps alive, such as part of a mapped file. May be unaligned.
+  Tensor(DType type, Extents extents, const std::byte *data,
+         const std::shared_ptr<const void> &owner);
+
+  /// Converts each number to `type`.
+  static Tensor ofIntegers(DType type, Extents extents, const std::vector<int64_t> &values);
+  static Tensor ofReals(DType type, Extents extents, const std::vector<double> &values);
+
+  DType dtype() const { return type; }
+  const Extents &extents() const { return shape; }
+  int64_t size() const { return count; }
+
+  std::span<const std::byte> bytes() const { return {data.get(), byteCount()}; }
+  /// Only for a tensor that was made new.
+  std::span<std::byte> mutableBytes() { return {const_cast<std::byte *>(data.get()), byteCount()}; }
+
+  Scalar at(int64_t position) const { return readScalar(type, data.get() + (position * stride)); }
+  void set(int64_t position, Scalar value) {
+    writeScalar(type, value, &mutableBytes()[position * stride]);
+  }
+  /// The element converted to double, whatever its type.
+  double realAt(int64_t position) const;
+
+  /// The same data, or a copy if its elements are not aligned.
+  Tensor aligned() const;
+  /// The same data under other extents.
+  Tensor reshaped(Extents extents) const;
+
+private:
+  size_t byteCount() const { return count * stride; }
+
+  DType type;
+  Extents shape;
+  int64_t count;
+  int64_t stride;
+  std::shared_ptr<const std::byte> data;
+};
+
+} // namespace modelc
