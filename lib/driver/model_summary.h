@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onnx/survey.h"
+#include "onnx/import/survey.h"
 
 namespace modelc {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "modelc/plugin.h"
-#include "onnx/import.h"
+#include "onnx/import/import.h"
 #include "partition/backend.h"
 #include "passes/pass_manager.h"
 

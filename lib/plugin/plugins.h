@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onnx/import.h"
+#include "onnx/import/import.h"
 #include "partition/backend.h"
 #include "passes/pass_manager.h"
 

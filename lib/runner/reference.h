@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onnx/import.h"
+#include "onnx/import/import.h"
 #include "runner/compiled_library.h"
 
 namespace modelc {

@@ -1,6 +1,6 @@
 #include "runner/tensor_files.h"
 
-#include "onnx/tensor_file.h"
+#include "onnx/file/tensor_file.h"
 #include "runner/npy.h"
 #include "runner/npz.h"
 #include "support/file_formats.h"

@@ -1,7 +1,7 @@
 // Runs ONNX's stored cases, and holds the outcomes against the list of those that do not pass.
 #include "case_list.h"
 #include "isolation.h"
-#include "onnx/import.h"
+#include "onnx/import/import.h"
 #include "support/parallel.h"
 
 #include <CLI/CLI.hpp>

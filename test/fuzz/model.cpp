@@ -1,6 +1,6 @@
 // Any file must be imported or refused. A crash or an internal error is a finding.
 #include "ir/graph/verifier.h"
-#include "onnx/import.h"
+#include "onnx/import/import.h"
 
 using namespace modelc;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/expr/shape.h"
-#include "onnx/import.h"
+#include "onnx/import/import.h"
 #include "runner/port_info.h"
 #include "support/error.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onnx/import.h"
+#include "onnx/import/import.h"
 
 #include <catch2/catch_test_macros.hpp>
 

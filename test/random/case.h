@@ -1,7 +1,7 @@
 // A case of the random round: a small model, inputs for it, and what it must compute from them.
 #pragma once
 
-#include "onnx/import.h"
+#include "onnx/import/import.h"
 
 #include <array>
 

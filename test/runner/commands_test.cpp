@@ -1,5 +1,5 @@
 // Runs the modelc program itself.
-#include "onnx/tensor_file.h"
+#include "onnx/file/tensor_file.h"
 #include "runner/checks.h"
 #include "runner/npy.h"
 #include "support/process.h"

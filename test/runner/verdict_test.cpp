@@ -1,5 +1,5 @@
 #include "interpreter/interpreter.h"
-#include "onnx/import.h"
+#include "onnx/import/import.h"
 #include "runner/checks.h"
 #include "runner/verdict.h"
 

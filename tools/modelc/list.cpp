@@ -1,7 +1,7 @@
 #include "driver/optimize.h"
 #include "ir/expr/shape.h"
 #include "model_options.h"
-#include "onnx/operator_list.h"
+#include "onnx/import/operator_list.h"
 
 #include <CLI/CLI.hpp>
 

@@ -1,13 +1,13 @@
 // The attention operators of ONNX Runtime's transformer optimizer and of its quantizer.
-#include "onnx/ops/attention.h"
+#include "onnx/ops/standard/attention.h"
 
-#include "onnx/axes.h"
-#include "onnx/broadcast.h"
-#include "onnx/ops/matmul.h"
+#include "onnx/import/axes.h"
+#include "onnx/import/broadcast.h"
 #include "onnx/ops/microsoft/families.h"
 #include "onnx/ops/microsoft/integer_products.h"
-#include "onnx/ops/slicing.h"
-#include "onnx/ops/standard_step.h"
+#include "onnx/ops/standard/matmul.h"
+#include "onnx/ops/standard/slicing.h"
+#include "onnx/ops/standard/standard_step.h"
 #include "support/text.h"
 
 #include <limits>

@@ -1,9 +1,9 @@
 // ONNX's early experimental operators. It has withdrawn them, or redefined them at a later opset,
 // but old models have them and ONNX Runtime runs them.
-#include "onnx/ops/formulas.h"
 #include "onnx/ops/microsoft/families.h"
-#include "onnx/ops/rows.h"
-#include "onnx/ops/standard_step.h"
+#include "onnx/ops/standard/formulas.h"
+#include "onnx/ops/standard/rows.h"
+#include "onnx/ops/standard/standard_step.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // The operators that ONNX Runtime adds to ONNX, one family to a file.
 #pragma once
 
-#include "onnx/operators.h"
+#include "onnx/import/operators.h"
 
 namespace modelc::microsoft {
 

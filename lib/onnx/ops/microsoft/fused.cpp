@@ -1,10 +1,10 @@
 // Activations and products that ONNX Runtime's optimizer has merged with their neighbours.
-#include "onnx/axes.h"
-#include "onnx/broadcast.h"
-#include "onnx/ops/formulas.h"
-#include "onnx/ops/matmul.h"
+#include "onnx/import/axes.h"
+#include "onnx/import/broadcast.h"
 #include "onnx/ops/microsoft/families.h"
-#include "onnx/ops/standard_step.h"
+#include "onnx/ops/standard/formulas.h"
+#include "onnx/ops/standard/matmul.h"
+#include "onnx/ops/standard/standard_step.h"
 
 #include <algorithm>
 #include <numeric>

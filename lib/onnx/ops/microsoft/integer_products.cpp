@@ -1,13 +1,13 @@
 // Matrix products in integers, with the scales, biases and quantization around them.
 #include "onnx/ops/microsoft/integer_products.h"
 
-#include "onnx/axes.h"
-#include "onnx/broadcast.h"
+#include "onnx/import/axes.h"
+#include "onnx/import/broadcast.h"
 #include "onnx/ops/microsoft/families.h"
-#include "onnx/ops/quantization.h"
-#include "onnx/ops/recurrent.h"
-#include "onnx/ops/slicing.h"
-#include "onnx/ops/standard_step.h"
+#include "onnx/ops/standard/quantization.h"
+#include "onnx/ops/standard/recurrent.h"
+#include "onnx/ops/standard/slicing.h"
+#include "onnx/ops/standard/standard_step.h"
 
 namespace modelc::microsoft {
 namespace {

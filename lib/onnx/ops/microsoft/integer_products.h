@@ -1,7 +1,7 @@
 // The product of two quantized matrices as a real one.
 #pragma once
 
-#include "onnx/op_context.h"
+#include "onnx/import/op_context.h"
 
 namespace modelc::microsoft {
 

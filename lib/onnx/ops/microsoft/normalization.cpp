@@ -1,9 +1,9 @@
 // Layer normalizations, with the sums that come before them in a transformer.
-#include "onnx/axes.h"
-#include "onnx/broadcast.h"
-#include "onnx/ops/formulas.h"
+#include "onnx/import/axes.h"
+#include "onnx/import/broadcast.h"
 #include "onnx/ops/microsoft/families.h"
-#include "onnx/ops/standard_step.h"
+#include "onnx/ops/standard/formulas.h"
+#include "onnx/ops/standard/standard_step.h"
 
 namespace modelc::microsoft {
 namespace {
@@ -94,7 +94,8 @@ Values embed(OpContext &op, const std::function<Value(Input)> &real, const Value
 }
 
 Values importEmbedLayerNormalization(OpContext &op) {
-  return embed(op, [&](Input input) { return op.input(input); }, op.input(Mask + 1));
+  return embed(
+      op, [&](Input input) { return op.input(input); }, op.input(Mask + 1));
 }
 
 /// After the shared inputs come the scales of Words to Beta, and then their zero points.

@@ -1,10 +1,10 @@
 // Operators on quantized tensors. Most dequantize, apply ONNX's own operator and quantize, which
 // fuses into one kernel that reads and writes bytes.
 #include "onnx/ops/microsoft/families.h"
-#include "onnx/ops/quantization.h"
-#include "onnx/ops/slicing.h"
-#include "onnx/ops/sliding.h"
-#include "onnx/ops/standard_step.h"
+#include "onnx/ops/standard/quantization.h"
+#include "onnx/ops/standard/slicing.h"
+#include "onnx/ops/standard/sliding.h"
+#include "onnx/ops/standard/standard_step.h"
 #include "support/text.h"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // Rotary position embedding, which the optimizer puts before MultiHeadAttention.
-#include "onnx/axes.h"
-#include "onnx/ops/attention.h"
+#include "onnx/import/axes.h"
 #include "onnx/ops/microsoft/families.h"
+#include "onnx/ops/standard/attention.h"
 
 namespace modelc::microsoft {
 namespace {

@@ -1,0 +1,37 @@
+// Limits that lie far beyond real models. They keep a small file from taking all memory, time or
+// stack. Breaking one is a model error.
+#pragma once
+
+#include "onnx/file/source_model.h"
+#include "onnx/import/operand.h"
+
+#include <unordered_set>
+
+namespace modelc {
+
+/// Of functions and subgraphs together.
+inline constexpr size_t deepestNesting = 100;
+
+void checkRank(size_t rank);
+void checkNesting(size_t depth);
+/// For a sparse tensor, which is stored dense.
+void checkDenseSize(DType type, const Extents &extents);
+
+/// How much more than its file holds a model may become while it is imported.
+class GrowthBudget {
+public:
+  /// Refuses at once a model whose functions expand too far. `constants` are its initializers and
+  /// what --const adds.
+  GrowthBudget(const SourceModel &model, const Values &constants);
+
+  /// Counts an imported node, and those of its results that have been folded.
+  void spend(const Operands &results);
+
+private:
+  int64_t nodesLeft = 0;
+  int64_t allowedBytes = 0;
+  int64_t foldedBytes = 0;
+  std::unordered_set<const std::byte *> countedData;
+};
+
+} // namespace modelc

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "onnx/file/source_model.h"
+#include "support/files.h"
+
+namespace modelc {
+
+/// Decodes the `contents` of a model's `file`. If it is no model, the error says what it may be.
+SourceModel decodeModel(std::string_view contents, const Path &file,
+                        const std::function<void(const Path &)> &onDataFile = {});
+
+/// Parses ONNX's text syntax. Without a header, the opset is 20.
+SourceModel parseModelText(std::string_view text);
+
+} // namespace modelc

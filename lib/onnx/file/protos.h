@@ -1,0 +1,37 @@
+// Converts between ONNX's Protobuf messages and modelc's values.
+#pragma once
+
+#include "onnx/file/external_data.h"
+#include "onnx/file/source_model.h"
+
+namespace onnx {
+class AttributeProto;
+class FunctionProto;
+class ModelProto;
+class NodeProto;
+class SparseTensorProto;
+class TensorProto;
+} // namespace onnx
+
+namespace modelc {
+
+/// Where the bytes of a tensor may stay.
+struct TensorStorage {
+  /// Keeps the message alive, so that raw data needs no copy. If null, the data is copied.
+  std::shared_ptr<const void> owner;
+  /// If null, external data is an error.
+  ExternalData *external = nullptr;
+};
+
+Tensor fromProto(const onnx::TensorProto &proto, const TensorStorage &storage);
+/// A dense copy.
+Tensor fromProto(const onnx::SparseTensorProto &proto, const TensorStorage &storage);
+SourceModel fromProto(const onnx::ModelProto &proto, const TensorStorage &storage);
+SourceGraph fromProto(const onnx::FunctionProto &proto);
+/// Nothing for the kinds that Attribute cannot hold, such as graphs.
+std::optional<Attribute> fromProto(const onnx::AttributeProto &proto);
+
+onnx::TensorProto toProto(const Tensor &tensor);
+onnx::NodeProto toProto(const SourceNode &node);
+
+} // namespace modelc

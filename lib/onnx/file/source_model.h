@@ -1,0 +1,87 @@
+// What an ONNX file says, as plain values. Protobuf's classes stop at the code that fills these.
+#pragma once
+
+#include "ir/graph/graph.h"
+#include "onnx/file/unsupported.h"
+
+namespace modelc {
+
+/// The newest version of the default domain whose meaning the operators implement.
+constexpr int64_t latestOpset = 27;
+
+/// The version of each domain of operators that a graph imports. The default domain is "".
+struct Opsets {
+  std::map<std::string, int64_t, std::less<>> versions;
+
+  /// 0 if the domain is not imported.
+  int64_t of(std::string_view domain) const;
+};
+
+/// A size, or the name of a dynamic dimension, which may be empty.
+using DeclaredExtent = std::variant<int64_t, std::string>;
+
+struct SourceGraph;
+
+struct SourceNode {
+  /// Made up, as in "Conv_12", if the file gives none.
+  std::string name;
+  /// Prefixed with its domain, unless that is the default one.
+  std::string opType;
+  /// An omitted input or output has an empty name.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Attributes attributes;
+  /// In a function: the attributes that take the value of one of the caller's, and which one.
+  std::map<std::string, std::string> forwardedAttributes;
+  /// The attributes that are graphs. Their initializers have become Constant nodes.
+  std::map<std::string, std::shared_ptr<const SourceGraph>, std::less<>> subgraphs;
+  /// The inputs, then the names that the subgraphs read from around the node.
+  std::vector<std::string> reads;
+  /// Empty for the default one.
+  std::string domain;
+};
+
+/// Nodes between named inputs and outputs: the main graph, a subgraph or the body of a function.
+struct SourceGraph {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<SourceNode> nodes;
+  /// A subgraph has none of its own: those around its node apply.
+  Opsets opsets;
+  /// Of a function: the values of the attributes that a caller leaves out.
+  Attributes defaults;
+  /// Of a subgraph: by name, the shapes of those inputs that declare one.
+  std::map<std::string, std::vector<DeclaredExtent>> inputShapes;
+  /// By name, the ranks of those outputs that declare a shape.
+  std::map<std::string, int64_t> outputRanks;
+};
+
+struct DeclaredInput {
+  std::string name;
+  DType dtype;
+  /// Missing if not even the rank is declared.
+  std::optional<std::vector<DeclaredExtent>> shape;
+};
+
+struct SourceModel {
+  std::string name;
+  std::vector<DeclaredInput> inputs;
+  std::map<std::string, Tensor> initializers;
+  SourceGraph graph;
+  /// By the `opType` of the nodes that call them.
+  std::map<std::string, SourceGraph> functions;
+  /// What could not be represented, and is missing from the members above.
+  Unsupported unsupported;
+};
+
+/// "node '/head/Add' (Add)".
+std::string describe(const SourceNode &node);
+
+/// The names that a subgraph reads and does not define.
+std::vector<std::string> outerNames(const SourceGraph &subgraph);
+
+/// The nodes, each after those it reads from, and otherwise in the file's order.
+/// A cycle is a model error.
+std::vector<const SourceNode *> inExecutionOrder(const std::vector<SourceNode> &nodes);
+
+} // namespace modelc

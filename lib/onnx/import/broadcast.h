@@ -1,0 +1,21 @@
+// NumPy's broadcasting, for extents that may be symbolic.
+#pragma once
+
+#include "onnx/import/op_context.h"
+
+namespace modelc {
+
+/// The shape that both stretch to.
+Shape broadcastShape(OpContext &op, const Shape &a, const Shape &b);
+Shape broadcastShape(OpContext &op, const Values &values);
+/// For broadcasting in one direction only. An omitted value passes.
+void requireBroadcastsTo(OpContext &op, const Value &value, const Shape &shape);
+
+/// The indices into an operand for the point `at` of the result. They are linear in `at`.
+/// The facts may show that a dynamic axis is never stretched, which keeps its loads contiguous.
+Indices broadcastIndices(const Shape &operand, const Shape &result, const Indices &at,
+                         const SizeFacts &facts = {});
+Expr loadBroadcast(const Value &operand, const Shape &result, const Indices &at,
+                   const SizeFacts &facts = {});
+
+} // namespace modelc

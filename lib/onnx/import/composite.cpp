@@ -1,0 +1,100 @@
+#include "onnx/import/composite.h"
+
+#include "interpreter/interpreter.h"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_set>
+
+namespace modelc {
+namespace {
+
+bool defines(const std::vector<Node> &nodes, const Value &value) {
+  return std::ranges::any_of(
+      nodes, [&](const Node &node) { return std::ranges::contains(node.outputs, value); });
+}
+
+/// A copy whose elements are as well known as those of `value`.
+Value duplicate(Builder &builder, const Value &value) {
+  const std::optional<Exprs> known = knownElements(value);
+  return known ? builder.fromElements(value.dtype(), value.shape(), *known) : builder.copy(value);
+}
+
+/// The results that the composite must define, by position, and then the new tensors that other
+/// results are made of.
+/// A tensor that is passed through is copied, so that it can take its new name.
+Values claimOutputs(OpContext &op, const std::vector<Node> &body, Operands &results) {
+  Values outputs(results.size());
+  for (auto [i, result] : std::views::enumerate(results)) {
+    if (!op.wantsOutput(i))
+      result = Value();
+    Value tensor = tensorOf(result);
+    if (!tensor.defined() || tensor.constant())
+      continue;
+    if (!defines(body, tensor) || std::ranges::contains(outputs, tensor))
+      result = tensor = duplicate(op, tensor);
+    if (!tensor.constant())
+      outputs[i] = tensor;
+  }
+  std::unordered_set<Value> unclaimed;
+  for (const Node &node : body)
+    unclaimed.insert(node.outputs.begin(), node.outputs.end());
+  for (const Value &output : outputs)
+    unclaimed.erase(output);
+  for (Operand &result : results)
+    forEachTensor(result, [&](const Value &part) {
+      if (unclaimed.erase(part))
+        outputs.push_back(part);
+    });
+  return outputs;
+}
+
+/// Later nodes may use the symbols that this one measured, even if it has no use for them itself.
+/// The conditions of a Choice may use any that it sets.
+Values tokensOf(const std::vector<Node> &body, const Operands &results) {
+  const bool hasChoice = std::ranges::any_of(
+      results, [](const Operand &result) { return std::holds_alternative<Choice>(result); });
+  Values tokens;
+  for (const Node &node : body)
+    if (node.as<Measure>() || hasChoice)
+      std::ranges::copy_if(valuesDefined(node), std::back_inserter(tokens), &Value::isToken);
+  return tokens;
+}
+
+void replace(Operands &results, const Value &from, const Value &to) {
+  for (Operand &result : results)
+    forEachTensor(result, [&](Value &part) { part = part == from ? to : part; });
+}
+
+bool isHidden(const Operand &operand) { return !std::holds_alternative<Value>(operand); }
+
+} // namespace
+
+ImportedNode makeComposite(OpContext &op, const Origin &origin, const Attributes &attributes,
+                           Operands results) {
+  std::vector<Node> body = op.takeNodes();
+  results.resize(std::min(results.size(), op.outputCount()));
+  Values outputs = claimOutputs(op, body, results);
+  outputs.resize(std::max(outputs.size(), op.outputCount()));
+  body = joined(std::move(body), op.takeNodes());
+  removeUnusedNodes(body, joined(outputs, tokensOf(body, results)));
+  if (body.empty())
+    return {results};
+
+  const bool hasHiddenOperands =
+      op.hasSubgraph() || std::ranges::any_of(joined(op.operands(), results), isHidden);
+  Node node{Composite{origin.opType, attributes, std::move(body), op.defaultOpset(), op.mayFold(),
+                      hasHiddenOperands},
+            op.inputs(),
+            outputs,
+            {origin}};
+  const auto folded = foldNode(node);
+  if (!folded)
+    return {results, std::move(node)};
+  for (const auto &[output, tensor] : std::views::zip(outputs, *folded))
+    if (tensor)
+      replace(results, output, Value(output.name(), *tensor));
+  return {results};
+}
+
+} // namespace modelc

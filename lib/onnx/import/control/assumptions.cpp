@@ -1,0 +1,74 @@
+#include "onnx/import/control/assumptions.h"
+
+#include "ir/expr/rewrite.h"
+
+#include <algorithm>
+
+namespace modelc {
+namespace {
+
+/// Enough to try every combination of six comparisons.
+constexpr int maxSearchSteps = 128;
+
+/// A part of the condition that is true or false, and has no such part itself.
+Expr innermostTest(const Expr &condition) {
+  Expr test;
+  visit({condition}, [&](const Expr &e) {
+    if (!test.defined() && e.dtype() == DType::Bool && !e.isConstant())
+      test = e;
+  });
+  return test;
+}
+
+bool isSatisfiable(const Expr &condition, int &stepsLeft) {
+  if (condition.isConstant())
+    return condition.is(1);
+  if (--stepsLeft < 0)
+    return true;
+  const Expr test = innermostTest(condition);
+  return isSatisfiable(substitute(condition, {{test, true}}), stepsLeft) ||
+         isSatisfiable(substitute(condition, {{test, false}}), stepsLeft);
+}
+
+} // namespace
+
+void Assumptions::add(const Expr &condition) {
+  if (!condition.is(1))
+    conditions.push_back(condition);
+}
+
+bool Assumptions::allows(const Expr &condition) const {
+  if (std::ranges::contains(conditions, !condition))
+    return false;
+  const Exprs symbols = collect({condition}, Op::Symbol);
+  Expr all = condition;
+  for (const Expr &known : conditions)
+    if (dependsOnAny(known, symbols))
+      all = all & known;
+  int stepsLeft = maxSearchSteps;
+  return isSatisfiable(all, stepsLeft);
+}
+
+Operands Assumptions::narrow(Operands operands) const {
+  for (Operand &operand : operands)
+    if (const auto *choice = std::get_if<Choice>(&operand))
+      operand = narrow(*choice);
+  return operands;
+}
+
+Operand Assumptions::narrow(Choice choice) const {
+  std::vector<Alternative> possible;
+  for (const Alternative &alternative : choice.alternatives) {
+    if (std::ranges::contains(conditions, alternative.holds))
+      return alternative.operand;
+    if (allows(alternative.holds))
+      possible.push_back(alternative);
+  }
+  // Where none is possible, no run arrives, and any will do.
+  if (possible.size() <= 1)
+    return (possible.empty() ? choice.alternatives : possible).front().operand;
+  choice.alternatives = std::move(possible);
+  return choice;
+}
+
+} // namespace modelc

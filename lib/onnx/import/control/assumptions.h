@@ -1,0 +1,23 @@
+// The conditions under which a part of the model runs, and what follows from them.
+#pragma once
+
+#include "onnx/import/operand.h"
+
+namespace modelc {
+
+/// Reasons about true and false alone: it does not know that n < 1 excludes n > 1.
+class Assumptions {
+public:
+  void add(const Expr &condition);
+  /// Whether the condition may hold. Errs on the side of yes.
+  bool allows(const Expr &condition) const;
+  /// The operands, without the alternatives that cannot hold. A Choice of one is that one.
+  Operands narrow(Operands operands) const;
+
+private:
+  Operand narrow(Choice choice) const;
+
+  Exprs conditions;
+};
+
+} // namespace modelc

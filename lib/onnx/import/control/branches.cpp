@@ -1,0 +1,117 @@
+#include "onnx/import/control/branches.h"
+
+#include "onnx/import/control/choices.h"
+#include "onnx/import/control/form.h"
+
+#include <algorithm>
+#include <expected>
+#include <ranges>
+
+namespace modelc {
+namespace {
+
+std::expected<Block, Misfit> tryImport(const Side &side, const Expr &condition) try {
+  return side.import(condition);
+} catch (const Misfit &misfit) {
+  return std::unexpected(misfit);
+}
+
+void addRemarks(Section &section, const std::vector<Remark> &remarks) {
+  for (const Remark &remark : remarks)
+    if (std::ranges::none_of(section.remarks, [&](const Remark &earlier) {
+          return earlier.node.name == remark.node.name && earlier.text == remark.text;
+        }))
+      section.remarks.push_back(remark);
+}
+
+/// Makes the block part of the section around the node.
+Operands adopt(OpContext &op, Block block) {
+  const Surroundings &around = op.surroundings();
+  std::ranges::move(std::exchange(block.requirements, {}),
+                    std::back_inserter(around.section.requirements));
+  // Ahead of the node the passes and back ends see each operator. But the block may use what the
+  // node has measured.
+  if (op.nodesSoFar().empty())
+    std::ranges::move(std::exchange(block.nodes, {}), std::back_inserter(around.nodes));
+  return addBlock(op, std::move(block));
+}
+
+std::optional<Exprs> knownOutside(const Operand &result, const InnerSymbols &inner) {
+  const Value tensor = tensorOf(result);
+  const std::optional<Exprs> elements = tensor.defined() ? knownElements(tensor) : std::nullopt;
+  return elements && !inner.occurIn(*elements) ? elements : std::nullopt;
+}
+
+/// A shape, whose length is a rank, stays a list of known length on either side.
+Operand eitherKnown(OpContext &op, const Branches &branches, const Value &a, Exprs aElements,
+                    const Value &b, const Exprs &bElements) {
+  if (a.shape() != b.shape())
+    return oneOf({{branches.condition, op.fromElements(a.dtype(), a.shape(), aElements)},
+                  {!branches.condition, op.fromElements(b.dtype(), b.shape(), bElements)}},
+                 branches.cause);
+  for (auto [element, other] : std::views::zip(aElements, bElements))
+    element = select(branches.condition, element, other);
+  return op.fromElements(a.dtype(), a.shape(), aElements);
+}
+
+Operands runEither(OpContext &op, const Branches &branches, Block then, Block otherwise) {
+  const InnerSymbols inThen(then.nodes), inOtherwise(otherwise.nodes);
+  std::vector<Form> forms(then.results.size());
+  std::map<size_t, Operand> known;
+  for (size_t i = 0; i < forms.size(); ++i) {
+    Operand &a = then.results[i], &b = otherwise.results.at(i);
+    const auto aElements = knownOutside(a, inThen), bElements = knownOutside(b, inOtherwise);
+    if (branches.keepsKnownElements && aElements && bElements) {
+      known[i] = eitherKnown(op, branches, tensorOf(a), *aElements, tensorOf(b), *bElements);
+      a = b = Value();
+    }
+    forms[i].include(a, inThen);
+    forms[i].include(b, inOtherwise);
+  }
+  const auto build = [&](Block &side) {
+    return encodeAll(op, forms, addBlock(op, std::move(side)));
+  };
+  const Values tensors = op.branch(
+      branches.condition, [&] { return build(then); }, [&] { return build(otherwise); });
+  Operands results = decodeAll(forms, tensors, branches.cause);
+  for (const auto &[i, result] : known)
+    results[i] = result;
+  return results;
+}
+
+} // namespace
+
+Operands addBlock(OpContext &op, Block block) {
+  for (Requirement &requirement : block.requirements)
+    op.add(std::move(requirement));
+  for (Node &node : block.nodes)
+    op.add(std::move(node));
+  addRemarks(op.surroundings().section, block.remarks);
+  return std::move(block.results);
+}
+
+void refuseUnless(OpContext &op, const Expr &condition, const std::string &message) {
+  op.require(condition, "it {}", message);
+  Section &section = op.surroundings().section;
+  section.assumptions.add(condition);
+  addRemarks(section, {{{op.source().name, op.source().opType, op.position()}, message}});
+}
+
+Operands importBranches(OpContext &op, const Branches &branches) {
+  const Expr &condition = branches.condition;
+  auto then = tryImport(branches.then, condition);
+  auto otherwise = tryImport(branches.otherwise, !condition);
+  if (then && otherwise)
+    return runEither(op, branches, std::move(*then), std::move(*otherwise));
+  if (!then && !otherwise)
+    throw Misfit(then.error());
+
+  const Side &good = then ? branches.then : branches.otherwise;
+  const Side &bad = then ? branches.otherwise : branches.then;
+  refuseUnless(op, then ? condition : !condition,
+               fmt::format("cannot run if {} ({}); give inputs for which {}", bad.situation,
+                           (then ? otherwise : then).error().what(), good.situation));
+  return adopt(op, std::move(then ? *then : *otherwise));
+}
+
+} // namespace modelc

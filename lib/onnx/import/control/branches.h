@@ -1,0 +1,35 @@
+// Imports the two sides of a decision that is made at run time.
+#pragma once
+
+#include "onnx/import/op_context.h"
+
+namespace modelc {
+
+/// Appends a block to what the node has built so far, and returns its results.
+Operands addBlock(OpContext &op, Block block);
+
+/// Fails a run unless the condition holds, which is assumed from then on. Leaves a remark.
+void refuseUnless(OpContext &op, const Expr &condition, const std::string &message);
+
+struct Side {
+  /// Completes "it cannot run if ...".
+  std::string situation;
+  /// Is given the condition under which the side runs.
+  std::function<Block(const Expr &)> import;
+};
+
+struct Branches {
+  /// On symbols.
+  Expr condition;
+  Side then, otherwise;
+  /// What a result that is a Choice names as its cause.
+  std::string cause;
+  /// Whether results that follow from the symbols on both sides still do so afterwards.
+  bool keepsKnownElements = false;
+};
+
+/// The results of the side that runs. If one side is a Misfit, a run that takes it fails, and the
+/// other needs no branch.
+Operands importBranches(OpContext &op, const Branches &branches);
+
+} // namespace modelc

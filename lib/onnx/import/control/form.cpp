@@ -1,0 +1,235 @@
+#include "onnx/import/control/form.h"
+
+#include "onnx/import/axes.h"
+#include "onnx/import/control/choices.h"
+#include "onnx/import/control/packed_sequence.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace modelc {
+namespace {
+
+/// More than this many ranks are those of a value that gains an axis on every trip.
+constexpr size_t maxCases = 6;
+
+Value takeFirst(std::span<const Value> &tensors) {
+  const Value first = tensors.front();
+  tensors = tensors.subspan(1);
+  return first;
+}
+
+/// Zeros, with the extents that are defined. Those then stay known on every path.
+Value blank(OpContext &op, DType type, Shape shape) {
+  for (Expr &extent : shape)
+    extent = extent.defined() ? max(extent, 0) : 0;
+  return op.map(shape, [&](const Indices &) { return cast(type, 0); });
+}
+
+Values partsOf(const PackedSequence &sequence) {
+  return sequence.isRagged() ? Values{sequence.data, sequence.extents, sequence.offsets}
+                             : Values{sequence.data};
+}
+
+/// A condition travels as the extent of a tensor. The host knows that without waiting for a GPU.
+Value toFlag(OpContext &op, const Expr &condition) {
+  return blank(op, DType::UInt8, {select(condition, 1, 0)});
+}
+
+Expr fromFlag(const Value &flag) { return flag.size() > 0; }
+
+} // namespace
+
+InnerSymbols::InnerSymbols(const std::vector<Node> &nodes, const Expr &iteration) {
+  if (iteration.isMeasured())
+    tokens.insert(iteration.source());
+  for (const Node &node : nodes)
+    for (const Value &value : valuesDefined(node))
+      if (value.isToken())
+        tokens.insert(value);
+}
+
+bool InnerSymbols::occurIn(const Exprs &expressions) const {
+  return std::ranges::any_of(collect(expressions, Op::Symbol),
+                             [&](const Expr &symbol) { return tokens.contains(symbol.source()); });
+}
+
+Form::Case Form::Case::of(const Operand &operand, const InnerSymbols &inner) {
+  const auto typeOf = [&](const Value &tensor, Shape shape) {
+    for (Expr &extent : shape)
+      if (extent.defined() && inner.occurIn({extent}))
+        extent = Expr();
+    return TensorType{tensor.dtype(), std::move(shape)};
+  };
+  if (const auto *packed = std::get_if<PackedSequence>(&operand))
+    return {Kind::Packed, {}, typeOf(packed->data, packed->shape), packed->isRagged()};
+  if (const Value tensor = tensorOf(operand); tensor.defined())
+    return {Kind::Tensor, {typeOf(tensor, tensor.shape())}};
+  if (!modelc::isSequence(operand))
+    return {};
+
+  const Values &elements = std::get<Sequence>(operand).elements;
+  Case list{Kind::List};
+  for (const Value &element : elements)
+    list.tensors.push_back(typeOf(element, element.shape()));
+  const auto isLikeFirst = [&](const Value &element) {
+    return element.dtype() == elements[0].dtype() && element.rank() == elements[0].rank();
+  };
+  if (elements.empty() || !std::ranges::all_of(elements, isLikeFirst))
+    return list;
+  Shape shape = elements[0].shape();
+  for (const Value &element : elements)
+    shape = commonShape(shape, element.shape());
+  list.element = typeOf(elements[0], shape);
+  list.isRagged = shape != elements[0].shape();
+  return list;
+}
+
+bool Form::Case::isListLike(const Case &other) const {
+  return kind == other.kind && kind != Kind::Packed &&
+         std::ranges::equal(tensors, other.tensors, [](const TensorType &a, const TensorType &b) {
+           return a.dtype == b.dtype && a.shape.size() == b.shape.size();
+         });
+}
+
+bool Form::Case::canHold(const Case &other) const {
+  if (isListLike(other))
+    return true;
+  const auto canBePacked = [](const Case &c) {
+    return c.isSequence() && (c.element || c.tensors.empty());
+  };
+  return canBePacked(*this) && canBePacked(other) &&
+         (!element || !other.element ||
+          (element->dtype == other.element->dtype &&
+           element->shape.size() == other.element->shape.size()));
+}
+
+void Form::Case::widen(const Case &other) {
+  if (!isListLike(other)) {
+    kind = Kind::Packed;
+    tensors.clear();
+  }
+  isRagged = isRagged || other.isRagged;
+  if (element && other.element)
+    element->shape = commonShape(element->shape, other.element->shape);
+  else if (other.element)
+    element = other.element;
+}
+
+Values Form::Case::encode(OpContext &op, const Operand &operand) const {
+  if (kind == Kind::Nothing)
+    return {};
+  if (kind == Kind::Tensor)
+    return {tensorOf(operand)};
+  const auto *list = std::get_if<Sequence>(&operand);
+  if (kind == Kind::List)
+    return list->elements;
+  if (list && list->elements.empty())
+    return blanks(op);
+  const PackedSequence sequence =
+      list ? packed(op, list->elements) : std::get<PackedSequence>(operand);
+  return partsOf(isRagged ? asRagged(op, sequence) : sequence);
+}
+
+Values Form::Case::blanks(OpContext &op) const {
+  if (kind == Kind::Packed) {
+    const Value empty = blank(op, element->dtype, inserted(element->shape, 0, 0));
+    return partsOf(isRagged ? asRagged(op, slicesOf(empty)) : slicesOf(empty));
+  }
+  Values values;
+  for (const TensorType &tensor : tensors)
+    values.push_back(blank(op, tensor.dtype, tensor.shape));
+  return values;
+}
+
+Operand Form::Case::decode(std::span<const Value> &rest) const {
+  if (kind == Kind::Nothing)
+    return Value();
+  if (kind == Kind::Tensor)
+    return takeFirst(rest);
+  if (kind == Kind::Packed && isRagged)
+    return PackedSequence{takeFirst(rest), element->shape, takeFirst(rest), takeFirst(rest)};
+  if (kind == Kind::Packed)
+    return slicesOf(takeFirst(rest));
+  Sequence list;
+  while (list.elements.size() < tensors.size())
+    list.elements.push_back(takeFirst(rest));
+  return list;
+}
+
+size_t Form::findCase(const Case &wanted) const {
+  return std::ranges::find_if(cases, [&](const Case &c) { return c.canHold(wanted); }) -
+         cases.begin();
+}
+
+bool Form::include(const Operand &operand, const InnerSymbols &inner) {
+  const std::vector<Case> before = cases;
+  for (const Alternative &alternative : alternativesOf(operand)) {
+    const Case wanted = Case::of(alternative.operand, inner);
+    for (const Case &other : cases)
+      if (other.kind == Case::Kind::Tensor && wanted.kind == other.kind &&
+          wanted.tensors[0].dtype != other.tensors[0].dtype)
+        throw modelError("a result is {} or {}, depending on the path, but its type must not vary",
+                         other.tensors[0].dtype, wanted.tensors[0].dtype)
+            .withNote(
+                "if dynamic dimensions or inputs decide which, fix them with --dim or --const");
+    if (const size_t found = findCase(wanted); found < cases.size())
+      cases[found].widen(wanted);
+    else
+      cases.push_back(wanted);
+  }
+  if (cases.size() > maxCases)
+    throw modelError("a result may have over {} different ranks, or elements of different ranks, "
+                     "which is unsupported when the path is not known until the model runs",
+                     maxCases)
+        .withNote("fix what decides the path with --const or --dim");
+  return cases != before;
+}
+
+Values Form::encode(OpContext &op, const Operand &operand) const {
+  std::vector<std::optional<Values>> encoded(cases.size());
+  Exprs holds(cases.size(), false);
+  for (const Alternative &alternative : alternativesOf(operand)) {
+    const size_t i = findCase(Case::of(alternative.operand, {}));
+    const Values parts = cases.at(i).encode(op, alternative.operand);
+    encoded[i] = encoded[i] ? selected(op, alternative.holds, parts, *encoded[i]) : parts;
+    holds[i] = holds[i] | alternative.holds;
+  }
+  Values tensors;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    tensors = joined(std::move(tensors), encoded[i] ? *encoded[i] : cases[i].blanks(op));
+    if (i + 1 < cases.size())
+      tensors.push_back(toFlag(op, holds[i]));
+  }
+  return tensors;
+}
+
+Operand Form::decode(std::span<const Value> &tensors, const std::string &cause) const {
+  std::vector<Alternative> alternatives;
+  Expr noneSoFar = true;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const Operand operand = cases[i].decode(tensors);
+    const Expr holds = i + 1 < cases.size() ? fromFlag(takeFirst(tensors)) : true;
+    alternatives.push_back({noneSoFar & holds, operand});
+    noneSoFar = noneSoFar & !holds;
+  }
+  return oneOf(std::move(alternatives), cause);
+}
+
+Values encodeAll(OpContext &op, const std::vector<Form> &forms, const Operands &operands) {
+  Values tensors;
+  for (const auto &[form, operand] : std::views::zip(forms, operands))
+    tensors = joined(std::move(tensors), form.encode(op, operand));
+  return tensors;
+}
+
+Operands decodeAll(const std::vector<Form> &forms, const Values &tensors,
+                   const std::string &cause) {
+  std::span<const Value> rest = tensors;
+  Operands operands;
+  for (const Form &form : forms)
+    operands.push_back(form.decode(rest, cause));
+  return operands;
+}
+
+} // namespace modelc

@@ -1,0 +1,272 @@
+#include "onnx/import/graph_inputs.h"
+
+#include "ir/expr/namesake.h"
+#include "ir/expr/shape.h"
+#include "support/text.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+#include <set>
+
+namespace modelc {
+namespace {
+
+/// Fits in 32 bits, so that a product of two dimensions cannot overflow.
+constexpr Interval anyExtent{0, std::numeric_limits<int32_t>::max()};
+
+using Inputs = std::vector<DeclaredInput>;
+
+std::string toString(Interval range) {
+  return range.min == range.max ? fmt::format("{}", range.min)
+                                : fmt::format("{}..{}", range.min, range.max);
+}
+
+const DeclaredInput &findInput(const Inputs &inputs, const std::string &name,
+                               std::string_view option) {
+  const auto found = std::ranges::find(inputs, name, &DeclaredInput::name);
+  if (found == inputs.end())
+    throw usageError("{} {}: the model has no such input", option, name)
+        .withNote(
+            fmt::format("its inputs are {}", inputs | std::views::transform(&DeclaredInput::name)));
+  return *found;
+}
+
+/// The rank of an input that declares no shape.
+size_t givenRank(const std::string &input, const SourceModel &model, const ImportOptions &options) {
+  if (options.shapes.contains(input))
+    return options.shapes.at(input).size();
+  if (options.constants.contains(input))
+    return options.constants.at(input).extents().size();
+  if (model.initializers.contains(input))
+    return model.initializers.at(input).extents().size();
+  throw modelError("input '{}' declares no shape, so its rank is unknown", printable(input))
+      .withNote(fmt::format("give one, as in --shape {}=?x3x224x224", input));
+}
+
+void checkKeptInput(const std::string &name, const SourceModel &model,
+                    const ImportOptions &options) {
+  if (options.constants.contains(name))
+    throw usageError("--keep-input {0}: --const {0} says the opposite; give only one", name);
+  if (model.initializers.contains(name) &&
+      !std::ranges::contains(model.inputs, name, &DeclaredInput::name))
+    throw usageError("--keep-input {}: that is an initializer, but not an input", name)
+        .withNote(
+            "list it among the graph's inputs, as PyTorch's keep_initializers_as_inputs does");
+  findInput(model.inputs, name, "--keep-input");
+}
+
+bool isInitialized(const std::string &name, const SourceModel &model,
+                   const ImportOptions &options) {
+  return model.initializers.contains(name) && !options.constants.contains(name) &&
+         !options.keptInputs.contains(name);
+}
+
+/// The inputs that no initializer stands in for, with a name for every dynamic axis.
+Inputs completedInputs(const SourceModel &model, const ImportOptions &options) {
+  for (const std::string &name : options.keptInputs)
+    checkKeptInput(name, model, options);
+  for (const DeclaredInput &input : model.inputs)
+    if (options.shapes.contains(input.name) && isInitialized(input.name, model, options))
+      throw usageError("--shape {}: that input has an initializer, so it is a constant", input.name)
+          .withNote(fmt::format("give --keep-input {} to keep it an input", input.name));
+  Inputs inputs = model.inputs;
+  std::erase_if(inputs, [&](const DeclaredInput &input) {
+    return isInitialized(input.name, model, options);
+  });
+  std::set<DeclaredExtent> taken;
+  for (DeclaredInput &input : inputs) {
+    if (!input.shape)
+      input.shape.emplace(givenRank(input.name, model, options), "");
+    taken.insert(input.shape->begin(), input.shape->end());
+  }
+  for (DeclaredInput &input : inputs) {
+    for (auto [axis, extent] : std::views::enumerate(*input.shape)) {
+      if (std::string *name = std::get_if<std::string>(&extent); name && name->empty()) {
+        *name = fmt::format("{}_dim{}", toIdentifier(input.name), axis);
+        while (!taken.insert(*name).second)
+          *name += '_';
+      }
+    }
+  }
+  return inputs;
+}
+
+using Names = std::set<std::string>;
+
+/// The inputs that a run may not read, in a model that reads some only in branches. See SharedAxes.
+Names conditionalInputs(const SourceGraph &graph, const Inputs &inputs) {
+  const Names alwaysRead = namesAlwaysRead(graph);
+  Names conditional;
+  for (const DeclaredInput &input : inputs)
+    if (!alwaysRead.contains(input.name))
+      conditional.insert(input.name);
+  Names inAnyType = conditional;
+  for (const SourceNode &node : graph.nodes)
+    if (onlyConverts(node) && inAnyType.contains(node.inputs[0]))
+      inAnyType.insert(node.outputs[0]);
+  const auto branchesOnThem = [&](const SourceNode &node) {
+    return std::ranges::any_of(node.reads | std::views::drop(node.inputs.size()),
+                               [&](const std::string &name) { return inAnyType.contains(name); });
+  };
+  return std::ranges::any_of(graph.nodes, branchesOnThem) ? conditional : Names{};
+}
+
+std::vector<std::string> axisNames(const DeclaredInput &input) {
+  std::vector<std::string> names;
+  for (const DeclaredExtent &extent : *input.shape)
+    names.push_back(std::holds_alternative<std::string>(extent) ? std::get<std::string>(extent)
+                                                                : "");
+  return names;
+}
+
+Interval overlap(Interval a, Interval b) {
+  return {std::max(a.min, b.min), std::min(a.max, b.max)};
+}
+bool isEmpty(Interval range) { return range.min > range.max; }
+
+/// The range of each dynamic dimension, as the options narrow it.
+class Dimensions {
+public:
+  Dimensions(const Inputs &inputs, Names conditionalInputs)
+      : conditional(std::move(conditionalInputs)) {
+    for (const DeclaredInput &input : inputs)
+      for (const DeclaredExtent &extent : *input.shape)
+        if (const auto *name = std::get_if<std::string>(&extent))
+          ranges.emplace(*name, anyExtent);
+  }
+
+  bool isConditional(const std::string &input) const { return conditional.contains(input); }
+
+  void narrow(const DeclaredExtent &extent, Interval wanted, const std::string &option) {
+    const auto *name = std::get_if<std::string>(&extent);
+    if (!name) {
+      if (const int64_t size = std::get<int64_t>(extent); size < wanted.min || size > wanted.max)
+        throw usageError("{}: the model fixes at {} an axis that is given as {}", option, size,
+                         toString(wanted));
+      return;
+    }
+    if (!ranges.contains(*name))
+      throw usageError("{}: the model has no such dimension", option)
+          .withNote(fmt::format("its dynamic dimensions are {}", ranges | std::views::keys));
+    Interval &range = ranges.at(*name);
+    const Interval both = overlap(range, wanted);
+    if (isEmpty(both))
+      throw usageError("{}: '{}' cannot be both {} and {}", option, *name, toString(wanted),
+                       toString(range));
+    range = both;
+    narrowedBy[*name] = option;
+  }
+
+  void narrow(const DeclaredInput &input, const std::vector<std::optional<Interval>> &shape,
+              std::string_view flag) {
+    const std::string option = fmt::format("{} {}", flag, input.name);
+    if (shape.size() != input.shape->size())
+      throw usageError("{}: the input has rank {}, not {}", option, input.shape->size(),
+                       shape.size());
+    for (const auto &[extent, wanted] : std::views::zip(*input.shape, shape)) {
+      if (!wanted)
+        continue;
+      const auto *name = std::get_if<std::string>(&extent);
+      if (name && isConditional(input.name) && isEmpty(overlap(ranges.at(*name), *wanted)))
+        ownRanges[{input.name, *name}] = *wanted;
+      else
+        narrow(extent, *wanted, option);
+    }
+  }
+
+  Shape shapeOf(const DeclaredInput &input) const {
+    Shape shape;
+    for (const DeclaredExtent &extent : *input.shape) {
+      const auto *name = std::get_if<std::string>(&extent);
+      shape.push_back(name ? extentOf(input.name, *name) : std::get<int64_t>(extent));
+    }
+    return shape;
+  }
+
+  std::vector<std::string> notes() const {
+    std::vector<std::string> notes;
+    notes.reserve(narrowedBy.size());
+    for (const auto &[name, option] : narrowedBy)
+      notes.push_back(fmt::format("the dimension '{}' is {} because of {}", printable(name),
+                                  toString(ranges.at(name)), option));
+    return notes;
+  }
+
+private:
+  Expr extentOf(const std::string &input, const std::string &name) const {
+    const auto own = ownRanges.find({input, name});
+    const Interval range = own == ownRanges.end() ? ranges.at(name) : own->second;
+    if (range.min == range.max)
+      return range.min;
+    if (conditional.empty())
+      return symbol(name, range);
+    // The inputs that every run reads share the last number.
+    return namesake(name, range, std::distance(conditional.begin(), conditional.find(input)));
+  }
+
+  Names conditional;
+  std::map<std::string, Interval> ranges;
+  /// By input and dimension: where a conditional input is given a shape that the others rule out.
+  std::map<std::pair<std::string, std::string>, Interval> ownRanges;
+  std::map<std::string, std::string> narrowedBy;
+};
+
+Dimensions applyOptions(const SourceGraph &graph, const Inputs &inputs,
+                        const ImportOptions &options) {
+  Dimensions dimensions(inputs, conditionalInputs(graph, inputs));
+  for (const auto &[name, range] : options.dimensions)
+    dimensions.narrow(name, range, "--dim " + name);
+  // Conditional inputs come last, since only they can give way.
+  for (const bool areConditional : {false, true})
+    for (const auto &[name, shape] : options.shapes)
+      if (dimensions.isConditional(name) == areConditional)
+        dimensions.narrow(findInput(inputs, name, "--shape"), shape, "--shape");
+  for (const auto &[name, tensor] : options.constants) {
+    const DeclaredInput &input = findInput(inputs, name, "--const");
+    if (tensor.dtype() != input.dtype)
+      throw usageError("--const {}: the input is {}, not {}", name, input.dtype, tensor.dtype());
+    std::vector<std::optional<Interval>> shape;
+    for (const int64_t extent : tensor.extents())
+      shape.emplace_back(Interval{extent, extent});
+    dimensions.narrow(input, shape, "--const");
+  }
+  return dimensions;
+}
+
+/// Refuses a shape whose smallest instance is already more than memory can hold.
+void checkSize(const Value &input) try {
+  Extents least;
+  for (const Expr &extent : input.shape())
+    least.push_back(std::max<int64_t>(extent.bounds().min, 1));
+  elementCount(least);
+} catch (const Error &error) {
+  throw error.within(fmt::format("input '{}'", printable(input.name())));
+}
+
+} // namespace
+
+GraphInputs resolveInputs(const SourceModel &model, const ImportOptions &options) {
+  const Inputs inputs = completedInputs(model, options);
+  const Dimensions dimensions = applyOptions(model.graph, inputs, options);
+
+  GraphInputs resolved{.notes = dimensions.notes()};
+  for (const DeclaredInput &input : inputs) {
+    if (options.constants.contains(input.name)) {
+      resolved.constants.emplace_back(input.name, options.constants.at(input.name));
+      continue;
+    }
+    const Value &fed =
+        resolved.fed.emplace_back(input.name, input.dtype, dimensions.shapeOf(input));
+    checkSize(fed);
+    resolved.sharedAxes.declare(fed, axisNames(input), !dimensions.isConditional(input.name));
+  }
+  for (const auto &[name, tensor] : model.initializers)
+    if (isInitialized(name, model, options))
+      resolved.constants.emplace_back(name, tensor);
+  return resolved;
+}
+
+} // namespace modelc

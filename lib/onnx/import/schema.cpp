@@ -1,0 +1,157 @@
+#include "onnx/import/schema.h"
+
+#include "ir/tensor/onnx_types.h"
+#include "onnx/file/protos.h"
+#include "support/text.h"
+
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+
+namespace modelc {
+namespace {
+
+using Parameter = onnx::OpSchema::FormalParameter;
+
+/// In the order of Attribute's alternatives.
+constexpr std::array attributeTypes{onnx::AttributeProto::INT,    onnx::AttributeProto::FLOAT,
+                                    onnx::AttributeProto::STRING, onnx::AttributeProto::INTS,
+                                    onnx::AttributeProto::FLOATS, onnx::AttributeProto::STRINGS,
+                                    onnx::AttributeProto::TENSOR};
+
+/// Whether one of the parameter's types, such as "optional(seq(tensor(float)))", starts like this.
+bool accepts(const Parameter &parameter, const std::string &start) {
+  return std::ranges::any_of(parameter.GetTypes(), [&](const std::string *allowed) {
+    return allowed->starts_with(start) || allowed->starts_with("optional(" + start);
+  });
+}
+
+bool accepts(const Parameter &parameter, DType type) {
+  return accepts(parameter, fmt::format("tensor({})", onnxTypeName(toOnnxType(type))));
+}
+
+void checkCount(std::string_view what, int64_t count, int least, int most) {
+  if (count < least)
+    throw modelError("it has {} {}, but needs at least {}", count, what, least);
+  if (count > most)
+    throw modelError("it has {} {}, but can have at most {}", count, what, most);
+}
+
+onnx::TypeProto typeOf(const Value &value) {
+  onnx::TypeProto type;
+  if (!value.defined())
+    return type;
+  type.mutable_tensor_type()->set_elem_type(toOnnxType(value.dtype()));
+  onnx::TensorShapeProto &shape = *type.mutable_tensor_type()->mutable_shape();
+  for (const Expr &extent : value.shape()) {
+    onnx::TensorShapeProto::Dimension &dimension = *shape.add_dim();
+    if (extent.isConstant())
+      dimension.set_dim_value(*extent.asInteger());
+  }
+  return type;
+}
+
+/// Of the opsets that a body is written for: the newest that the model has, or else the oldest.
+int closestVersion(const std::vector<int> &versions, int64_t opset) {
+  const auto newer = std::ranges::upper_bound(versions, opset);
+  return newer == versions.begin() ? *newer : *std::prev(newer);
+}
+
+} // namespace
+
+std::optional<Schema> Schema::find(const std::string &opType, int64_t opset) {
+  const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(opType, static_cast<int>(opset));
+  return schema ? std::optional(Schema(schema, opset)) : std::nullopt;
+}
+
+std::map<std::string, int> Schema::firstOpsets() {
+  std::map<std::string, int> opsets;
+  for (const onnx::OpSchema &version : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
+    if (!version.domain().empty())
+      continue;
+    int &first = opsets.try_emplace(version.Name(), version.SinceVersion()).first->second;
+    first = std::min(first, version.SinceVersion());
+  }
+  return opsets;
+}
+
+void Schema::check(const SourceNode &node, const Operands &inputs) const {
+  checkCount("inputs", std::ssize(inputs), schema->min_input(), schema->max_input());
+  checkCount("outputs", std::ssize(node.outputs), schema->min_output(), schema->max_output());
+  checkInputs(node, inputs);
+  checkAttributes(node);
+}
+
+void Schema::checkInputs(const SourceNode &node, const Operands &inputs) const {
+  std::map<std::string, Value> firstOfType;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    // A variadic parameter comes last, and takes all the remaining inputs.
+    const Parameter &parameter = schema->inputs()[std::min(i, schema->inputs().size() - 1)];
+    if (isSequence(inputs[i])) {
+      if (!accepts(parameter, "seq("))
+        throw modelError("the input {} cannot be a sequence", parameter.GetName());
+      continue;
+    }
+    const Value input = tensorOf(inputs[i]);
+    if (!input.defined()) {
+      const bool isEmptyOptional = !node.inputs[i].empty() && accepts(parameter, "optional(");
+      if (parameter.GetOption() != onnx::OpSchema::Optional && !isEmptyOptional)
+        throw modelError("the input {} is missing", parameter.GetName());
+      continue;
+    }
+    if (!accepts(parameter, input.dtype()))
+      throw modelError("the input {} cannot be {} at opset {}", parameter.GetName(), input.dtype(),
+                       opset);
+    const Value &first = firstOfType.try_emplace(parameter.GetTypeStr(), input).first->second;
+    if (first.dtype() != input.dtype() && parameter.GetIsHomogeneous())
+      throw modelError("'{}' and '{}' must have the same type, but are {} and {}",
+                       printable(first.name()), printable(input.name()), first.dtype(),
+                       input.dtype());
+  }
+}
+
+void Schema::checkAttributes(const SourceNode &node) const {
+  for (const auto &[name, value] : node.attributes) {
+    if (name.starts_with("__")) // ONNX sets these names aside for tools.
+      continue;
+    const auto declared = schema->attributes().find(name);
+    if (declared == schema->attributes().end())
+      throw modelError("there is no attribute '{}' at opset {}", printable(name), opset);
+    const auto type = declared->second.type;
+    const bool isSparse = type == onnx::AttributeProto::SPARSE_TENSOR; // Made dense when read.
+    if (attributeTypes[value.index()] != (isSparse ? onnx::AttributeProto::TENSOR : type))
+      throw modelError("the attribute '{}' must be of type {}", name,
+                       onnx::AttributeProto::AttributeType_Name(type));
+  }
+  for (const auto &[name, declared] : schema->attributes())
+    if (declared.required && !node.attributes.contains(name) && !node.subgraphs.contains(name))
+      throw modelError("the attribute '{}' is missing", name);
+}
+
+bool Schema::isFunction() const {
+  return schema->HasFunction() || !schema->context_dependent_function_opset_versions().empty();
+}
+
+SourceGraph Schema::functionBody(const SourceNode &node, const Values &inputs) const {
+  onnx::FunctionProto proto;
+  if (schema->HasFunction()) {
+    proto = *schema->GetFunction(closestVersion(schema->function_opset_versions(), opset));
+  } else {
+    std::vector<onnx::TypeProto> types(inputs.size());
+    std::ranges::transform(inputs, types.begin(), typeOf);
+    const onnx::NodeProto call = toProto(node);
+    const int version = closestVersion(schema->context_dependent_function_opset_versions(), opset);
+    if (!schema->BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types),
+                                               proto, version))
+      throw modelError("ONNX does not define it for these inputs and attributes");
+  }
+
+  SourceGraph body = fromProto(proto);
+  body.opsets.versions.try_emplace("", opset);
+  for (const auto &[name, declared] : schema->attributes())
+    if (declared.default_value.has_type())
+      body.defaults.emplace(name, fromProto(declared.default_value).value());
+  return body;
+}
+
+} // namespace modelc

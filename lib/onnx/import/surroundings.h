@@ -1,0 +1,62 @@
+// What the importer of one node sees of the graph around it, and how it imports its subgraphs.
+#pragma once
+
+#include "ir/expr/rewrite.h"
+#include "ir/graph/builder.h"
+#include "ir/graph/size_facts.h"
+#include "onnx/file/source_model.h"
+#include "onnx/import/control/assumptions.h"
+#include "onnx/import/control/shared_axes.h"
+#include "onnx/import/element_tracer.h"
+#include "onnx/import/operand.h"
+#include "support/error.h"
+
+namespace modelc {
+
+/// A node does not suit its operands. Unlike other model errors, this one only matters if the run
+/// gets there.
+struct Misfit : Error {
+  explicit Misfit(const Error &error) : Error(error) {}
+};
+
+/// What is known within a straight run of nodes: the main graph, a branch or a loop's body.
+struct Section {
+  /// The symbol of each element that has been measured, by its ElementTracer::origin().
+  Substitution measured;
+  /// Those that can be checked on entering the section.
+  std::vector<Requirement> requirements;
+  /// The iteration of each loop around the section.
+  Exprs iterations;
+  /// What the requirements so far imply, with those of the sections around this one.
+  SizeFacts facts;
+  /// The conditions of the branches around the section.
+  Assumptions assumptions;
+  SharedAxes sharedAxes;
+  /// About the paths that a run must not take.
+  std::vector<Remark> remarks;
+};
+
+/// A section that has been imported, and is yet to be put somewhere.
+struct Block {
+  std::vector<Requirement> requirements;
+  std::vector<Node> nodes;
+  std::vector<Remark> remarks;
+  Operands results;
+};
+
+/// What an importer may ask of the graph around its node.
+struct Surroundings {
+  const ElementTracer &tracer;
+  Section &section;
+  /// Those of the section that come before the node.
+  std::vector<Node> &nodes;
+  /// Imports a subgraph ahead of the node, as part of the same section.
+  std::function<Operands(const SourceGraph &, const Operands &arguments)> importInline;
+  /// Imports a subgraph as a section of its own, which runs only if the condition holds. A branch
+  /// has the iteration 0.
+  std::function<Block(const SourceGraph &, const Operands &arguments, const Expr &iteration,
+                      const Expr &condition)>
+      importBlock;
+};
+
+} // namespace modelc

@@ -1,0 +1,30 @@
+// What can be said about a model without importing it.
+#pragma once
+
+#include "onnx/file/source_model.h"
+#include "onnx/import/import.h"
+
+namespace modelc {
+
+struct UnsupportedNode {
+  std::string name;
+  std::string opType;
+  /// Of the operator's domain, where the node stands; 0 if that is not imported.
+  int64_t opset;
+  std::string reason;
+};
+
+/// Those whose operator modelc lacks, in the main graph and in all that it can reach.
+std::vector<UnsupportedNode> findUnsupportedNodes(const SourceModel &model,
+                                                  const CustomOperators &custom);
+
+struct Survey {
+  /// Those of a supported type and a declared rank.
+  Values inputs;
+  std::vector<UnsupportedNode> unsupported;
+};
+
+/// Nothing if the file is too broken even for this; importing it says why.
+std::optional<Survey> surveyModel(const Path &file, const CustomOperators &custom);
+
+} // namespace modelc

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "onnx/file/source_model.h"
+
+namespace modelc {
+
+/// Collects the operands that must be known when compiling and are not, and traces them back to
+/// the graph's inputs, so that one error can name every --const that is needed.
+class UnknownOperands {
+public:
+  /// Records what the node's outputs are computed from.
+  void trace(const Node &node);
+  void add(const Origin &origin, const Value &operand);
+  /// Throws a model error, unless nothing was added.
+  void report(const Values &graphInputs) const;
+
+private:
+  std::unordered_map<Value, Values> sources;
+  std::vector<std::pair<Origin, Value>> operands;
+};
+
+} // namespace modelc

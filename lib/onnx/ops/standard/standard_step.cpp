@@ -1,0 +1,35 @@
+#include "onnx/ops/standard/standard_step.h"
+
+#include "onnx/import/operators.h"
+#include "support/overloaded.h"
+
+#include <ranges>
+
+namespace modelc {
+
+Values standardSteps(OpContext &op, const std::string &opType, const Values &inputs,
+                     const Attributes &attributes, size_t outputCount, int64_t opset) {
+  // Messages name the model's own node.
+  const SourceNode node{.name = op.source().name,
+                        .opType = op.source().opType,
+                        .outputs = Strings(outputCount, "wanted"),
+                        .attributes = attributes};
+  const Opsets opsets{{{"", opset}}};
+  OpContext step({.position = op.position()}, node, toOperands(inputs), opsets, op.surroundings());
+  const Overloaded listed{[](const Value &result) { return Values{result}; },
+                          [](const Values &results) { return results; },
+                          [](const Operands &results) {
+                            return results | std::views::transform(tensorOf) |
+                                   std::ranges::to<Values>();
+                          }};
+
+  // The step borrows the node's builder, and so goes on with its list of primitives and its names.
+  std::swap<Builder>(op, step);
+  Values results = std::visit([&](auto import) { return listed(import(step)); },
+                              findOperator(opType, opset)->import);
+  std::swap<Builder>(op, step);
+  results.resize(outputCount);
+  return results;
+}
+
+} // namespace modelc
