@@ -1,9 +1,5 @@
 # The code that is linked into every compiled model. It uses no C++ library and no system header.
-set(freestanding_sources
-  api.cpp buffers.cpp builtins.cpp cancellation.cpp context.cpp context_handle.cpp cpu_count.cpp
-  cpu_features.cpp cublas.cpp cuda_device.cpp cuda_driver.cpp cuda_graphs.cpp cuda_launches.cpp
-  cuda_queue.cpp growing_buffers.cpp host_memory.cpp model.cpp pinned_staging.cpp ports.cpp
-  process.cpp routines.cpp shapes.cpp status.cpp text.cpp thread_pool.cpp weights.cpp)
+file(GLOB freestanding_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
 set(freestanding_flags -ffreestanding -fno-exceptions -fno-rtti)
 
 # The same sources as an ordinary library, for clang-tidy and for tests of single parts.

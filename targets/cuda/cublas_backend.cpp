@@ -3,7 +3,7 @@
 #include "fusion/cost.h"
 #include "ir/expr/shape.h"
 #include "kernel/extern_call.h"
-#include "runtime/cublas.h"
+#include "runtime/cuda/cublas.h"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include "fusion/cost.h"
 #include "ir/expr/shape.h"
 #include "kernel/vectorize.h"
-#include "runtime/program.h"
+#include "runtime/core/program.h"
 #include "support/error.h"
 
 namespace modelc::cuda {

@@ -1,6 +1,6 @@
 #include "host/data_object.h"
 
-#include "runtime/program.h"
+#include "runtime/core/program.h"
 
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/Support/MathExtras.h>

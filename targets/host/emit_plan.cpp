@@ -4,7 +4,7 @@
 #include "ir/expr/shape.h"
 #include "ir/tensor/onnx_types.h"
 #include "modelc/plugin.h"
-#include "runtime/program.h"
+#include "runtime/core/program.h"
 #include "support/overloaded.h"
 
 #include <llvm/IR/Module.h>

@@ -2,8 +2,8 @@
 #include "host/emit_plan.h"
 #include "ir/tensor/dlpack_types.h"
 #include "plan/formulas.h"
-#include "runtime/cublas.h"
-#include "runtime/program.h"
+#include "runtime/core/program.h"
+#include "runtime/cuda/cublas.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -2,8 +2,8 @@
 
 #include "host/content_hash.h"
 #include "host/emit.h"
-#include "runtime/basics.h"
-#include "runtime/program.h"
+#include "runtime/core/basics.h"
+#include "runtime/core/program.h"
 
 namespace modelc::host {
 

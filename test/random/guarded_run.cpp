@@ -2,7 +2,7 @@
 
 #include "ir/tensor/dlpack_types.h"
 #include "runner/formula.h"
-#include "runtime/program.h"
+#include "runtime/core/program.h"
 #include "support/error.h"
 
 #include <nlohmann/json.hpp>

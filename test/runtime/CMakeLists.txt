@@ -29,8 +29,8 @@ file(CONFIGURE OUTPUT ${programs_folder}/shuffle.cu CONTENT [[
 ]])
 
 modelc_tests(runtime
-  SOURCES api_test.cpp cpu_count_test.cpp cuda_test.cpp fork_test.cpp half_floats_test.cpp
-          objects_test.cpp thread_pool_test.cpp
+  SOURCES core/api_test.cpp core/fork_test.cpp core/half_floats_test.cpp cpu/cpu_count_test.cpp
+          cpu/thread_pool_test.cpp cuda/cuda_test.cpp objects_test.cpp
   LIBRARIES modelc_runtime modelc_runtime_parts modelc_simulator runtime_test_programs)
 target_compile_definitions(test_runtime PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")
 
@@ -39,7 +39,8 @@ set(CUDAToolkit_rt_LIBRARY rt)
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND AND CUDA_cuda_driver_LIBRARY)
   # A program of its own: the stub calls itself libcuda.so.1, and would hide the simulator.
-  modelc_tests(cuda_driver SOURCES cuda_driver_test.cpp LIBRARIES dlpack::dlpack ${CMAKE_DL_LIBS})
+  modelc_tests(cuda_driver SOURCES cuda/cuda_driver_test.cpp
+    LIBRARIES dlpack::dlpack ${CMAKE_DL_LIBS})
   target_include_directories(test_cuda_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(test_cuda_driver PRIVATE
     CUDA_DRIVER_LIBRARY="${CUDA_cuda_driver_LIBRARY}")

@@ -3,7 +3,7 @@
 #include "models/model_writer.h"
 #include "models/targets.h"
 #include "runner/compiled_model.h"
-#include "runtime/cuda_driver.h"
+#include "runtime/cuda/cuda_driver.h"
 
 #include <nlohmann/json.hpp>
 

@@ -2,7 +2,7 @@
 // builds without CUDA; a test compares it with cuda.h.
 #pragma once
 
-#include "runtime/cublas.h"
+#include "runtime/cuda/cublas.h"
 
 #include <cstddef>
 

@@ -2,7 +2,7 @@
 //
 //   table[r][c] = x[r][c] * weights[c] + bias[r]
 //   picked[i]   = table[picks[i]]
-#include "runtime/program.h"
+#include "runtime/core/program.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 //   y[i] = x[picks[i]] * weight
 //
 // With PICKS_ON_HOST the plan wants `picks` on the host, and copies it to the GPU itself.
-#include "runtime/program.h"
+#include "runtime/core/program.h"
 
 #include <bit>
 

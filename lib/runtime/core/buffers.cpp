@@ -1,0 +1,91 @@
+#include "runtime/core/buffers.h"
+
+#include "runtime/core/basics.h"
+#include "runtime/core/ports.h"
+
+namespace modelc::runtime {
+namespace {
+
+Status findDevice(int64_t port, DLDevice where, int64_t gpu, Device &device, ModelcError *error) {
+  device = Host;
+  if (where.device_type == kDLCPU || where.device_type == kDLCUDAHost)
+    return MODELC_OK;
+  device = Cuda;
+  if (where.device_type != kDLCUDA && where.device_type != kDLCUDAManaged)
+    return fail(error, MODELC_INVALID_TENSOR, "%s is on an unsupported device (DLPack type %d)",
+                portText(port).get(), where.device_type);
+  if (gpu == noGpu)
+    return fail(error, MODELC_INVALID_TENSOR, "%s is on a GPU, but the model uses only the CPU",
+                portText(port).get());
+  if (where.device_type == kDLCUDA && where.device_id != gpu)
+    return fail(error, MODELC_INVALID_TENSOR, "%s is on GPU %d, but the model is on GPU %ld",
+                portText(port).get(), where.device_id, gpu);
+  return MODELC_OK;
+}
+
+/// The stride of an axis of one element means nothing, and frameworks leave anything there.
+bool isContiguous(const DLTensor &tensor) {
+  if (!tensor.strides)
+    return true;
+  int64_t stride = 1;
+  for (int64_t axis = tensor.ndim - 1; axis >= 0; --axis) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != stride)
+      return false;
+    stride *= tensor.shape[axis];
+  }
+  return true;
+}
+
+/// CUDA gives the host and the GPU one address space, so the devices need no comparing.
+bool overlap(const Buffer &a, const Buffer &b) {
+  return max(addressOf(a.data), addressOf(b.data)) <
+         min(addressOf(a.data) + a.bytes, addressOf(b.data) + b.bytes);
+}
+
+} // namespace
+
+Status locateBuffer(int64_t port, const DLTensor &tensor, int64_t bytes, int64_t gpu,
+                    Buffer &buffer, ModelcError *error) {
+  buffer = {.data = nullptr, .bytes = bytes, .isPinned = tensor.device.device_type == kDLCUDAHost};
+  MODELC_TRY(findDevice(port, tensor.device, gpu, buffer.device, error));
+  if (bytes == 0)
+    return MODELC_OK;
+  if (!tensor.data)
+    return fail(error, MODELC_INVALID_TENSOR, "%s has null data", portText(port).get());
+  if (!isContiguous(tensor))
+    return fail(error, MODELC_INVALID_TENSOR,
+                "%s is not contiguous and row-major: its shape is %s and its strides are %s",
+                portText(port).get(), shapeText(tensor.shape, tensor.ndim).get(),
+                shapeText(tensor.strides, tensor.ndim).get());
+  buffer.data = static_cast<char *>(tensor.data) + tensor.byte_offset;
+  const unsigned alignment = max(tensor.dtype.bits / 8U, 1U);
+  if ((addressOf(buffer.data) & (alignment - 1)) != 0)
+    return fail(error, MODELC_INVALID_TENSOR, "%s is not aligned to its %u-byte elements",
+                portText(port).get(), alignment);
+  return MODELC_OK;
+}
+
+Status checkOutputsAreSeparate(const Buffer *ports, ModelcError *error) {
+  for (int64_t output = modelcProgram.inputCount; output < portCount(); ++output)
+    for (int64_t other = 0; other < output; ++other)
+      if (overlap(ports[output], ports[other]))
+        return fail(error, MODELC_INVALID_TENSOR, "%s overlaps %s", portText(output).get(),
+                    portText(other).get());
+  return MODELC_OK;
+}
+
+Status checkWorkspace(const Buffer &workspace, int64_t neededBytes, const Buffer *ports,
+                      ModelcError *error) {
+  const char *name = workspace.device == Cuda ? "CUDA" : "host";
+  if (workspace.bytes < neededBytes)
+    return fail(error, MODELC_INVALID_ARGUMENT,
+                "the %s workspace has %ld bytes, but these shapes need %ld", name, workspace.bytes,
+                neededBytes);
+  for (int64_t port = 0; port < portCount(); ++port)
+    if (overlap({workspace.data, neededBytes, workspace.device}, ports[port]))
+      return fail(error, MODELC_INVALID_ARGUMENT, "the %s workspace overlaps %s", name,
+                  portText(port).get());
+  return MODELC_OK;
+}
+
+} // namespace modelc::runtime

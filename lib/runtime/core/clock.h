@@ -1,0 +1,17 @@
+// The monotonic clock.
+#pragma once
+
+#include "runtime/core/libc.h"
+
+namespace modelc::runtime {
+
+inline int64_t nanosecondsNow(int clock = libc::clockMonotonic) {
+  libc::Time time{};
+  libc::clock_gettime(clock, &time);
+  return time.seconds * 1'000'000'000 + time.nanoseconds;
+}
+
+/// Several times quicker to read, and up to a scheduler's tick behind.
+inline int64_t coarseNanosecondsNow() { return nanosecondsNow(libc::clockMonotonicCoarse); }
+
+} // namespace modelc::runtime

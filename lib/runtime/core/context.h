@@ -1,0 +1,94 @@
+#pragma once
+
+#include "runtime/core/buffers.h"
+#include "runtime/core/cancellation.h"
+#include "runtime/core/growing_buffers.h"
+#include "runtime/core/model.h"
+#include "runtime/core/routines.h"
+#include "runtime/core/shapes.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/cuda/cuda_queue.h"
+
+namespace modelc::runtime {
+
+/// All that a run changes.
+class Context : public Frame, public HeapAllocated {
+public:
+  explicit Context(const Model &model) : Frame{}, model(model) {}
+  ~Context();
+
+  Status open(const ModelcContextOptions &options, ModelcError *error);
+
+  void forgetParentsWorkers() { pool.forgetParentsWorkers(); }
+
+  Shapes &shapes() { return boundShapes; }
+  /// What a caller's workspace must hold for the bound shapes, with room to align it.
+  int64_t callerWorkspaceBytes(Device device) const;
+
+  /// Runs on the bound shapes, which the tensors have been checked against.
+  Status run(const DLTensor *inputTensors, const DLTensor *outputTensors,
+             const ModelcRunOptions &options, ModelcError *error);
+  Status wait(ModelcError *error);
+  Status describeOwned(int64_t output, DLTensor &tensor, ModelcError *error) const;
+
+  // The plan's routines, as program.h describes them.
+  Status runTasks(HostKernel kernel, const int64_t *arguments, int64_t tasks) {
+    if (cancellable)
+      MODELC_TRY(cancellation.check(runError));
+    pool.run({kernel, arguments, scratch, scratchStride()}, tasks);
+    return MODELC_OK;
+  }
+  Status launch(int64_t kernel, const int64_t *arguments, int64_t argumentCount, int64_t blocks,
+                int64_t threads);
+  Status callRoutine(int64_t call, int64_t device, const ModelcTensor *tensors);
+  Status copy(void *to, int64_t toDevice, const void *from, int64_t fromDevice, int64_t bytes);
+  Status grow(int64_t buffer, int64_t device, int64_t bytes, int64_t keptBytes) {
+    return growingBuffers.grow(buffer, device, bytes, keptBytes, runError);
+  }
+  void publish(int64_t output, void *data, const int64_t *extents);
+  Status refuse(const char *message) {
+    return fail(runError, MODELC_INVALID_TENSOR, "%s", message);
+  }
+  Status beforeTrip();
+  Status afterCall(int64_t call, int64_t device, void *const *results, int64_t resultCount);
+
+private:
+  int64_t scratchStride() const {
+    return roundUp(boundShapes.needs().scratchBytesPerThread, bufferAlignment);
+  }
+  int64_t workspaceBytes(Device device) const;
+  Status locateBuffers(const DLTensor *inputTensors, const DLTensor *outputTensors);
+  Status placeWorkspace(Device device, const ModelcWorkspace &offered);
+  Status runPlan();
+  Status runWithGpu();
+  Status runStaged();
+  bool isStaged(int64_t port) const;
+  Status placeStaging();
+  Status finishGpuWork(ModelcError *error);
+
+  const Model &model;
+  /// Null if the program does not use the GPU.
+  CudaQueue *queue = nullptr;
+  Shapes boundShapes;
+  HostBuffer hostWorkspace;
+  HostBuffer hostStaging;
+  GrowingBuffers growingBuffers;
+  Routines routines;
+  /// The extents of the owned outputs, where the extents of all outputs would have them.
+  Array<int64_t> ownedExtents;
+  bool lastRunSucceeded = false;
+
+  // The current run.
+  const ModelcRunOptions *runOptions = nullptr;
+  ModelcError *runError = nullptr;
+  Cancellation cancellation;
+  /// By port: the caller's memory, and what the plan uses. They differ for a staged port.
+  Array<Buffer> buffers;
+  Array<void *> addresses;
+  char *scratch = nullptr;
+  int32_t hostStatus = 0;
+
+  ThreadPool pool;
+};
+
+} // namespace modelc::runtime

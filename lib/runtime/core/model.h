@@ -1,0 +1,31 @@
+#pragma once
+
+#include "runtime/core/weights.h"
+#include "runtime/cuda/cuda_device.h"
+
+namespace modelc::runtime {
+
+/// What contexts share. That one exists proves that this machine can run the program.
+class Model : public HeapAllocated {
+public:
+  ~Model() {
+    if (cudaDevice && !cudaDevice->isInherited())
+      delete cudaDevice;
+  }
+
+  Status open(const ModelcModelOptions &options, ModelcError *error);
+
+  void retain() { __atomic_fetch_add(&references, 1, __ATOMIC_RELAXED); }
+  void release();
+
+  /// Null if the program does not use the GPU.
+  const CudaDevice *gpu() const { return cudaDevice; }
+  const void *hostWeights() const { return weights.of(Host); }
+
+private:
+  int64_t references = 1;
+  Weights weights;
+  CudaDevice *cudaDevice = nullptr;
+};
+
+} // namespace modelc::runtime

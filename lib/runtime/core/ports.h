@@ -1,0 +1,41 @@
+#pragma once
+
+#include "runtime/core/program.h"
+#include "runtime/core/status.h"
+#include "runtime/core/text.h"
+
+namespace modelc::runtime {
+
+/// Ports are numbered with the inputs first and the outputs after them.
+inline int64_t portCount() { return modelcProgram.inputCount + modelcProgram.outputCount; }
+
+inline bool isInput(int64_t index) { return index < modelcProgram.inputCount; }
+
+inline const Port &portAt(int64_t index) {
+  return isInput(index) ? modelcProgram.inputs[index]
+                        : modelcProgram.outputs[index - modelcProgram.inputCount];
+}
+
+inline int64_t outputAxesBefore(int64_t output) {
+  int64_t axes = 0;
+  for (int64_t i = 0; i < output; ++i)
+    axes += modelcProgram.outputs[i].rank;
+  return axes;
+}
+
+inline DLDataType typeOf(const Port &port) {
+  return {static_cast<uint8_t>(port.typeCode), static_cast<uint8_t>(port.typeBits), 1};
+}
+
+inline DLDeviceType deviceTypeOf(int64_t device) { return device == Cuda ? kDLCUDA : kDLCPU; }
+
+/// "input 'image'".
+Text portText(int64_t index);
+/// "float32".
+Text typeText(DLDataType type);
+/// "[2,3]".
+Text shapeText(const int64_t *extents, int64_t rank);
+/// "[batch,3]".
+Text shapeText(const Port &port);
+
+} // namespace modelc::runtime

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "modelc/plugin.h"
+#include "runtime/core/host_memory.h"
+#include "runtime/core/program.h"
+
+namespace modelc::runtime {
+
+/// What a routine really gets. The runtime's own routines, whose calls share a state, rely on it.
+struct CallArguments : ModelcArguments {
+  const void *data;
+};
+
+/// A context's state for each call of a plug-in's routine.
+class Routines : Immovable {
+public:
+  Status create(ModelcError *error);
+  void destroy();
+  Status run(int64_t call, const ModelcArguments &arguments, ModelcError *error) const;
+
+private:
+  Array<void *> states;
+  int64_t createdCount = 0;
+};
+
+} // namespace modelc::runtime

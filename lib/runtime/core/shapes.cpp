@@ -1,0 +1,153 @@
+#include "runtime/core/shapes.h"
+
+#include "runtime/core/ports.h"
+
+namespace modelc::runtime {
+namespace {
+
+constexpr int64_t unbound = -1;
+/// Beyond any machine's address space, yet small enough that sums of sizes cannot overflow.
+constexpr int64_t largestBuffer = int64_t{1} << 48;
+
+Status checkCount(const char *side, const DLTensor *tensors, size_t count, int64_t expected,
+                  ModelcError *error) {
+  if (count != static_cast<size_t>(expected))
+    return fail(error, MODELC_INVALID_ARGUMENT, "the model has %ld %s%s, not %zu", expected, side,
+                expected == 1 ? "" : "s", count);
+  if (!tensors && count > 0)
+    return fail(error, MODELC_INVALID_ARGUMENT, "the array of %ss is null", side);
+  return MODELC_OK;
+}
+
+[[gnu::cold]] Status wrongShape(int64_t port, const DLTensor &tensor, const Text &expected,
+                                ModelcError *error) {
+  return fail(error, MODELC_INVALID_TENSOR, "%s has shape %s, but the model expects %s",
+              portText(port).get(), shapeText(tensor.shape, tensor.ndim).get(), expected.get());
+}
+
+Status checkTypeAndRank(int64_t index, const DLTensor &tensor, ModelcError *error) {
+  const Port &port = portAt(index);
+  const DLDataType type = tensor.dtype;
+  if (type.code != port.typeCode || type.bits != port.typeBits || type.lanes != 1)
+    return fail(error, MODELC_INVALID_TENSOR, "%s has type %s, but the model expects %s",
+                portText(index).get(), typeText(type).get(), typeText(typeOf(port)).get());
+  if (tensor.ndim > 0 && !tensor.shape)
+    return fail(error, MODELC_INVALID_TENSOR, "%s has a null shape", portText(index).get());
+  return tensor.ndim == port.rank ? MODELC_OK : wrongShape(index, tensor, shapeText(port), error);
+}
+
+} // namespace
+
+Status Shapes::initialize(ModelcError *error) {
+  MODELC_TRY(symbolValues.allocate(modelcProgram.symbolCount, error));
+  MODELC_TRY(symbolSources.allocate(modelcProgram.symbolCount, error));
+  MODELC_TRY(outputExtents.allocate(outputAxesBefore(modelcProgram.outputCount), error));
+  return portBytes.allocate(portCount(), error);
+}
+
+Status Shapes::bind(const DLTensor *inputs, size_t count, ModelcError *error) {
+  MODELC_TRY(checkCount("input", inputs, count, modelcProgram.inputCount, error));
+  for (int64_t symbol = 0; symbol < modelcProgram.symbolCount; ++symbol)
+    symbolSources[symbol] = unbound;
+  for (int64_t input = 0; input < modelcProgram.inputCount; ++input)
+    MODELC_TRY(bindInput(input, inputs[input], error));
+  return prepared ? MODELC_OK : prepare(inputs, error);
+}
+
+Status Shapes::bindInput(int64_t index, const DLTensor &tensor, ModelcError *error) {
+  MODELC_TRY(checkTypeAndRank(index, tensor, error));
+  const Port &port = portAt(index);
+  for (int64_t i = 0; i < port.rank; ++i) {
+    const Axis &axis = port.axes[i];
+    const int64_t extent = tensor.shape[i];
+    if (extent < 0 || (axis.extent >= 0 && extent != axis.extent))
+      return wrongShape(index, tensor, shapeText(port), error);
+    if (axis.extent >= 0)
+      continue;
+
+    const Symbol &symbol = modelcProgram.symbols[axis.symbol];
+    int64_t &value = symbolValues[axis.symbol];
+    int64_t &source = symbolSources[axis.symbol];
+    if (source != unbound && extent != value)
+      return wrongShape(index, tensor,
+                        shapeText(port).append(", and %s makes %s %ld", portText(source).get(),
+                                               symbol.name, value),
+                        error);
+    if (extent < symbol.min || extent > symbol.max)
+      return wrongShape(
+          index, tensor,
+          shapeText(port).append(" with %s in %ld..%ld", symbol.name, symbol.min, symbol.max),
+          error);
+    if (source == unbound)
+      source = index;
+    prepared = prepared && extent == value;
+    value = extent;
+  }
+  return MODELC_OK;
+}
+
+Status Shapes::prepare(const DLTensor *inputs, ModelcError *error) {
+  for (int64_t input = 0; input < modelcProgram.inputCount; ++input)
+    MODELC_TRY(measure(input, inputs[input].shape, error));
+
+  currentNeeds = {};
+  if (const int64_t problem =
+          modelcProgram.prepare(symbols(), outputExtents.data(), &currentNeeds)) {
+    Text shapes;
+    for (int64_t input = 0; input < modelcProgram.inputCount; ++input)
+      shapes.append("%s%s is %s", input > 0 ? ", " : "", portText(input).get(),
+                    shapeText(inputs[input].shape, inputs[input].ndim).get());
+    return fail(error, MODELC_INVALID_TENSOR, "%s (%s)", modelcProgram.shapeErrors[problem - 1],
+                shapes.get());
+  }
+
+  for (int64_t output = 0; output < modelcProgram.outputCount; ++output)
+    if (!modelcProgram.outputs[output].isOwned)
+      MODELC_TRY(measure(modelcProgram.inputCount + output, outputShape(output), error));
+  const int64_t sizes[] = {currentNeeds.arenaBytes[Host], currentNeeds.arenaBytes[Cuda],
+                           currentNeeds.scratchBytesPerThread};
+  for (const int64_t size : sizes)
+    if (size < 0 || size > largestBuffer)
+      return fail(error, MODELC_OUT_OF_MEMORY, "the workspace for these shapes is too large");
+  prepared = true;
+  return MODELC_OK;
+}
+
+Status Shapes::measure(int64_t port, const int64_t *shape, ModelcError *error) {
+  const int64_t rank = portAt(port).rank;
+  int64_t bytes = (portAt(port).typeBits + 7) / 8;
+  for (int64_t axis = 0; axis < rank; ++axis)
+    if (shape[axis] == 0) // Then the other axes may be as large as they like.
+      bytes = 0;
+  bool possible = true;
+  for (int64_t axis = 0; axis < rank; ++axis)
+    possible = possible && shape[axis] >= 0 && !__builtin_mul_overflow(bytes, shape[axis], &bytes);
+  if (!possible || bytes > largestBuffer)
+    return fail(error, MODELC_INVALID_TENSOR,
+                "%s cannot have the shape %s: no buffer could hold it", portText(port).get(),
+                shapeText(shape, rank).get());
+  portBytes[port] = bytes;
+  return MODELC_OK;
+}
+
+const int64_t *Shapes::outputShape(int64_t output) const {
+  return outputExtents.data() + outputAxesBefore(output);
+}
+
+Status Shapes::checkOutputs(const DLTensor *outputs, size_t count, ModelcError *error) const {
+  MODELC_TRY(checkCount("output", outputs, count, modelcProgram.outputCount, error));
+  for (int64_t output = 0; output < modelcProgram.outputCount; ++output) {
+    const int64_t port = modelcProgram.inputCount + output;
+    if (portAt(port).isOwned)
+      continue;
+    const DLTensor &tensor = outputs[output];
+    const int64_t *expected = outputShape(output);
+    MODELC_TRY(checkTypeAndRank(port, tensor, error));
+    for (int64_t axis = 0; axis < tensor.ndim; ++axis)
+      if (tensor.shape[axis] != expected[axis])
+        return wrongShape(port, tensor, shapeText(expected, tensor.ndim), error);
+  }
+  return MODELC_OK;
+}
+
+} // namespace modelc::runtime

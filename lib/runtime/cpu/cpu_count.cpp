@@ -1,0 +1,91 @@
+#include "runtime/cpu/cpu_count.h"
+
+#include "runtime/core/basics.h"
+#include "runtime/core/libc.h"
+#include "runtime/core/text.h"
+
+namespace modelc::runtime {
+namespace {
+
+constexpr int64_t noQuota = INT64_MAX;
+
+/// The start of a file; empty if it cannot be read.
+struct SmallFile {
+  SmallFile(const char *folder, const char *name) {
+    const int descriptor =
+        libc::open(Text().append("%s/%s", folder, name).get(), libc::openReadOnlyCloseOnExec);
+    if (descriptor < 0)
+      return;
+    libc::read(descriptor, text, sizeof text - 1);
+    libc::close(descriptor);
+  }
+
+  char text[4096] = {};
+};
+
+int64_t wholeCpus(int64_t quota, int64_t period) {
+  return quota > 0 && period > 0 ? (quota - 1) / period + 1 : noQuota;
+}
+
+int64_t quotaInVersion1(const char *folder) {
+  return wholeCpus(libc::strtol(SmallFile(folder, "cpu.cfs_quota_us").text, nullptr, 10),
+                   libc::strtol(SmallFile(folder, "cpu.cfs_period_us").text, nullptr, 10));
+}
+
+/// cpu.max holds "QUOTA PERIOD" or "max PERIOD".
+int64_t quotaInVersion2(const char *folder) {
+  const SmallFile file(folder, "cpu.max");
+  char *rest = nullptr;
+  const int64_t quota = libc::strtol(file.text, &rest, 10);
+  return wholeCpus(quota, libc::strtol(rest, nullptr, 10));
+}
+
+/// Visiting every ancestor also serves a container, which sees its own group at the mount point.
+int64_t tightestQuota(const char *root, const char *mount, Word group,
+                      int64_t (*quotaIn)(const char *)) {
+  int64_t cpus = noQuota;
+  for (size_t length = 0; length <= group.length; ++length) {
+    if (length < group.length && group.start[length] != '/')
+      continue;
+    Text folder;
+    folder.append("%s%s%.*s", root, mount, static_cast<int>(length), group.start);
+    cpus = min(cpus, quotaIn(folder.get()));
+  }
+  return cpus;
+}
+
+bool listsCpuController(Word controllers) {
+  for (const char *rest = controllers.start; rest < controllers.start + controllers.length;)
+    if (takeWord(rest, ",:") == "cpu")
+      return true;
+  return false;
+}
+
+} // namespace
+
+int64_t cpusInAffinityMask() {
+  uint64_t mask[128] = {}; // Linux supports up to 8,192 CPUs.
+  libc::syscall(libc::sysSchedGetaffinity, 0L, sizeof mask, mask);
+  int64_t count = 0;
+  for (const uint64_t word : mask)
+    count += __builtin_popcountll(word);
+  return max<int64_t>(count, 1);
+}
+
+int64_t cpusInCgroupQuota(const char *root) {
+  const SmallFile memberships(root, "proc/self/cgroup");
+  int64_t cpus = noQuota;
+  // Each line is "ID:CONTROLLERS:GROUP". Version 2 names no controllers.
+  for (const char *rest = memberships.text; *rest != '\0';) {
+    takeWord(rest, ":");
+    const Word controllers = takeWord(rest, ":");
+    const Word group = takeWord(rest, "\n");
+    if (controllers.length == 0)
+      cpus = min(cpus, tightestQuota(root, "/sys/fs/cgroup", group, quotaInVersion2));
+    else if (listsCpuController(controllers))
+      cpus = min(cpus, tightestQuota(root, "/sys/fs/cgroup/cpu", group, quotaInVersion1));
+  }
+  return cpus;
+}
+
+} // namespace modelc::runtime

@@ -1,0 +1,52 @@
+#include "runtime/cuda/cuda_launches.h"
+
+#include "runtime/core/libc.h"
+
+namespace modelc::runtime {
+
+bool LaunchList::Launch::hasSameArguments(const Launch &other) const {
+  return libc::memcmp(arguments(), other.arguments(), argumentCount * sizeof(int64_t)) == 0;
+}
+
+CudaKernelNode LaunchList::Launch::describe(const CudaDevice &device,
+                                            void *(&parameters)[mostArguments]) const {
+  for (int64_t i = 0; i < argumentCount; ++i)
+    parameters[i] = const_cast<int64_t *>(arguments() + i);
+  return {.function = device.kernel(kernel),
+          .grid = {static_cast<unsigned>(blocks), 1, 1},
+          .block = {static_cast<unsigned>(threads), 1, 1},
+          .parameters = parameters};
+}
+
+Status LaunchList::allocate(int64_t wordCount, ModelcError *error) {
+  capacity = wordCount;
+  return words.allocate(wordCount, error);
+}
+
+bool LaunchList::append(const Launch &launch, const int64_t *arguments) {
+  constexpr int64_t headWords = sizeof launch / sizeof(int64_t);
+  if (usedWords + headWords + launch.argumentCount > capacity)
+    return false;
+  libc::memcpy(&words[usedWords], &launch, sizeof launch);
+  libc::memcpy(&words[usedWords + headWords], arguments, launch.argumentCount * sizeof(int64_t));
+  usedWords += headWords + launch.argumentCount;
+  ++launchCount;
+  return true;
+}
+
+void LaunchList::assign(const LaunchList &other) {
+  libc::memcpy(words.data(), other.words.data(), other.usedWords * sizeof(int64_t));
+  usedWords = other.usedWords;
+  launchCount = other.launchCount;
+}
+
+bool LaunchList::hasSameShape(const LaunchList &other) const {
+  if (usedWords != other.usedWords)
+    return false;
+  for (const Launch *a = begin(), *b = other.begin(); a != end(); a = a->next(), b = b->next())
+    if (libc::memcmp(a, b, sizeof *a) != 0)
+      return false;
+  return true;
+}
+
+} // namespace modelc::runtime

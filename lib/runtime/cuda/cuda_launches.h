@@ -1,0 +1,51 @@
+#pragma once
+
+#include "runtime/cuda/cuda_device.h"
+
+namespace modelc::runtime {
+
+/// Kernel launches in order, as plain words.
+class LaunchList : Immovable {
+public:
+  /// A kernel's parameters may take 4 kB on every architecture.
+  static constexpr int64_t mostArguments = 512;
+
+  /// Its arguments follow it.
+  struct Launch {
+    int64_t kernel;
+    int64_t blocks;
+    int64_t threads;
+    int64_t argumentCount;
+
+    const int64_t *arguments() const { return &argumentCount + 1; }
+    const Launch *next() const {
+      return reinterpret_cast<const Launch *>(arguments() + argumentCount);
+    }
+    bool hasSameArguments(const Launch &other) const;
+    /// As the driver takes it. `parameters` gets the address of each argument.
+    CudaKernelNode describe(const CudaDevice &device, void *(&parameters)[mostArguments]) const;
+  };
+
+  Status allocate(int64_t wordCount, ModelcError *error);
+  /// False if there is no room.
+  bool append(const Launch &launch, const int64_t *arguments);
+  /// `other` must fit.
+  void assign(const LaunchList &other);
+  void clear() { usedWords = launchCount = 0; }
+
+  int64_t size() const { return launchCount; }
+  int64_t wordCount() const { return usedWords; }
+  const Launch *begin() const { return reinterpret_cast<const Launch *>(words.data()); }
+  const Launch *end() const { return reinterpret_cast<const Launch *>(words.data() + usedWords); }
+
+  /// Whether only the arguments can differ.
+  bool hasSameShape(const LaunchList &other) const;
+
+private:
+  Array<int64_t> words;
+  int64_t capacity = 0;
+  int64_t usedWords = 0;
+  int64_t launchCount = 0;
+};
+
+} // namespace modelc::runtime

@@ -1,9 +1,0 @@
-#include "runtime/process.h"
-
-#include "runtime/libc.h"
-
-namespace modelc::runtime {
-
-Process::Process() : id(libc::getpid()) {}
-
-} // namespace modelc::runtime
