@@ -14,8 +14,8 @@
 #include "ir/expr/shape.h"
 #include "ir/graph/verifier.h"
 #include "partition/assemble.h"
-#include "plan/graph_json.h"
 #include "plan/memory.h"
+#include "plan/report/graph_json.h"
 #include "support/text.h"
 
 #include <algorithm>

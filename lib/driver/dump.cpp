@@ -1,7 +1,7 @@
 #include "driver/dump.h"
 
-#include "plan/graph_dot.h"
-#include "plan/graph_text.h"
+#include "plan/report/graph_dot.h"
+#include "plan/report/graph_text.h"
 #include "support/process.h"
 
 namespace modelc {

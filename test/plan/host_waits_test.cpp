@@ -1,5 +1,5 @@
 #include "models/targets.h"
-#include "plan/graph_text.h"
+#include "plan/report/graph_text.h"
 
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <nlohmann/json.hpp>

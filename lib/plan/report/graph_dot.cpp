@@ -1,6 +1,6 @@
-#include "plan/graph_dot.h"
+#include "plan/report/graph_dot.h"
 
-#include "plan/json_text.h"
+#include "plan/report/json_text.h"
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>

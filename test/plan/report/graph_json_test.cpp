@@ -1,5 +1,5 @@
 #include "models/targets.h"
-#include "plan/graph_text.h"
+#include "plan/report/graph_text.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-#include "plan/json_text.h"
+#include "plan/report/json_text.h"
 
 #include "support/text.h"
 

@@ -1,4 +1,4 @@
-#include "plan/graph_json.h"
+#include "plan/report/graph_json.h"
 
 #include "ir/expr/namesake.h"
 #include "ir/expr/shape.h"

@@ -1,7 +1,7 @@
-#include "plan/graph_text.h"
+#include "plan/report/graph_text.h"
 
 #include "plan/host_waits.h"
-#include "plan/json_text.h"
+#include "plan/report/json_text.h"
 #include "support/text.h"
 
 #include <fmt/ranges.h>
