@@ -31,7 +31,7 @@ foreach(folder
     lib/plan
     lib/partition
     lib/plugin
-    targets/host
+    targets/llvm
     targets/cpu
     targets/cuda/simulator
     targets/cuda

@@ -9,14 +9,14 @@
 #include "driver/notes.h"
 #include "driver/optimize.h"
 #include "driver/output_files.h"
-#include "host/library.h"
-#include "host/weights.h"
 #include "ir/expr/shape.h"
 #include "ir/graph/verifier.h"
 #include "partition/assemble.h"
 #include "plan/memory.h"
 #include "plan/report/graph_json.h"
 #include "support/text.h"
+#include "llvm/link/library.h"
+#include "llvm/link/weights.h"
 
 #include <algorithm>
 

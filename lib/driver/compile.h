@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cuda/nvcc.h"
-#include "host/machine.h"
 #include "partition/partition.h"
 #include "plugin/plugins.h"
+#include "llvm/target_cpu.h"
 
 namespace modelc {
 

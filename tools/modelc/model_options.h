@@ -2,8 +2,8 @@
 #pragma once
 
 #include "commands.h"
-#include "host/machine.h"
 #include "plugin/plugins.h"
+#include "llvm/target_cpu.h"
 
 namespace modelc {
 

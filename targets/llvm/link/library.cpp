@@ -1,11 +1,11 @@
-#include "host/library.h"
+#include "llvm/link/library.h"
 
-#include "host/data_object.h"
-#include "host/emit.h"
-#include "host/link.h"
-#include "host/llvm_target.h"
-#include "host/weights.h"
 #include "support/parallel.h"
+#include "llvm/emit/emit.h"
+#include "llvm/link/data_object.h"
+#include "llvm/link/link.h"
+#include "llvm/link/weights.h"
+#include "llvm/llvm_target.h"
 
 #include <llvm/IR/Module.h>
 

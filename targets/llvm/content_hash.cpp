@@ -1,4 +1,4 @@
-#include "host/content_hash.h"
+#include "llvm/content_hash.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>

@@ -1,7 +1,7 @@
-#include "host/emit.h"
-#include "host/expr_emitter.h"
 #include "ir/expr/shape.h"
 #include "support/error.h"
+#include "llvm/emit/emit.h"
+#include "llvm/emit/expr_emitter.h"
 
 #include <llvm/IR/Module.h>
 

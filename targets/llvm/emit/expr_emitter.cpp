@@ -1,10 +1,10 @@
-#include "host/expr_emitter.h"
+#include "llvm/emit/expr_emitter.h"
 
-#include "host/emit_dot.h"
 #include "ir/expr/index.h"
 #include "kernel/kernel.h"
 #include "kernel/storage_cast.h"
 #include "support/error.h"
+#include "llvm/emit/emit_dot.h"
 
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>

@@ -1,8 +1,8 @@
-#include "host/system_libraries.h"
+#include "llvm/link/system_libraries.h"
 
-#include "host/machine.h"
-#include "host/piped_file.h"
 #include "kernel/kernel.h"
+#include "llvm/link/piped_file.h"
+#include "llvm/target_cpu.h"
 
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/InterfaceStub/ELFObjHandler.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/machine.h"
 #include "support/files.h"
+#include "llvm/target_cpu.h"
 
 namespace modelc::host {
 

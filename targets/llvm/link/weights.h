@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/data_object.h"
 #include "plan/plan.h"
+#include "llvm/link/data_object.h"
 
 namespace modelc::host {
 

@@ -1,11 +1,11 @@
-#include "host/emit_plan.h"
+#include "llvm/emit/emit_plan.h"
 
-#include "host/expr_emitter.h"
 #include "ir/expr/shape.h"
 #include "ir/tensor/onnx_types.h"
 #include "modelc/plugin.h"
 #include "runtime/core/program.h"
 #include "support/overloaded.h"
+#include "llvm/emit/expr_emitter.h"
 
 #include <llvm/IR/Module.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/machine.h"
+#include "llvm/target_cpu.h"
 
 #include <llvm/IR/IRBuilder.h>
 

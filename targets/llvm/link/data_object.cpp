@@ -1,4 +1,4 @@
-#include "host/data_object.h"
+#include "llvm/link/data_object.h"
 
 #include "runtime/core/program.h"
 

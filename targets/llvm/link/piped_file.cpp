@@ -1,4 +1,4 @@
-#include "host/piped_file.h"
+#include "llvm/link/piped_file.h"
 
 #include <llvm/ADT/ScopeExit.h>
 

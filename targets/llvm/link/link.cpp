@@ -1,8 +1,8 @@
-#include "host/link.h"
+#include "llvm/link/link.h"
 
-#include "host/piped_file.h"
-#include "host/system_libraries.h"
 #include "ir/expr/shape.h"
+#include "llvm/link/piped_file.h"
+#include "llvm/link/system_libraries.h"
 
 #include <lld/Common/Driver.h>
 #include <llvm/Support/raw_ostream.h>

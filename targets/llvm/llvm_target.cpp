@@ -1,4 +1,4 @@
-#include "host/llvm_target.h"
+#include "llvm/llvm_target.h"
 
 #include "support/interrupt.h"
 

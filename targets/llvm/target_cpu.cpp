@@ -1,6 +1,6 @@
-#include "host/machine.h"
+#include "llvm/target_cpu.h"
 
-#include "host/llvm_target.h"
+#include "llvm/llvm_target.h"
 
 #include <fmt/ranges.h>
 #include <llvm/ADT/StringMap.h>

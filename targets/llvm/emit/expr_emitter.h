@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fusion/fused_kernel.h"
-#include "host/machine.h"
+#include "llvm/target_cpu.h"
 
 #include <llvm/IR/IRBuilder.h>
 

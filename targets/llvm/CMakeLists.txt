@@ -1,6 +1,6 @@
 # The shared LLVM, not its components: LLD brings the shared one, and both at once abort at start-up.
-modelc_library(host
+modelc_library(llvm
   PUBLIC modelc_plan modelc_runtime
   PRIVATE dlpack::dlpack lldELF lldCommon LLVM)
-target_include_directories(modelc_host SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+target_include_directories(modelc_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 set_property(SOURCE code_cache.cpp PROPERTY COMPILE_DEFINITIONS MODELC_VERSION="${PROJECT_VERSION}")

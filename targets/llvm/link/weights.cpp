@@ -1,9 +1,9 @@
-#include "host/weights.h"
+#include "llvm/link/weights.h"
 
-#include "host/content_hash.h"
-#include "host/emit.h"
 #include "runtime/core/basics.h"
 #include "runtime/core/program.h"
+#include "llvm/content_hash.h"
+#include "llvm/emit/emit.h"
 
 namespace modelc::host {
 

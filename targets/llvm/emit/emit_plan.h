@@ -1,7 +1,7 @@
 // The two functions of a runtime::Program.
 #pragma once
 
-#include "host/emit.h"
+#include "llvm/emit/emit.h"
 
 namespace modelc::host {
 

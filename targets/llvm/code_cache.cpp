@@ -1,4 +1,4 @@
-#include "host/code_cache.h"
+#include "llvm/code_cache.h"
 
 namespace modelc::host {
 namespace {
