@@ -1,6 +1,6 @@
 #include "cpu/backend.h"
 
-#include "cpu/exact_zeros.h"
+#include "cpu/conv/exact_zeros.h"
 #include "cpu/schedules.h"
 #include "kernel/attention.h"
 #include "plan/lower.h"

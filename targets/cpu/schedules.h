@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cpu/gemm_operands.h"
-#include "cpu/tile.h"
+#include "cpu/gemm/gemm_operands.h"
+#include "cpu/gemm/register_tile.h"
 #include "kernel/kernel_builder.h"
 
 namespace modelc::cpu {

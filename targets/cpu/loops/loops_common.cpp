@@ -1,4 +1,4 @@
-#include "cpu/loops_common.h"
+#include "cpu/loops/loops_common.h"
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

@@ -1,6 +1,6 @@
-#include "cpu/loops_common.h"
+#include "cpu/loops/loops_common.h"
+#include "cpu/loops/vector_math.h"
 #include "cpu/schedules.h"
-#include "cpu/vector_math.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

@@ -1,4 +1,4 @@
-#include "cpu/gemm_operands.h"
+#include "cpu/gemm/gemm_operands.h"
 
 #include "interpreter/interpreter.h"
 #include "ir/expr/index.h"

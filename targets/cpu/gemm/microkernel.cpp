@@ -1,6 +1,6 @@
-#include "cpu/tiled_gemm.h"
+#include "cpu/gemm/microkernel.h"
 
-#include "cpu/loops_common.h"
+#include "cpu/loops/loops_common.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

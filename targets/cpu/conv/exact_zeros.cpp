@@ -1,4 +1,4 @@
-#include "cpu/exact_zeros.h"
+#include "cpu/conv/exact_zeros.h"
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

@@ -1,5 +1,5 @@
 // The coefficients are minimax fits for relative error over the ranges stated, lowest power first.
-#include "cpu/vector_math.h"
+#include "cpu/loops/vector_math.h"
 
 #include "ir/expr/rewrite.h"
 

@@ -1,4 +1,4 @@
-#include "cpu/tile.h"
+#include "cpu/gemm/register_tile.h"
 
 #include <algorithm>
 #include <limits>

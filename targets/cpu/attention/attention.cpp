@@ -1,9 +1,9 @@
 // A task takes a few rows of one head through all three kernels, with their scores in scratch. The
 // rows are whole, so the softmax is the model's own, and masked rows come out as they would apart.
-#include "cpu/loops_common.h"
+#include "cpu/gemm/microkernel.h"
+#include "cpu/loops/loops_common.h"
+#include "cpu/loops/vector_math.h"
 #include "cpu/schedules.h"
-#include "cpu/tiled_gemm.h"
-#include "cpu/vector_math.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
