@@ -2,7 +2,7 @@
 
 #include "cpu/backend.h"
 #include "cuda/backend.h"
-#include "cuda/printer.h"
+#include "cuda/codegen/printer.h"
 #include "driver/depfile.h"
 #include "driver/device_code.h"
 #include "driver/header.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/nvcc.h"
+#include "cuda/toolchain/nvcc.h"
 #include "partition/partition.h"
 #include "plugin/plugins.h"
 #include "llvm/target_cpu.h"

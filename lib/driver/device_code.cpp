@@ -1,7 +1,7 @@
 #include "driver/device_code.h"
 
-#include "cuda/printer.h"
-#include "cuda/resources.h"
+#include "cuda/codegen/printer.h"
+#include "cuda/toolchain/resources.h"
 
 #include <fmt/ranges.h>
 

@@ -4,7 +4,7 @@ modelc_library(cuda
   SOURCES ${sources}
   PUBLIC modelc_partition
   PRIVATE modelc_interpreter)
-modelc_embed(modelc_cuda cudaPrelude prelude.cuh)
-modelc_embed(modelc_cuda cudaArithmetic arithmetic.cuh)
-modelc_embed(modelc_cuda cudaTensorCores tensor_cores.cuh)
-modelc_embed(modelc_cuda cudaMove move.cuh)
+modelc_embed(modelc_cuda cudaPrelude codegen/prelude.cuh)
+modelc_embed(modelc_cuda cudaArithmetic codegen/arithmetic.cuh)
+modelc_embed(modelc_cuda cudaTensorCores codegen/tensor_cores.cuh)
+modelc_embed(modelc_cuda cudaMove codegen/move.cuh)

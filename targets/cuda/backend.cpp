@@ -1,10 +1,10 @@
 #include "cuda/backend.h"
 
 #include "cuda/absorb_scales.h"
-#include "cuda/attention.h"
 #include "cuda/merge_products.h"
 #include "cuda/precision.h"
-#include "cuda/scheduler.h"
+#include "cuda/schedules/attention.h"
+#include "cuda/schedules/scheduler.h"
 #include "ir/expr/shape.h"
 #include "kernel/attention.h"
 #include "plan/lower.h"

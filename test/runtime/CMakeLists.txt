@@ -24,7 +24,7 @@ add_program(lookup_for_no_cpu lookup.cpp "CPU_FEATURES=\"fma,avx2,xop,avx512f\""
 add_program(shuffle shuffle.cpp)
 add_program(shuffle_mixed shuffle.cpp PICKS_ON_HOST)
 file(CONFIGURE OUTPUT ${programs_folder}/shuffle.cu CONTENT [[
-#include "@PROJECT_SOURCE_DIR@/targets/cuda/prelude.cuh"
+#include "@PROJECT_SOURCE_DIR@/targets/cuda/codegen/prelude.cuh"
 #include "@CMAKE_CURRENT_SOURCE_DIR@/programs/shuffle.cu"
 ]])
 

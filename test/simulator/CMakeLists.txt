@@ -1,7 +1,7 @@
 modelc_tests(simulator
   SOURCES driver_test.cpp faults_test.cpp gpu.cpp kernels_test.cpp tensor_cores_test.cpp
   LIBRARIES modelc_simulator Threads::Threads ${CMAKE_DL_LIBS})
-modelc_embed(test_simulator testedPrelude ${PROJECT_SOURCE_DIR}/targets/cuda/prelude.cuh)
+modelc_embed(test_simulator testedPrelude ${PROJECT_SOURCE_DIR}/targets/cuda/codegen/prelude.cuh)
 modelc_embed(test_simulator testedKernels kernels.cu)
 
 # The search warns if it finds no librt, which only the CUDA runtime would need.

@@ -3,9 +3,9 @@
 // leave the registers.
 #pragma once
 
-#include "cuda/access.h"
-#include "cuda/operands.h"
-#include "cuda/softmax.h"
+#include "cuda/schedules/access.h"
+#include "cuda/schedules/operands.h"
+#include "cuda/schedules/softmax.h"
 #include "kernel/kernel.h"
 
 namespace modelc::cuda {

@@ -1,4 +1,4 @@
-#include "cuda/shared_tile.h"
+#include "cuda/schedules/shared_tile.h"
 
 #include "ir/expr/rewrite.h"
 

@@ -1,6 +1,6 @@
-#include "cuda/nvcc.h"
+#include "cuda/toolchain/nvcc.h"
 
-#include "cuda/printer.h"
+#include "cuda/codegen/printer.h"
 #include "support/process.h"
 #include "support/text.h"
 

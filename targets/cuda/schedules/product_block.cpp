@@ -1,4 +1,4 @@
-#include "cuda/product_block.h"
+#include "cuda/schedules/product_block.h"
 
 #include "fusion/cost.h"
 #include "ir/expr/shape.h"

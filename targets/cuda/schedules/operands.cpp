@@ -1,7 +1,7 @@
-#include "cuda/operands.h"
+#include "cuda/schedules/operands.h"
 
-#include "cuda/access.h"
 #include "cuda/precision.h"
+#include "cuda/schedules/access.h"
 #include "fusion/layout.h"
 #include "interpreter/interpreter.h"
 #include "ir/expr/index.h"

@@ -1,4 +1,4 @@
-#include "cuda/softmax.h"
+#include "cuda/schedules/softmax.h"
 
 #include "ir/expr/rewrite.h"
 

@@ -1,6 +1,6 @@
 #include "cuda/gpu_limits.h"
-#include "cuda/schedules.h"
-#include "cuda/warp_sums.h"
+#include "cuda/schedules/mma_accumulators.h"
+#include "cuda/schedules/schedules.h"
 
 #include <fmt/format.h>
 

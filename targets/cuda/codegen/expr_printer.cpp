@@ -1,4 +1,4 @@
-#include "cuda/expr_printer.h"
+#include "cuda/codegen/expr_printer.h"
 
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"

@@ -1,4 +1,4 @@
-#include "cuda/warp_sums.h"
+#include "cuda/schedules/mma_accumulators.h"
 
 #include "cuda/gpu_limits.h"
 #include "cuda/precision.h"

@@ -1,4 +1,4 @@
-#include "cuda/resources.h"
+#include "cuda/toolchain/resources.h"
 
 #include "cuda/gpu_limits.h"
 #include "support/text.h"

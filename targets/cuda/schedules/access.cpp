@@ -1,4 +1,4 @@
-#include "cuda/access.h"
+#include "cuda/schedules/access.h"
 
 #include "fusion/cost.h"
 #include "ir/expr/index.h"

@@ -1,7 +1,7 @@
-#include "cuda/tiling.h"
+#include "cuda/schedules/tiling.h"
 
-#include "cuda/access.h"
 #include "cuda/precision.h"
+#include "cuda/schedules/access.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cuda/product_block.h"
-#include "cuda/shared_tile.h"
+#include "cuda/schedules/product_block.h"
+#include "cuda/schedules/shared_tile.h"
 
 namespace modelc::cuda {
 

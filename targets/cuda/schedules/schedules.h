@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cuda/access.h"
-#include "cuda/operands.h"
-#include "cuda/product_block.h"
+#include "cuda/schedules/access.h"
+#include "cuda/schedules/operands.h"
+#include "cuda/schedules/product_block.h"
 
 namespace modelc::cuda {
 

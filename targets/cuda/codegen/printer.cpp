@@ -1,6 +1,6 @@
-#include "cuda/printer.h"
+#include "cuda/codegen/printer.h"
 
-#include "cuda/expr_printer.h"
+#include "cuda/codegen/expr_printer.h"
 #include "support/error.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include "cuda/schedules.h"
+#include "cuda/schedules/schedules.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

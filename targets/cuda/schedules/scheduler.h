@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cuda/access.h"
-#include "cuda/operands.h"
+#include "cuda/schedules/access.h"
+#include "cuda/schedules/operands.h"
 #include "kernel/kernel.h"
 
 namespace modelc::cuda {
