@@ -1,5 +1,8 @@
-# What holds for every target is tested once, on all of them.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+# What holds for every target is tested once, on all of them, by the files beside this one.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "^cuda/simulator/")
 modelc_tests(targets
   SOURCES ${sources}
-  LIBRARIES modelc_runtime_parts test_models)
+  LIBRARIES modelc_runtime_parts runtime_test_programs test_models)
+
+add_subdirectory(cuda/simulator)

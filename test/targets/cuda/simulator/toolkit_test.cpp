@@ -1,7 +1,7 @@
 // The simulator's idea of CUDA, against the CUDA toolkit's.
 
-#include "simulator/gpu.h"
 #include "support/process.h"
+#include "targets/cuda/simulator/gpu.h"
 
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cuda.h>

@@ -1,5 +1,5 @@
 // What the simulator makes of asynchronous copies, matrix instructions and cuBLAS.
-#include "simulator/gpu.h"
+#include "targets/cuda/simulator/gpu.h"
 
 #include <catch2/matchers/catch_matchers_string.hpp>
 

@@ -1,6 +1,6 @@
 // The rules of the driver API, and the life of a simulator.
 
-#include "simulator/gpu.h"
+#include "targets/cuda/simulator/gpu.h"
 
 #include <catch2/matchers/catch_matchers_string.hpp>
 

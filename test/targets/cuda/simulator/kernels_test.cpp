@@ -1,6 +1,6 @@
 // Correct kernels give the right answers, and racy ones give wrong answers.
 
-#include "simulator/gpu.h"
+#include "targets/cuda/simulator/gpu.h"
 
 #include <catch2/catch_approx.hpp>
 
@@ -180,8 +180,9 @@ TEST_CASE("the simulator's speed", "[.speed]") {
   const double matmul = secondsFor([&] {
     CHECK(gpu.run("matmul", count / 4096, 256, {in, in, out, size, size, size, 0}) == "ok");
   });
-  const double copy =
-      secondsFor([&] { CHECK(gpu.run("copy", count / 64, 64, {in, out, count, 0}) == "ok"); });
+  const double copy = secondsFor([&] {
+    CHECK(gpu.run("copy", count / 64, 64, {in, out, count, 0}) == "ok");
+  });
   fmt::println("matmul: {:.1f} GFLOP/s", 2e-9 * count * size / matmul);
   fmt::println("copy: {:.0f} ns per thread", 1e9 * copy / count);
 }

@@ -1,6 +1,6 @@
 // Mistakes in kernels that the simulator reports.
 
-#include "simulator/gpu.h"
+#include "targets/cuda/simulator/gpu.h"
 
 #include <catch2/matchers/catch_matchers_string.hpp>
 

@@ -1,4 +1,4 @@
-#include "simulator/gpu.h"
+#include "targets/cuda/simulator/gpu.h"
 
 namespace modelc::embedded {
 std::string_view testedPrelude();
