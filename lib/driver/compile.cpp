@@ -61,7 +61,7 @@ Backends backendsFor(const CompileOptions &options, FusionStage &fusion) {
   Backends backends;
   const bool hasGpu = options.target == Target::Cuda;
   for (const std::string &name :
-       joined(options.plugins.backendNames(), {hasGpu ? "cuda" : "cpu", "cpu"})) {
+       concat(options.plugins.backendNames(), {hasGpu ? "cuda" : "cpu", "cpu"})) {
     if (std::ranges::contains(backends, name, &Backend::name))
       continue;
     if (backends.emplace_back(backendNamed(name, options, fusion))->device() == Device::Cuda &&

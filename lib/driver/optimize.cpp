@@ -14,7 +14,7 @@
 namespace modelc {
 
 Passes allPasses(const Plugins &plugins) {
-  Passes passes = joined(
+  Passes passes = concat(
       standardPasses(plugins.passes()),
       {{fusionPass, "Groups primitives into kernels"},
        {absorbScalesPass, "On cuda, in a reduced precision: scales sums instead of operands"},

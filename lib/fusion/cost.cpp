@@ -16,7 +16,7 @@ Expr bytesOf(const Values &values) {
 }
 
 Expr pointsOf(const Exprs &axes, const Exprs &reduced = {}) {
-  return product(extentsOf(joined(axes, reduced)));
+  return product(extentsOf(concat(axes, reduced)));
 }
 
 Expr trafficOf(const FusedKernel &kernel) {
@@ -62,7 +62,7 @@ Expr trafficOf(const std::vector<Node> &nodes) {
     if (const std::vector<Node> *body = bodyOf(node))
       bytes = bytes + trafficOf(*body);
     else if (!node.as<Measure>() && !node.as<Extern>())
-      bytes = bytes + bytesOf(joined(valuesRead(node), node.outputs));
+      bytes = bytes + bytesOf(concat(valuesRead(node), node.outputs));
   }
   return bytes;
 }

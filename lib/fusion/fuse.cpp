@@ -226,7 +226,7 @@ private:
     std::optional<Placement> placement = joinSweep(reduce, expressionsOf(node.operation));
     if (!placement)
       placement = startSweep(reduce, expressionsOf(node.operation));
-    finishPlacement(*placement, joined(reduce.axes, reduce.reduced), expressionsOf(node.operation),
+    finishPlacement(*placement, concat(reduce.axes, reduce.reduced), expressionsOf(node.operation),
                     node.origins);
     auto &[slot, alignment, expressions] = *placement;
 
@@ -247,7 +247,7 @@ private:
   }
 
   void addScan(const Reduce &scan, const Node &node) {
-    const Exprs allAxes = joined(scan.axes, scan.reduced);
+    const Exprs allAxes = concat(scan.axes, scan.reduced);
     const AxisOrder order = orderFollowingLoads(scan.accumulators[0].next, allAxes);
     Slot &slot = startSerialGroup(
         {.axes = scan.axes, .reduced = scan.reduced, .sweeps = {scan.accumulators}}, node);
@@ -316,11 +316,11 @@ private:
           return false;
       return true;
     };
-    return join(joined(reduce.axes, reduce.reduced), expressions, sweepsSameRows);
+    return join(concat(reduce.axes, reduce.reduced), expressions, sweepsSameRows);
   }
 
   Placement startSweep(const Reduce &reduce, const Exprs &expressions) {
-    const Exprs allAxes = joined(reduce.axes, reduce.reduced);
+    const Exprs allAxes = concat(reduce.axes, reduce.reduced);
     const AxisOrder order = orderFollowingLoads(expressions[1], allAxes);
     AxisOrder outerOrder = order;
     std::erase_if(outerOrder, [&](size_t i) { return i >= reduce.axes.size(); });

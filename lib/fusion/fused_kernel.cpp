@@ -67,7 +67,7 @@ void coalesce(FusedKernel &kernel, Exprs &axes) {
 } // namespace
 
 Exprs FusedKernel::expressions() const {
-  return joined(expressionsOf(sweeps), expressionsOf(joined(stores, sweptStores)));
+  return concat(expressionsOf(sweeps), expressionsOf(concat(stores, sweptStores)));
 }
 
 void FusedKernel::change(const std::function<Expr(const Expr &)> &change) {
@@ -116,7 +116,7 @@ void FusedKernel::retype(const std::unordered_map<Value, Value> &replacements) {
 
 Expr FusedKernel::flops() const {
   const int64_t perStep =
-      matMul ? 2 : countOperations(joined(expressionsOf(sweeps), expressionsOf(sweptStores)));
+      matMul ? 2 : countOperations(concat(expressionsOf(sweeps), expressionsOf(sweptStores)));
   return product(extentsOf(axes)) *
          (product(extentsOf(reduced)) * perStep + countOperations(expressionsOf(stores)));
 }
@@ -137,7 +137,7 @@ void dropEmptyKernels(std::vector<FusedStep> &steps) {
 }
 
 Values valuesUsed(const FusedControl &control) {
-  Values used = joined(valuesRead(control.node), control.node.outputs);
+  Values used = concat(valuesRead(control.node), control.node.outputs);
   if (const auto *loop = control.node.as<Loop>()) {
     for (const auto &[initial, current, next] : loop->states)
       used.insert(used.end(), {initial, next});

@@ -98,7 +98,7 @@ void Group::addMember(Member member) {
 void Group::absorb(const Group &other) {
   for (const Member &member : other.members)
     addMember(member);
-  parts = joined(parts, other.parts);
+  parts = concat(parts, other.parts);
   addOperands(other.loaded);
   addOrigins(other.kernel.origins);
 }

@@ -47,7 +47,7 @@ class IdleWork {
 public:
   IdleWork(std::vector<FusedStep> &steps, const Values &outputs) {
     forEachKernel(steps, [&](const FusedKernel &kernel) {
-      for (const Store &store : joined(kernel.stores, kernel.sweptStores))
+      for (const Store &store : concat(kernel.stores, kernel.sweptStores))
         ++storeCounts[store.buffer];
     });
     pin(outputs);
@@ -82,14 +82,14 @@ private:
     std::erase_if(own, [](const Expr &symbol) { return symbol.isMeasured(); });
     // The kernel is only skipped if symbolsThatEmpty() will see the gates in the shrunk size.
     const bool staysVisible =
-        collect(joined(*given, {result.size()}), Op::Symbol).size() <= mostSymbolsTried;
+        collect(concat(*given, {result.size()}), Op::Symbol).size() <= mostSymbolsTried;
     const bool mayShrink =
         !kernel.matMul && storeCounts[result] == 1 && !result.size().isConstant() && staysVisible;
-    return mayShrink ? joined(own, without(*given, own)) : own;
+    return mayShrink ? concat(own, without(*given, own)) : own;
   }
 
   void survey(FusedKernel &kernel) {
-    const Stores stores = joined(kernel.stores, kernel.sweptStores);
+    const Stores stores = concat(kernel.stores, kernel.sweptStores);
     Gates gates;
     for (const Store &store : stores)
       gates = common(gates, gatesOf(store.buffer, kernel));

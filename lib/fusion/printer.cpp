@@ -34,7 +34,7 @@ std::string toString(const std::vector<FusedStep> &steps, int indent) {
     }
     const auto &kernel = std::get<FusedKernel>(step);
     Values written;
-    for (const Store &store : joined(kernel.stores, kernel.sweptStores))
+    for (const Store &store : concat(kernel.stores, kernel.sweptStores))
       written.push_back(store.buffer);
     text += fmt::format("kernel {}\n",
                         line(written, kernel.origins, loadedValues(kernel.expressions())));

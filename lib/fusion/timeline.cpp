@@ -40,7 +40,7 @@ std::vector<Timeline::Slot *> Timeline::writersOf(const Exprs &expressions) cons
   std::vector<Slot *> found;
   for (const Value &value : loadedValues(expressions))
     if (const auto entry = writers.find(value); entry != writers.end())
-      found = joined(std::move(found), entry->second);
+      found = concat(std::move(found), entry->second);
   return found;
 }
 

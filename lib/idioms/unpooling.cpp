@@ -33,7 +33,7 @@ void countThrough(const Shape &image, Node &unpool) {
   scatter.indices = unflatten(checked(indices(scatter.steps), product(image), problem), image);
   for (size_t axis = 0; axis < image.size(); ++axis)
     scatter.indices[axis] = checked(scatter.indices[axis], node->outputs[0].shape()[axis], problem);
-  node->inputs = joined({node->inputs[0]}, loadedValues(expressionsOf(scatter)));
+  node->inputs = concat({node->inputs[0]}, loadedValues(expressionsOf(scatter)));
 }
 
 } // namespace

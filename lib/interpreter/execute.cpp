@@ -35,7 +35,7 @@ Tensors compute(const Reduce &reduce, const Environment &environment) {
   for (const Accumulator &given : reduce.accumulators) {
     const Accumulator accumulator = reduce.accumulators.size() == 1 ? widened(given) : given;
     results.emplace_back(given.variable.dtype(),
-                         reduce.isRunning ? joined(extents, reducedExtents) : extents);
+                         reduce.isRunning ? concat(extents, reducedExtents) : extents);
     variables.push_back(accumulator.variable);
     initials.push_back(accumulator.initial);
     nexts.push_back(accumulator.next);
@@ -77,7 +77,7 @@ Tensors compute(const Reduce &reduce, const Environment &environment) {
 /// The rows of a matrix whose columns are the points of `reduced`.
 std::vector<double> rowsOf(const Expr &element, const Exprs &axes, const Exprs &reduced,
                            const Environment &environment) {
-  const Tensor rows = compute(Map{joined(axes, reduced), element}, environment);
+  const Tensor rows = compute(Map{concat(axes, reduced), element}, environment);
   std::vector<double> values(rows.size());
   for (int64_t i = 0; i < rows.size(); ++i)
     values[i] = rows.realAt(i);
@@ -139,7 +139,7 @@ Tensor concatenate(const Node &node, size_t axis, const Environment &environment
 }
 
 Tensor applyUpdates(const Scatter &scatter, const Value &base, const Environment &environment) {
-  const Exprs points = joined(scatter.axes, scatter.steps);
+  const Exprs points = concat(scatter.axes, scatter.steps);
   const Expr position = cast(DType::Int64, flatten(scatter.indices, base.shape()));
   const Tensor positions = compute(Map{points, position}, environment);
   const Tensor updates = compute(Map{points, scatter.update}, environment);

@@ -43,11 +43,11 @@ void bindInput(const Value &input, const Tensor &tensor, Environment &environmen
 std::optional<int64_t> largestResult(const Node &node) {
   Exprs mentioned = expressionsOf(node.operation);
   if (const auto *reduce = node.as<Reduce>())
-    mentioned = joined(mentioned, extentsOf(reduce->reduced));
+    mentioned = concat(mentioned, extentsOf(reduce->reduced));
   if (const auto *matMul = node.as<MatMul>())
-    mentioned = joined(mentioned, extentsOf(matMul->reduced));
+    mentioned = concat(mentioned, extentsOf(matMul->reduced));
   if (const auto *scatter = node.as<Scatter>())
-    mentioned = joined(mentioned, extentsOf(joined(scatter->axes, scatter->steps)));
+    mentioned = concat(mentioned, extentsOf(concat(scatter->axes, scatter->steps)));
   if (node.as<Loop>() || node.as<Measure>() || node.as<Requirement>() || node.as<Extern>() ||
       !collect(mentioned, Op::Symbol).empty())
     return std::nullopt;
@@ -76,11 +76,11 @@ bool takesTooLong(const Node &node) {
     return std::ranges::any_of(composite->body, takesTooLong);
   Shape extents;
   if (const auto *reduce = node.as<Reduce>())
-    extents = extentsOf(joined(reduce->axes, reduce->reduced));
+    extents = extentsOf(concat(reduce->axes, reduce->reduced));
   if (const auto *matMul = node.as<MatMul>())
-    extents = extentsOf(joined(matMul->axes, matMul->reduced));
+    extents = extentsOf(concat(matMul->axes, matMul->reduced));
   if (const auto *conv = node.as<Conv>())
-    extents = joined(conv->shape, extentsOf(conv->asMatMul().reduced));
+    extents = concat(conv->shape, extentsOf(conv->asMatMul().reduced));
   double steps = 1;
   for (const Expr &extent : extents)
     steps *= static_cast<double>(extent.bounds().max);

@@ -65,7 +65,7 @@ Map Gemm::inPanels(const Expr &part, int64_t width, int64_t run) const {
   const Expr panel = axis("panel", ceilDiv(columnCount(), width));
   const Expr within = axis("within", width * run);
   const Expr position = panel * width + within / run;
-  Map map{joined(joined(batches, {panel}), joined(reduced, {within})),
+  Map map{concat(batches, {panel}, reduced, {within}),
           guarded(position < columnCount(), valueAt(part, {column}, {position}), 0)};
   if (run > 1) {
     const Expr &last = reduced.back();
@@ -83,7 +83,7 @@ std::optional<Gemm> asGemm(const FusedKernel &kernel) {
   if (axes.empty())
     return std::nullopt;
 
-  const Exprs all = joined(kernel.axes, kernel.reduced);
+  const Exprs all = concat(kernel.axes, kernel.reduced);
   Gemm gemm{.column = axes.back(),
             .reduced = kernel.reduced,
             .lhs = substitute(kernel.matMul->lhs, all, indicesAlong(all)),
@@ -148,7 +148,7 @@ FusedKernel prepareLoops(FusedKernel kernel) {
   Substitution replacements;
   for (const Expr &load : collect(kernel.expressions(), Op::Load))
     if (load.source().constant() && dependsOn(load, last) && strideOf(offsetOf(load), last) != 1)
-      replacements[load] = rearranged(load, joined(kernel.reduced, kernel.axes));
+      replacements[load] = rearranged(load, concat(kernel.reduced, kernel.axes));
   kernel.change([&](const Expr &e) { return substitute(e, replacements); });
   return kernel;
 }

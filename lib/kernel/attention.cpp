@@ -13,7 +13,7 @@ namespace {
 
 /// Whether the kernel loads `value` at this offset, and nowhere else.
 bool readsOnlyAt(const FusedKernel &kernel, const Value &value, const Expr &offset) {
-  const Exprs axes = joined(kernel.axes, kernel.reduced);
+  const Exprs axes = concat(kernel.axes, kernel.reduced);
   return std::ranges::all_of(collect(kernel.expressions(), Op::Load), [&](const Expr &load) {
     return load.source() != value || substitute(offsetOf(load), axes, indicesAlong(axes)) == offset;
   });
@@ -29,16 +29,15 @@ bool linesUp(const FusedKernel &scores, const FusedKernel &given, const FusedKer
       first->columnCount().isMeasured() || product(extentsOf(sweep.reduced)) != last->depth())
     return false;
   const Store &stored = scores.stores[0];
-  const Expr inSweep = offsetAlong(joined(sweep.axes, sweep.reduced));
-  const Expr inMix = offsetAlong(joined(joined(last->batches, last->rows), last->reduced));
+  const Expr inSweep = offsetAlong(concat(sweep.axes, sweep.reduced));
+  const Expr inMix = offsetAlong(concat(last->batches, last->rows, last->reduced));
   const Value &weights = sweep.sweptStores[0].buffer;
   return stored.buffer.size() == weights.size() &&
          last->lhs == cast(DType::Float32, weights.at(inMix)) &&
-         stored.offset ==
-             offsetAlong(joined(joined(first->batches, first->rows), {first->column})) &&
+         stored.offset == offsetAlong(concat(first->batches, first->rows, {first->column})) &&
          product(extentsOf(scores.axes)) == weights.size() &&
          sweep.sweptStores[0].offset == inSweep &&
-         product(extentsOf(joined(sweep.axes, sweep.reduced))) == weights.size() &&
+         product(extentsOf(concat(sweep.axes, sweep.reduced))) == weights.size() &&
          readsOnlyAt(sweep, stored.buffer, inSweep) && readsOnlyAt(mix, weights, inMix) &&
          !std::ranges::contains(loadedValues({last->rhs}), weights);
 }
@@ -60,7 +59,7 @@ void chainWithin(std::vector<FusedStep> &steps, const UseCounts &uses,
         if (sweep->sweptStores.empty() || !linesUp(*scores, *sweep, mix))
           continue;
         FusedKernel chained = mix;
-        mergeOrigins(chained.origins, joined(scores->origins, sweep->origins));
+        mergeOrigins(chained.origins, concat(scores->origins, sweep->origins));
         chained.feeders = {*scores, coalesceAxes(*sweep)};
         if (argumentsFor(chained) > mostArguments || !canSchedule(chained))
           continue;
@@ -79,7 +78,7 @@ void chainWithin(std::vector<FusedStep> &steps, const UseCounts &uses,
     auto &kernel = std::get<FusedKernel>(step);
     if (kernel.matMul)
       chain(kernel);
-    if (const Stores stores = joined(kernel.stores, kernel.sweptStores);
+    if (const Stores stores = concat(kernel.stores, kernel.sweptStores);
         stores.size() == 1 && uses.at(stores[0].buffer) == 2)
       writers[stores[0].buffer] = &kernel;
   }

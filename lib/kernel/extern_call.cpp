@@ -29,7 +29,7 @@ Kernel kernelFor(const CudaSource &source, const Values &inputs, const Values &o
   kernel.body.push_back({Verbatim{source.body}});
 
   Exprs mentioned = source.sizes;
-  for (const Value &tensor : joined(inputs, outputs))
+  for (const Value &tensor : concat(inputs, outputs))
     mentioned.push_back(tensor.size());
   kernel.symbols = sizeArguments(mentioned);
   return kernel;

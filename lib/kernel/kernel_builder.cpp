@@ -130,7 +130,7 @@ void KernelBuilder::nest(std::string_view name, const Shape &extents,
       body(outer);
     else
       loop(
-          name, extents[outer.size()], [&](const Expr &i) { descend(joined(outer, {i})); }, kind);
+          name, extents[outer.size()], [&](const Expr &i) { descend(concat(outer, {i})); }, kind);
   };
   // An outer loop must not spin around an empty one.
   Expr hasSteps = true;

@@ -14,7 +14,7 @@ void computePoint(KernelBuilder &b, const Vectorizer &vectorize, const FusedKern
   const auto eachStep = [&](const std::function<void(const Exprs &, const Exprs &)> &body) {
     b.nest(
         "r", extentsOf(kernel.reduced),
-        [&](const Indices &step) { body(joined(names, kernel.reduced), joined(meanings, step)); },
+        [&](const Indices &step) { body(concat(names, kernel.reduced), concat(meanings, step)); },
         steps);
   };
 

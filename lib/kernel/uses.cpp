@@ -11,7 +11,7 @@ void addUses(const std::vector<FusedStep> &steps, UseCounts &uses) {
     Values used;
     if (const auto *kernel = std::get_if<FusedKernel>(&step)) {
       used = loadedValues(kernel->expressions());
-      for (const Store &store : joined(kernel->stores, kernel->sweptStores))
+      for (const Store &store : concat(kernel->stores, kernel->sweptStores))
         used.push_back(store.buffer);
     } else {
       const auto &control = std::get<FusedControl>(step);

@@ -22,20 +22,19 @@ struct HashAll {
 std::optional<Exprs> partsOf(const Node &primitive) {
   using Parts = std::optional<Exprs>;
   const auto ofProduct = [](const MatMul &matMul) -> Parts {
-    return joined(joined(matMul.axes, matMul.reduced), {matMul.lhs, matMul.rhs});
+    return concat(matMul.axes, matMul.reduced, {matMul.lhs, matMul.rhs});
   };
-  const Overloaded describe{[](const Map &map) -> Parts { return joined(map.axes, {map.value}); },
+  const Overloaded describe{[](const Map &map) -> Parts { return concat(map.axes, {map.value}); },
                             [](const Reduce &reduce) -> Parts {
-                              Exprs parts =
-                                  joined(joined(reduce.axes, reduce.reduced), {reduce.isRunning});
+                              Exprs parts = concat(reduce.axes, reduce.reduced, {reduce.isRunning});
                               for (const auto &[variable, initial, next] : reduce.accumulators)
                                 parts.insert(parts.end(), {variable, initial, next});
                               return parts;
                             },
                             ofProduct,
                             [&](const Conv &conv) { return ofProduct(conv.asMatMul()); },
-                            [&](const Concat &concat) -> Parts {
-                              Exprs parts{concat.axis};
+                            [&](const Concat &join) -> Parts {
+                              Exprs parts{join.axis};
                               for (const Value &input : primitive.inputs)
                                 parts.push_back(input(makeAxes("i", input.shape())));
                               return parts;
@@ -82,7 +81,7 @@ private:
       for (const Value &output : primitive.outputs) {
         const size_t position = positions.size() + 1;
         positions[output] = position;
-        const Exprs type = joined({position, std::to_underlying(output.dtype())}, output.shape());
+        const Exprs type = concat({position, std::to_underlying(output.dtype())}, output.shape());
         own[output] =
             placeholders.try_emplace(type, "own", output.dtype(), output.shape()).first->second;
       }

@@ -27,7 +27,7 @@ Passes standardPasses(const Passes &added) {
       {"extend-concats", "Builds each Concat on the one before", extendConcats},
       {"note-differences", "Remarks on nodes that ONNX Runtime runs otherwise", noteDifferences},
   };
-  return joined(joined(cleanUps, added), rewrites);
+  return concat(cleanUps, added, rewrites);
 }
 
 void runPasses(Graph &graph, const Passes &passes, PassLog &log) {

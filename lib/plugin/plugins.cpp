@@ -22,7 +22,7 @@ Path fileOf(const std::string &backend) {
   if (!std::ranges::contains(bundledPlugins(), backend))
     throw usageError("--backend: there is no back end '{}'", backend)
         .withNote(fmt::format("give the path of a plug-in, or one of {}",
-                              fmt::join(joined(bundledPlugins(), builtInBackends()), ", ")));
+                              fmt::join(concat(bundledPlugins(), builtInBackends()), ", ")));
   return bundleFolder() / (backend + ".so");
 }
 

@@ -34,7 +34,7 @@ public:
   }
 
   Steps compile(const Region &region) const override {
-    const Values ports = joined(region.inputs, region.outputs);
+    const Values ports = concat(region.inputs, region.outputs);
     const std::unordered_set<Value> boundary(ports.begin(), ports.end());
     std::vector<FusedStep> steps = fusion(region);
     if (options.absorbsScales)

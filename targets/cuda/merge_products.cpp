@@ -45,7 +45,7 @@ FusedKernel merged(const std::vector<FusedKernel *> &parts) {
     const Expr isOwn = (granule >= start / columnGranule) & (granule < end / columnGranule);
     const Expr position = (column - start) % own.extent();
     rhs = select(isOwn, valueAt(part->matMul->rhs, {own}, {position}), rhs);
-    whole.stores = joined(whole.stores, storesAt(part->stores, {own}, {position}, isOwn));
+    whole.stores = concat(whole.stores, storesAt(part->stores, {own}, {position}, isOwn));
     mergeOrigins(whole.origins, part->origins);
     start = end;
   }
@@ -87,7 +87,7 @@ void mergeWithin(std::vector<FusedStep> &steps, const Options &options) {
       }
       families[entry->second].members.push_back(kernel);
     }
-    for (const Store &store : joined(kernel->stores, kernel->sweptStores))
+    for (const Store &store : concat(kernel->stores, kernel->sweptStores))
       lastWrites[store.buffer] = position;
   }
 

@@ -66,7 +66,7 @@ public:
     if (const auto *control = std::get_if<FusedControl>(&step))
       return keep(valuesUsed(*control));
     const auto &kernel = std::get<FusedKernel>(step);
-    for (const FusedKernel &part : joined(kernel.feeders, {kernel})) {
+    for (const FusedKernel &part : concat(kernel.feeders, {kernel})) {
       if (isKeptInFp32(kernel.origins, options))
         keepAllOf(part);
       else
@@ -85,7 +85,7 @@ private:
 
   void keepAllOf(const FusedKernel &kernel) {
     keep(loadedValues(kernel.expressions()));
-    for (const Store &store : joined(kernel.stores, kernel.sweptStores))
+    for (const Store &store : concat(kernel.stores, kernel.sweptStores))
       kept.insert(store.buffer);
   }
 

@@ -26,7 +26,7 @@ TEST_CASE("a pointwise tail becomes the epilogue of its MatMul") {
   CHECK(kernelOps(model) == KernelOps{{"MatMul", "Add", "Add", "Relu"}});
   CHECK(kernelOps(model, nativeCpu().withoutFusion()) ==
         KernelOps{{"MatMul"}, {"Add"}, {"Add"}, {"Relu"}});
-  checkAgainstInterpreter(model, joined(allTargets(), {nativeCpu().withoutFusion()}));
+  checkAgainstInterpreter(model, concat(allTargets(), {nativeCpu().withoutFusion()}));
 }
 
 TEST_CASE("an epilogue reaches through a Reshape and a Transpose") {

@@ -50,7 +50,7 @@ Targets cpuTargets() {
           {"neon", {.vectors = host::VectorUnit::neon()}}};
 }
 
-Targets allTargets() { return joined(cpuTargets(), {simulatedCuda()}); }
+Targets allTargets() { return concat(cpuTargets(), {simulatedCuda()}); }
 
 nlohmann::json planOf(const Model &model, const TestTarget &target) {
   CompileOptions options = target.options;

@@ -78,7 +78,7 @@ std::vector<RoundTarget> roundTargets() {
                                {"neon-schedules", {.vectors = VectorUnit::neon()}}};
   for (const std::string &level : runnableLevels())
     cpu.push_back({level, {.cpu = level}});
-  return joined(cpu, gpu);
+  return concat(cpu, gpu);
 }
 
 std::vector<Case> casesOf(const Batch &batch, const RoundTarget &target) {
@@ -120,7 +120,7 @@ std::string checkCases(const std::vector<Case> &cases, const RoundTarget &target
   for (size_t run = 0; run < Case::runCount; ++run) {
     Tensors inputs;
     for (const Case &one : cases)
-      inputs = joined(std::move(inputs), one.runs.at(run).inputs);
+      inputs = concat(std::move(inputs), one.runs.at(run).inputs);
     const auto runWith = [&](Flush flush, int64_t threads, cuda::ThreadOrder order) {
       if (simulator)
         simulator->setOrder(order);

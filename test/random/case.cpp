@@ -61,7 +61,7 @@ void open(Draft &draft, const Step &step) {
 void ModelText::append(const ModelText &other) {
   for (const auto list :
        {&ModelText::inputs, &ModelText::literals, &ModelText::nodes, &ModelText::outputs})
-    this->*list = joined(std::move(this->*list), other.*list);
+    this->*list = concat(std::move(this->*list), other.*list);
   options.constants.insert(other.options.constants.begin(), other.options.constants.end());
   options.dimensions.insert(other.options.dimensions.begin(), other.options.dimensions.end());
 }

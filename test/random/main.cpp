@@ -36,7 +36,7 @@ struct Options {
 };
 
 std::string describe(const Error &error) {
-  return fmt::format("{}\n", fmt::join(joined({error.what()}, error.notes()), "\n"));
+  return fmt::format("{}\n", fmt::join(concat({error.what()}, error.notes()), "\n"));
 }
 
 class Round {
@@ -99,7 +99,7 @@ private:
 
   static ProcessResult start(const char *mode, const Batch &batch, const RoundTarget &target) {
     const std::string self = std::filesystem::read_symlink("/proc/self/exe");
-    return runProcess(joined({self, mode}, argumentsFor(batch, target)));
+    return runProcess(concat({self, mode}, argumentsFor(batch, target)));
   }
 
   /// Halves a batch that fails until it has the cases that do. Returns whether all passed.

@@ -59,7 +59,7 @@ Operand pad(Draft &draft, const Operand &x) {
   return draft.move(fmt::format("Pad<mode=\"{}\">", mode), {x, draft.integers(pads)});
 }
 
-Operand concat(Draft &draft, const Operand &x) {
+Operand concatenate(Draft &draft, const Operand &x) {
   const int64_t axis = draft.below(x.rank());
   Operands earlier = draft.values();
   std::erase_if(earlier, [&](const Operand &other) {
@@ -159,12 +159,12 @@ Operand filter(Draft &draft, const Operand &x) {
 } // namespace
 
 Steps movementSteps() {
-  const Types plainTypes = joined(numberTypes(), {DType::Bool});
+  const Types plainTypes = concat(numberTypes(), {DType::Bool});
   return {{"reshape", reshape, 4, allTypes(), 1, 4},
           {"transpose", transpose, 5, allTypes(), 2, 4},
           {"slice", slice, 3, plainTypes},
           {"pad", pad, 3, allTypes()},
-          {"concat", concat, 3, plainTypes},
+          {"concat", concatenate, 3, plainTypes},
           {"split", split, 1, plainTypes},
           {"repeat", repeat, 2, plainTypes},
           {"gather", gather, 3, plainTypes},

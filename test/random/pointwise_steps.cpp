@@ -155,7 +155,7 @@ Operand dequantize(Draft &draft, const Operand &x, std::optional<int64_t> axis) 
 }
 
 Steps pointwiseSteps() {
-  const Types plainTypes = joined(numberTypes(), {DType::Bool, DType::Bool});
+  const Types plainTypes = concat(numberTypes(), {DType::Bool, DType::Bool});
   return {{"unary", unary, 5, plainTypes},
           {"function", function, 5, floatTypes()},
           {"function of a positive", functionOfPositive, 2, floatTypes()},

@@ -53,8 +53,8 @@ Operand matMul(Draft &draft, const Operand &x) {
   const Shape batch = draft.oneIn(3) ? batchOf(x) : Shape{};
   if (draft.oneIn(5))
     return multiplyMatrices(
-        draft, x, swapLastAxes(draft, draft.fresh(x.type, joined(batch, {width, depth}))));
-  return multiplyMatrices(draft, x, draft.fresh(x.type, joined(batch, {depth, width})));
+        draft, x, swapLastAxes(draft, draft.fresh(x.type, concat(batch, {width, depth}))));
+  return multiplyMatrices(draft, x, draft.fresh(x.type, concat(batch, {depth, width})));
 }
 
 Operand gemm(Draft &draft, const Operand &x) {
@@ -88,7 +88,7 @@ Convolution randomConvolution(Draft &draft, const Operand &x) {
   const int64_t filters =
       groups == 1 ? anyWidth(draft, x, taps) : groups * draft.pick({1, 1, 2, 5});
   return {fmt::format("<{},group={}>", window.attributes, groups),
-          joined({filters, channels / groups}, toShape(window.kernel)), channels / groups * taps};
+          concat({filters, channels / groups}, toShape(window.kernel)), channels / groups * taps};
 }
 
 Operand convolve(Draft &draft, const Operand &x, const Convolution &conv, const Operand &filter) {
@@ -119,7 +119,7 @@ Operand convolution(Draft &draft, const Operand &x) {
 Operand transposedConvolution(Draft &draft, const Operand &x) {
   const SlidingWindow window = randomWindow(draft, x);
   const int64_t taps = elementCount(window.kernel);
-  const Shape shape = joined({x.shape[1], anyWidth(draft, x, 4 * taps)}, toShape(window.kernel));
+  const Shape shape = concat({x.shape[1], anyWidth(draft, x, 4 * taps)}, toShape(window.kernel));
   const Operand filter = draft.fresh(x.type, shape);
   return draft.compute(fmt::format("ConvTranspose<{}>", window.attributes), {x, filter},
                        sumOfProducts(draft, x, filter, draft.most(x.shape[1]) * taps));
@@ -157,8 +157,8 @@ Operand quantizedProduct(Draft &draft, const Operand &x) {
 Operand attention(Draft &draft, const Operand &x) {
   const Expr keys = draft.maybeDynamic(anyWidth(draft, x, 2));
   const Expr width = draft.oneIn(2) ? x.shape.back() : draft.edgeExtent(129);
-  const Operand k = draft.input(x.type, joined(batchOf(x), {keys, x.shape.back()}), {-1, 1, 1});
-  const Operand v = draft.input(x.type, joined(batchOf(x), {keys, width}));
+  const Operand k = draft.input(x.type, concat(batchOf(x), {keys, x.shape.back()}), {-1, 1, 1});
+  const Operand v = draft.input(x.type, concat(batchOf(x), {keys, width}));
   Operand scores = multiplyMatrices(draft, x, swapLastAxes(draft, k));
   scores = multiply(draft, scores, draft.scalar(x.type, 0.25));
   if (draft.oneIn(2))
@@ -176,7 +176,7 @@ Operand attention(Draft &draft, const Operand &x) {
 } // namespace
 
 Steps productSteps() {
-  const Types types = joined(floatTypes(), {DType::Int32, DType::Int64});
+  const Types types = concat(floatTypes(), {DType::Int32, DType::Int64});
   return {{"MatMul", matMul, 12, types, 1, 3},
           {"Gemm", gemm, 3, types, 2, 2},
           {"Conv", convolution, 10, floatTypes(), 3, 4},

@@ -129,7 +129,7 @@ Steps reductionSteps() {
           {"running sum", runningSum, 1, numberTypes()},
           {"softmax", softmaxOrItsLog, 4, floatTypes()},
           {"normalize", normalize, 4, floatTypes(), 1, 4},
-          {"pool", pool, 4, joined(floatTypes(), {DType::Int8, DType::UInt8}), 3, 4}};
+          {"pool", pool, 4, concat(floatTypes(), {DType::Int8, DType::UInt8}), 3, 4}};
 }
 
 } // namespace modelc::test

@@ -23,7 +23,7 @@ Types allTypes() {
 
 const Steps &allSteps() {
   static const Steps steps =
-      joined(joined(pointwiseSteps(), movementSteps()), joined(reductionSteps(), productSteps()));
+      concat(pointwiseSteps(), movementSteps(), reductionSteps(), productSteps());
   return steps;
 }
 

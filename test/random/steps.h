@@ -9,7 +9,7 @@ namespace modelc::test {
 using Types = std::vector<DType>;
 Types floatTypes();
 Types integerTypes();
-inline Types numberTypes() { return joined(floatTypes(), integerTypes()); }
+inline Types numberTypes() { return concat(floatTypes(), integerTypes()); }
 Types allTypes();
 
 struct Step {

@@ -59,14 +59,14 @@ const std::vector<std::string> arithmetic{"Add", "Sub", "Mul",   "Div",  "Mod<fm
 } // namespace
 
 TEST_CASE("integer operations, with overflow and division by 0 and -1") {
-  const auto binary = joined(arithmetic, {"Mod", "BitwiseAnd", "BitwiseOr", "BitwiseXor"});
+  const auto binary = concat(arithmetic, {"Mod", "BitwiseAnd", "BitwiseOr", "BitwiseXor"});
   ModelWriter writer;
   for (const std::string &type : signedTypes)
     addOperations(writer, type, {"Neg", "Abs", "Sign", "BitwiseNot"}, binary);
   for (const std::string &type : unsignedTypes)
     addOperations(
         writer, type, {"Sign", "BitwiseNot"},
-        joined(binary, {R"(BitShift<direction="LEFT">)", R"(BitShift<direction="RIGHT">)"}));
+        concat(binary, {R"(BitShift<direction="LEFT">)", R"(BitShift<direction="RIGHT">)"}));
   addOperations(writer, "bool", {"Not"}, {"And", "Or", "Xor", "Equal"});
   checkOnEdgeValues(writer);
 }
@@ -87,8 +87,7 @@ TEST_CASE("casts between all element types") {
   for (const int code : {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16})
     casts.push_back(fmt::format("Cast<to={}>", code));
   ModelWriter writer;
-  for (const std::string &type :
-       joined(joined(signedTypes, unsignedTypes), joined(floatTypes, {"bool"})))
+  for (const std::string &type : concat(signedTypes, unsignedTypes, floatTypes, {"bool"}))
     addOperations(writer, type, casts, {});
   checkOnEdgeValues(writer);
 }

@@ -89,7 +89,7 @@ TEST_CASE("dequantized operands are multiplied as integers, and their weights st
     CHECK(plan["remarks"].empty());
     CHECK(plan["memory"]["weights_bytes"] < 1.2 * ((32 * 16 * 9) + (64 * 96)));
   }
-  check(model, joined(allTargets(),
+  check(model, concat(allTargets(),
                       {nativeCpu().without("integer-products"), nativeCpu().withoutFusion()}));
 }
 

@@ -120,7 +120,7 @@ void CompileCommand::settleOptions(const CLI::App &command) {
 }
 
 void CompileCommand::run() {
-  std::vector<Path> sources = joined(joined({model}, bindings.files()), options.plugins.files());
+  std::vector<Path> sources = concat({model}, bindings.files(), options.plugins.files());
   std::string graphJson;
   // If nothing reads the log any longer, dying of that would leave temporary files.
   const auto onBrokenPipe = std::signal(SIGPIPE, SIG_IGN);

@@ -22,7 +22,7 @@ struct ListCommand {
     } else {
       std::set<std::string> listed;
       for (const std::string &name :
-           joined(joined(plugins.backendNames(), bundledPlugins()), builtInBackends()))
+           concat(plugins.backendNames(), bundledPlugins(), builtInBackends()))
         if (listed.insert(name).second)
           fmt::println("{}", name);
     }

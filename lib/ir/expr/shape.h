@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/expr/value.h"
+#include "support/concat.h"
 
 namespace modelc {
 
@@ -20,11 +21,5 @@ Indices indicesAlong(const Exprs &axes);
 /// The row-major position of an element, and the reverse.
 Expr flatten(const Indices &indices, const Shape &shape);
 Indices unflatten(const Expr &position, const Shape &shape);
-
-/// One list after another.
-template <class T> std::vector<T> joined(std::vector<T> first, const std::vector<T> &second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 } // namespace modelc

@@ -105,7 +105,7 @@ Value Builder::reshape(const Value &x, const Shape &shape) {
   return map(shape, [&](const Indices &at) { return x(unflatten(flatten(at, shape), x.shape())); });
 }
 
-Value Builder::concat(const Values &parts, size_t axis) {
+Value Builder::concatenate(const Values &parts, size_t axis) {
   Shape shape = parts.front().shape();
   shape[axis] = 0;
   for (const Value &part : parts)
@@ -179,7 +179,7 @@ Value Builder::conv(const Shape &shape, const Value &image, const Value &filter,
 Value Builder::scan(const Shape &shape, const std::function<Accumulator(const Indices &)> &step) {
   const Value totals = reduce({shape.begin(), shape.end() - 1}, {shape.back()},
                               [&](const Indices &at, const Indices &position) {
-                                return std::vector{step(joined(at, position))};
+                                return std::vector{step(concat(at, position))};
                               })[0];
   std::get<Reduce>(nodes.back().operation).isRunning = true;
   return nodes.back().outputs[0] = Value(totals.name(), totals.dtype(), shape);
@@ -192,7 +192,7 @@ Value Builder::scatter(const Value &base, const Shape &independent, const Shape 
   auto [indices, value] = update(indicesAlong(scatter.axes), indicesAlong(scatter.steps));
   scatter.indices = std::move(indices);
   scatter.update = cast(base.dtype(), value);
-  Values inputs = joined({base}, loadedValues(expressionsOf(scatter)));
+  Values inputs = concat({base}, loadedValues(expressionsOf(scatter)));
   return append(std::move(scatter), std::move(inputs),
                 Value(freshName(), base.dtype(), base.shape()));
 }

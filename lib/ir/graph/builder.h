@@ -26,7 +26,7 @@ public:
   /// The caller checks that the sizes agree.
   Value reshape(const Value &x, const Shape &shape);
   /// The caller checks that the types and the other extents agree.
-  Value concat(const Values &parts, size_t axis);
+  Value concatenate(const Values &parts, size_t axis);
 
   /// Combines elements with Add, Mul, Min or Max. Widen half types first.
   Value reduce(Op combiner, const Shape &shape, const Shape &reduced, const Step<Expr> &element);

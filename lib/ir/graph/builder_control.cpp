@@ -46,7 +46,7 @@ Values resultsOfBody(const Loop &loop) {
   for (const Loop::Stack &stack : loop.stacks)
     results.push_back(stack.slice);
   for (const auto &symbol : loop.symbols)
-    results = joined(std::move(results), tokensIn({symbol.next}));
+    results = concat(std::move(results), tokensIn({symbol.next}));
   return results;
 }
 
@@ -140,7 +140,7 @@ std::optional<Builder::LoopValues> Builder::tryLoop(const Expr &tripCount,
                                     printable(origin.name), origin.opType)});
       extent = last;
     }
-    results.stacks.emplace_back(freshName(), slice.dtype(), joined({tripsMade}, shape));
+    results.stacks.emplace_back(freshName(), slice.dtype(), concat({tripsMade}, shape));
     loop.stacks.push_back({copy(slice), results.stacks.back()});
   }
   loop.body = std::exchange(nodes, std::move(outerNodes));
@@ -148,7 +148,7 @@ std::optional<Builder::LoopValues> Builder::tryLoop(const Expr &tripCount,
     return std::nullopt;
   removeUnusedNodes(loop.body, resultsOfBody(loop));
 
-  Node node{std::move(loop), {}, joined(joined(results.states, results.stacks), {token}), {origin}};
+  Node node{std::move(loop), {}, concat(results.states, results.stacks, {token}), {origin}};
   node.inputs = valuesRead(node);
   nodes.push_back(std::move(node));
   return results;
@@ -178,8 +178,8 @@ Values Builder::branch(const Expr &condition, const std::function<Values()> &the
     for (size_t a = 1; a < first[i].rank(); ++a)
       shape.push_back(select(condition, first[i].shape()[a], second[i].shape()[a]));
     results.push_back(map(shape, [&](const Indices &at) {
-      return guarded(condition, first[i](joined({0}, at)),
-                     predicated(!condition, second[i](joined({0}, at))));
+      return guarded(condition, first[i](concat({0}, at)),
+                     predicated(!condition, second[i](concat({0}, at))));
     }));
   }
   return results;

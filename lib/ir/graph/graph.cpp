@@ -40,15 +40,15 @@ std::vector<Node> *mutableBodyOf(Node &node) {
 /// Everything in a primitive or in a loop's header that may mention a symbol.
 Exprs symbolicParts(const Node &node) {
   Exprs parts = expressionsOf(node.operation);
-  for (const Value &value : joined(node.inputs, node.outputs))
-    parts = joined(std::move(parts), value.shape());
+  for (const Value &value : concat(node.inputs, node.outputs))
+    parts = concat(std::move(parts), value.shape());
   const Overloaded extras{
       [](const Reduce &reduce) { return extentsOf(reduce.reduced); },
       [](const MatMul &matMul) { return extentsOf(matMul.reduced); },
       [](const Conv &conv) {
-        return joined(extentsOf(conv.image.axes), extentsOf(conv.filter.axes));
+        return concat(extentsOf(conv.image.axes), extentsOf(conv.filter.axes));
       },
-      [](const Scatter &scatter) { return extentsOf(joined(scatter.axes, scatter.steps)); },
+      [](const Scatter &scatter) { return extentsOf(concat(scatter.axes, scatter.steps)); },
       [](const Requirement &requirement) { return Exprs{requirement.condition}; },
       [](const Loop &loop) {
         Exprs header{loop.tripCount, loop.keepGoing};
@@ -57,7 +57,7 @@ Exprs symbolicParts(const Node &node) {
         return header;
       },
       [](const auto &) { return Exprs{}; }};
-  return joined(std::move(parts), std::visit(extras, node.operation));
+  return concat(std::move(parts), std::visit(extras, node.operation));
 }
 
 bool hasRequirement(const Node &node) {

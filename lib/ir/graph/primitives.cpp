@@ -45,9 +45,9 @@ MatMul Conv::asMatMul() const {
   const Shape filterShape = extentsOf(filter.axes);
   Shape outer{shape[0]};
   outer.insert(outer.end(), shape.begin() + 2, shape.end());
-  const Exprs axes = makeAxes("i", joined(outer, {groups, shape[1] / groups}));
+  const Exprs axes = makeAxes("i", concat(outer, {groups, shape[1] / groups}));
   const Exprs reduced =
-      makeAxes("r", joined(Shape(filterShape.begin() + 2, filterShape.end()), {filterShape[1]}));
+      makeAxes("r", concat(Shape(filterShape.begin() + 2, filterShape.end()), {filterShape[1]}));
 
   const Indices result = resultIndices(axes);
   const Indices taps = indicesAlong(reduced);

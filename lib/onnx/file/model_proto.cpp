@@ -230,7 +230,7 @@ private:
       }
       node.reads = node.inputs;
       for (const auto &[name, graph] : node.subgraphs)
-        node.reads = joined(std::move(node.reads), outerNames(*graph));
+        node.reads = concat(std::move(node.reads), outerNames(*graph));
       nodes.push_back(std::move(node));
     }
     return nodes;

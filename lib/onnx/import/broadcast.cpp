@@ -76,7 +76,7 @@ Expr broadcastExtent(const Expr &a, const Expr &b, const SizeFacts &facts) {
 }
 
 Shape withRank(const Shape &shape, size_t rank) {
-  return joined(Shape(rank - shape.size(), 1), shape);
+  return concat(Shape(rank - shape.size(), 1), shape);
 }
 
 } // namespace

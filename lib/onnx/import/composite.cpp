@@ -76,13 +76,13 @@ ImportedNode makeComposite(OpContext &op, const Origin &origin, const Attributes
   results.resize(std::min(results.size(), op.outputCount()));
   Values outputs = claimOutputs(op, body, results);
   outputs.resize(std::max(outputs.size(), op.outputCount()));
-  body = joined(std::move(body), op.takeNodes());
-  removeUnusedNodes(body, joined(outputs, tokensOf(body, results)));
+  body = concat(std::move(body), op.takeNodes());
+  removeUnusedNodes(body, concat(outputs, tokensOf(body, results)));
   if (body.empty())
     return {results};
 
   const bool hasHiddenOperands =
-      op.hasSubgraph() || std::ranges::any_of(joined(op.operands(), results), isHidden);
+      op.hasSubgraph() || std::ranges::any_of(concat(op.operands(), results), isHidden);
   Node node{Composite{origin.opType, attributes, std::move(body), op.defaultOpset(), op.mayFold(),
                       hasHiddenOperands},
             op.inputs(),

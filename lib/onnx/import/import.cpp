@@ -76,7 +76,7 @@ using Results = std::optional<Operands>;
 Block importBlock(const Destination &outer, const Expr &iteration, const Expr &condition,
                   const std::function<Operands(const Destination &)> &import) {
   Section section{.measured = outer.section.measured,
-                  .iterations = joined(outer.section.iterations, {iteration}),
+                  .iterations = concat(outer.section.iterations, {iteration}),
                   .facts = outer.section.facts,
                   .assumptions = outer.section.assumptions,
                   .sharedAxes = outer.section.sharedAxes};
@@ -99,7 +99,7 @@ public:
     graph.name = model.name;
     graph.inputs = inputs.fed;
     Scope scope;
-    for (const Value &value : joined(inputs.fed, inputs.constants))
+    for (const Value &value : concat(inputs.fed, inputs.constants))
       scope.define(value.name(), value);
     Section section{.sharedAxes = inputs.sharedAxes};
     try {
@@ -126,7 +126,7 @@ public:
     Section section;
     importNodes(model.graph, model.graph.opsets, scope, {graph.nodes, section});
     unknownOperands.report(graph.inputs);
-    graph.requirements = joined(std::move(graph.requirements), section.requirements);
+    graph.requirements = concat(std::move(graph.requirements), section.requirements);
     return scope.find(model.graph.outputs);
   }
 

@@ -31,7 +31,7 @@ class Writer {
 public:
   explicit Writer(const Plan &plan) : plan(plan), formulas(plan) {
     // Ports keep their names; another value whose name is taken gets a suffix.
-    for (const Buffer &port : joined(plan.inputs, plan.outputs))
+    for (const Buffer &port : concat(plan.inputs, plan.outputs))
       takenNames.insert(names[port.value] = port.value.name());
     addSteps(plan.steps, 1);
   }
@@ -144,7 +144,7 @@ private:
     const auto variant = [&](const Variant &v) { return describeVariant(v, step.device); };
     const auto name = [&](const Value &value) { return nameOf(value); };
     Expr bytes = 0;
-    for (const Value &value : joined(call.inputs(), call.outputs()))
+    for (const Value &value : concat(call.inputs(), call.outputs()))
       bytes = bytes + value.bytes();
     flops = flops + call.flops * repeats;
     kernels.push_back({{"name", call.variants.back().kernel.name},

@@ -112,7 +112,7 @@ std::vector<Call> scheduleAttention(const FusedKernel &given, VectorUnit unit) {
   const FusedKernel &first = kernel.feeders[0];
   PreparedGemm scores = prepareGemm(first, *asGemm(first), unit);
   PreparedGemm mix = prepareGemm(kernel, *asGemm(kernel), unit);
-  std::vector<Call> calls = joined(std::exchange(scores.calls, {}), std::exchange(mix.calls, {}));
+  std::vector<Call> calls = concat(std::exchange(scores.calls, {}), std::exchange(mix.calls, {}));
   const auto build = [&](bool isOneRow) {
     return AttentionSchedule(kernel, scores, mix, unit).build(isOneRow);
   };

@@ -144,10 +144,10 @@ public:
       if (!isFloat(e.dtype()) || !seen.insert(e).second)
         continue;
       if (e.op() != Op::Load) {
-        pending = joined(std::move(pending), operandsPassingZero(e));
+        pending = concat(std::move(pending), operandsPassingZero(e));
         continue;
       }
-      pending = joined(std::move(pending), std::exchange(sources[e.source()], {}));
+      pending = concat(std::move(pending), std::exchange(sources[e.source()], {}));
       mergeOrigins(found, convolutions[e.source()]);
     }
     return found;
@@ -156,7 +156,7 @@ public:
 private:
   void addTests(const Exprs &roots) {
     const auto add = [&](const Expr &e) {
-      pending = joined(std::move(pending), operandsTestedForZero(e));
+      pending = concat(std::move(pending), operandsTestedForZero(e));
     };
     std::ranges::for_each(roots, add);
     visit(roots, [&](const Expr &e) {

@@ -45,34 +45,34 @@ private:
   void emitBlock(const Indices &row, const Expr &start, int64_t pixels) {
     forEachVector(
         b, vectorize, kernel.axes.back().extent(), [&](const Expr &channel, const Expr &active) {
-          const Exprs names = joined(kernel.axes, {sum.variable});
+          const Exprs names = concat(kernel.axes, {sum.variable});
           Exprs sums;
           std::vector<Exprs> meanings;
           for (int64_t p = 0; p < pixels; ++p) {
             sums.push_back(b.declare("acc", vectorize(sum.initial)));
             meanings.push_back(
-                joined(row, {start + p, channel, extract(sums.back(), vectorize.lane())}));
+                concat(row, {start + p, channel, extract(sums.back(), vectorize.lane())}));
           }
           b.loop("line", kernel.reduced[0].extent(), [&](const Expr &line) {
             const auto addLine = [&](const Expr &next) {
               for (int64_t tap = 0; tap < *kernel.reduced[1].extent().asInteger(); ++tap) {
                 Exprs updates;
                 for (const Exprs &pixel : meanings)
-                  updates.push_back(vectorize(valueAt(next, joined(names, kernel.reduced),
-                                                      joined(pixel, {line, tap}), active)));
+                  updates.push_back(vectorize(valueAt(next, concat(names, kernel.reduced),
+                                                      concat(pixel, {line, tap}), active)));
                 b.assign(sums, std::move(updates));
               }
             };
             const Expr isInside = std::ranges::fold_left(rowTests, Expr(true), std::bit_and());
             b.when(
-                valueAt(isInside, joined(names, kernel.reduced), joined(meanings[0], {line, 0})),
+                valueAt(isInside, concat(names, kernel.reduced), concat(meanings[0], {line, 0})),
                 [&] { addLine(substitute(sum.next, rowTests, Exprs(rowTests.size(), true))); },
                 [&] { addLine(sum.next); });
           });
 
           Stores stores;
           for (int64_t p = 0; p < pixels; ++p) {
-            stores = joined(std::move(stores),
+            stores = concat(std::move(stores),
                             vectorize(storesAt(kernel.stores, names, meanings[p], active)));
             if ((p + 1) % vectorsInLockstep == 0 || p + 1 == pixels)
               b.write(std::exchange(stores, {}));

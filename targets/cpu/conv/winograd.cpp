@@ -118,7 +118,7 @@ Exprs alongBothAxes(const Exprs &square, int64_t side,
   }
   Exprs result;
   for (const Exprs &row : rows)
-    result = joined(std::move(result), transform(row));
+    result = concat(std::move(result), transform(row));
   return result;
 }
 
@@ -136,7 +136,7 @@ public:
     std::vector<Call> calls;
     const auto add = [&](const char *name, FusedKernel step) {
       step.origins = kernel.origins;
-      calls = joined(std::move(calls), schedule(step, unit));
+      calls = concat(std::move(calls), schedule(step, unit));
       for (Variant &variant : calls.back().variants)
         variant.kernel.name = name;
     };
@@ -171,7 +171,7 @@ private:
       pixels.push_back(
           guarded(inside, recombineOffsets(conv.image.at({tiles[0], channel, y, x})), 0));
     }
-    FusedKernel step{.axes = joined(tiles, {channel})};
+    FusedKernel step{.axes = concat(tiles, {channel})};
     for (const Expr &value :
          alongBothAxes(pixels, side, std::bind_front(&Transform::ofImage, transform)))
       step.stores.push_back(
@@ -181,7 +181,7 @@ private:
 
   /// [point, channel, filter].
   Value evaluateFilter() const {
-    const Tensor filter = evaluate(Map{joined(gemm.reduced, {gemm.column}), gemm.rhs});
+    const Tensor filter = evaluate(Map{concat(gemm.reduced, {gemm.column}), gemm.rhs});
     const int64_t count = filter.size() / (taps * taps);
     Tensor result(DType::Float32, {side * side, count});
     const auto *from = reinterpret_cast<const float *>(filter.bytes().data());
@@ -223,7 +223,7 @@ private:
       values.push_back(products.at(offsetIn(products, point, tileNumber(), filter)));
     const Exprs results =
         alongBothAxes(values, side, std::bind_front(&Transform::ofProducts, transform));
-    FusedKernel step{.axes = joined(tiles, {filter})};
+    FusedKernel step{.axes = concat(tiles, {filter})};
     for (int64_t i = 0; i < std::ssize(results); ++i) {
       const Expr y = tiles[1] * transform.outputs() + i / transform.outputs();
       const Expr x = tiles[2] * transform.outputs() + i % transform.outputs();

@@ -18,7 +18,7 @@ constexpr int64_t fewestParallelTiles = 8;
 
 /// The whole right operand stays in cache while the rows pass by once.
 void streamRows(KernelBuilder &b, const Gemm &gemm, TiledGemm &tiles) {
-  const Shape extents = joined(extentsOf(gemm.batches), {tiles.tileCount()});
+  const Shape extents = concat(extentsOf(gemm.batches), {tiles.tileCount()});
   forEachInParallel(b, extents, tiles.cyclesPerTile() * tiles.panelCount(), [&](const Indices &at) {
     b.loop("panel", tiles.panelCount(), [&](const Expr &panel) {
       tiles.emit({{at.begin(), at.end() - 1}, at.back(), panel});
@@ -32,7 +32,7 @@ void streamPanels(KernelBuilder &b, const Gemm &gemm, TiledGemm &tiles) {
       max(cacheBudgetBytes / max(gemm.depth() * byteSize(gemm.lhs.dtype()), 1), fewestRowsPerBlock);
   const Expr blocks = ceilDiv(gemm.rowCount(), rowsPerBlock);
   const Expr tilesPerBlock = ceilDiv(tiles.tileCount(), max(blocks, 1));
-  const Shape extents = joined(extentsOf(gemm.batches), {blocks, tiles.panelCount()});
+  const Shape extents = concat(extentsOf(gemm.batches), {blocks, tiles.panelCount()});
   forEachInParallel(b, extents, tiles.cyclesPerTile() * tilesPerBlock, [&](const Indices &at) {
     const Expr first = b.let("first", at[at.size() - 2] * tilesPerBlock);
     b.loop("tile", min(tilesPerBlock, tiles.tileCount() - first), [&](const Expr &index) {
@@ -74,7 +74,7 @@ PreparedGemm prepareGemm(const FusedKernel &kernel, Gemm gemm, VectorUnit unit) 
   std::vector<Call> calls;
   for (const std::optional<FusedKernel> &preparation : {copying, panels.packing})
     if (preparation)
-      calls = joined(std::move(calls), schedule(*preparation, unit));
+      calls = concat(std::move(calls), schedule(*preparation, unit));
   return {std::move(gemm), panels, tile, std::move(calls)};
 }
 

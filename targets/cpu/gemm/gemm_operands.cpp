@@ -86,9 +86,9 @@ std::optional<FusedKernel> makeLhsPlain(Gemm &gemm, const FusedKernel &kernel) {
   if (kernel.conv && !gemm.isSwapped)
     return padImage(gemm, kernel);
 
-  Exprs axes = joined(gemm.batches, gemm.rows);
+  Exprs axes = concat(gemm.batches, gemm.rows);
   std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(gemm.lhs, axis); });
-  const Map map{joined(axes, gemm.reduced), narrowed(gemm.lhs)};
+  const Map map{concat(axes, gemm.reduced), narrowed(gemm.lhs)};
   const Value result = temporaryFor(map, kernel, "lhs");
   gemm.lhs = result.at(flatten(indicesAlong(map.axes), result.shape()));
   return kernelFor(map, result, kernel.origins);

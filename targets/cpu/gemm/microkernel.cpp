@@ -45,7 +45,7 @@ Shape TiledGemm::runExtents() const {
 }
 
 Expr TiledGemm::panelSize() const { return product(runExtents()) * run * tile.width(); }
-Exprs TiledGemm::outerAxes() const { return joined(gemm.batches, gemm.rows); }
+Exprs TiledGemm::outerAxes() const { return concat(gemm.batches, gemm.rows); }
 
 Expr TiledGemm::cyclesPerTile() const {
   return product(runExtents()) * std::lround(tile.cyclesPerStep()) +
@@ -71,7 +71,7 @@ void TiledGemm::emit(const Place &place, int height) {
     Expr row = place.tile * tile.rows + r;
     if (!(gemm.rowCount() % tile.rows).isConstant())
       row = b.let("row", min(row, gemm.rowCount() - 1));
-    rows.push_back(joined(place.batch, unflatten(row, extentsOf(gemm.rows))));
+    rows.push_back(concat(place.batch, unflatten(row, extentsOf(gemm.rows))));
   }
   const Exprs sums = accumulate(place, rows);
 
@@ -115,12 +115,12 @@ Exprs TiledGemm::accumulate(const Place &place, const std::vector<Indices> &rows
     const Expr rounds = extents.back() / unrolledSteps;
     b.loop("round", rounds, [&](const Expr &round) {
       prefetchNextPanel(place, panelStart,
-                        flatten(joined(outer, {round * unrolledSteps}), extents));
+                        flatten(concat(outer, {round * unrolledSteps}), extents));
       for (int u = 0; u < unrolledSteps; ++u)
-        step(joined(outer, {round * unrolledSteps + u}));
+        step(concat(outer, {round * unrolledSteps + u}));
     });
     b.loop("k", extents.back() % unrolledSteps,
-           [&](const Expr &k) { step(joined(outer, {rounds * unrolledSteps + k})); });
+           [&](const Expr &k) { step(concat(outer, {rounds * unrolledSteps + k})); });
   });
   return sums;
 }
@@ -135,8 +135,8 @@ Expr TiledGemm::rhsVector(const Place &place, int vector, const Indices &depth,
   const Expr stored = variable("stored", panels.part.dtype());
   const Expr widened =
       valueAt(substitute(gemm.rhs, {panels.part}, {stored}),
-              joined(joined(gemm.batches, gemm.reduced), {gemm.column}),
-              joined(joined(place.batch, unflatten(position, extentsOf(gemm.reduced))), {column}),
+              concat(gemm.batches, gemm.reduced, {gemm.column}),
+              concat(place.batch, unflatten(position, extentsOf(gemm.reduced)), {column}),
               column < gemm.columnCount());
   const Expr loaded = cast(stored.dtype(), panels.value.at(offset + within));
   return overRun(cast(gemm.lhs.dtype(), substitute(widened, {stored}, {loaded})));
@@ -164,13 +164,13 @@ void TiledGemm::prefetchNextPanel(const Place &place, const Expr &panelStart,
 void TiledGemm::emitEpilogue(const std::vector<Indices> &rows, const Exprs &sums, const Expr &panel,
                              const Expr &columnsInPanel) {
   const Vectorizer vectorize(tile.lanes, VectorStyle::Simd);
-  const Exprs names = joined(outerAxes(), {gemm.column, gemm.result});
+  const Exprs names = concat(outerAxes(), {gemm.column, gemm.result});
   Stores stores;
   for (size_t i = 0; i < sums.size(); ++i) {
     const Expr column = (i % tile.vectors * tile.lanes) + vectorize.lane();
-    const Exprs meanings = joined(rows[i / tile.vectors], {panel * tile.width() + column,
+    const Exprs meanings = concat(rows[i / tile.vectors], {panel * tile.width() + column,
                                                            extract(sums[i], vectorize.lane())});
-    stores = joined(std::move(stores),
+    stores = concat(std::move(stores),
                     vectorize(storesAt(epilogue, names, meanings, column < columnsInPanel)));
     if ((i + 1) % vectorsInLockstep == 0 || i + 1 == sums.size())
       b.write(std::exchange(stores, {}));

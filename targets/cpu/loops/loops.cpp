@@ -91,7 +91,7 @@ Variant scheduleLoops(const FusedKernel &given, VectorUnit unit) {
     kernel.axes = {axis("only", 1)};
   const Vectorizer vectorize(chooseLanes(kernel, unit), VectorStyle::Simd);
 
-  const Exprs tests = borderTests(kernel, joined(kernel.reduced, {kernel.axes.back()}));
+  const Exprs tests = borderTests(kernel, concat(kernel.reduced, {kernel.axes.back()}));
   const Expr isInterior = std::ranges::fold_left(tests, Expr(true), std::bit_and());
   FusedKernel interior = kernel;
   interior.change([&](const Expr &e) { return substitute(e, tests, Exprs(tests.size(), true)); });

@@ -40,7 +40,7 @@ Exprs borderTests(const FusedKernel &kernel, const Exprs &varying) {
   Exprs predicates;
   for (const Expr &load : collect(kernel.expressions(), Op::Load))
     predicates.push_back(predicateOf(load));
-  Exprs tests = joined(collect(predicates, Op::Less), collect(predicates, Op::LessEqual));
+  Exprs tests = concat(collect(predicates, Op::Less), collect(predicates, Op::LessEqual));
   std::erase_if(tests, [&](const Expr &test) {
     return test.readsMemory() || test.checksIndices() || test.operand(0).dtype() != DType::Index ||
            dependsOnAny(test, varying);

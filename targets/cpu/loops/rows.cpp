@@ -49,7 +49,7 @@ void emitRow(KernelBuilder &b, FusedKernel kernel, const Indices &point, VectorU
       lines[0] = lines[0] * min(row.back(), 1);
     b.nest("r", lines, [&](const Indices &outer) {
       forEachVector(b, vectorize, row.back(), [&](const Expr &position, const Expr &active) {
-        body(joined(names, kernel.reduced), joined(meanings, joined(outer, {position})), active);
+        body(concat(names, kernel.reduced), concat(meanings, outer, {position}), active);
       });
     });
   };

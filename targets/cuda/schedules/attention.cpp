@@ -143,7 +143,7 @@ private:
     const Gemm &gemm = attention.scores;
     const Vectorizer vectorize(unaligned.empty() ? 2 : 1, VectorStyle::AlignedAccesses);
     const Expr row = b.let("row", place.firstRow + sums.rowOf(0, half));
-    const Indices point = joined(unflatten(place.batch, extentsOf(gemm.batches)),
+    const Indices point = concat(unflatten(place.batch, extentsOf(gemm.batches)),
                                  unflatten(row, extentsOf(gemm.rows)));
     b.nest(
         "u", {sums.piecesAcross(), 2 / vectorize.lanes()},
@@ -152,10 +152,10 @@ private:
           const Expr key = firstKey + sums.columnOf(at[0], next),
                      slot = sums.slot(0, at[0], half, next);
           const Expr inside = (row < gemm.rowCount()) & (key / 2 < ceilDiv(keyCount, 2));
-          const Expr score = substitute(
-              valueAt(attention.score, joined(joined(gemm.batches, gemm.rows), {gemm.column}),
-                      joined(point, {key}), inside),
-              {gemm.result}, {sums.registers().at(slot)});
+          const Expr score =
+              substitute(valueAt(attention.score, concat(gemm.batches, gemm.rows, {gemm.column}),
+                                 concat(point, {key}), inside),
+                         {gemm.result}, {sums.registers().at(slot)});
           const Expr scores = b.let("scores", vectorize(select(key < keyCount, score, lowest)));
           for (int lane = 0; lane < vectorize.lanes(); ++lane)
             b.write({{sums.registers(), sums.slot(0, at[0], half, at[1] + lane),
@@ -234,11 +234,11 @@ Attention::Attention(const FusedKernel &kernel, const Options &options, Operands
   const FusedKernel &sweep = kernel.feeders[1];
   const Softmax softmax = *asSoftmax(sweep);
   const Store &stored = kernel.feeders[0].stores[0];
-  const Exprs rowAxes = joined(scores.batches, scores.rows);
+  const Exprs rowAxes = concat(scores.batches, scores.rows);
   const Expr row = offsetAlong(rowAxes);
   zeroed = softmax.zeroed;
-  score = rewrite(valueAt(softmax.score, joined(sweep.axes, sweep.reduced),
-                          joined(unflatten(row, extentsOf(sweep.axes)),
+  score = rewrite(valueAt(softmax.score, concat(sweep.axes, sweep.reduced),
+                          concat(unflatten(row, extentsOf(sweep.axes)),
                                  unflatten(scores.column, extentsOf(sweep.reduced)))),
                   [&](const Expr &e) {
                     const bool isProduct = e.op() == Op::Load && e.source() == stored.buffer;

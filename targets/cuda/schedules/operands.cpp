@@ -45,10 +45,9 @@ Expr Matrix::lineCount() const { return product(extentsOf(lines)); }
 Expr Matrix::depth() const { return product(extentsOf(steps)); }
 
 Expr Matrix::at(const Expr &batch, const Expr &line, const Expr &step) const {
-  return valueAt(
-      element, joined(joined(batches, lines), steps),
-      joined(joined(unflatten(batch, extentsOf(batches)), unflatten(line, extentsOf(lines))),
-             unflatten(step, extentsOf(steps))));
+  return valueAt(element, concat(batches, lines, steps),
+                 concat(unflatten(batch, extentsOf(batches)), unflatten(line, extentsOf(lines)),
+                        unflatten(step, extentsOf(steps))));
 }
 
 Expr Matrix::inPlaceOf(const Exprs &unpaddedSteps) const {
@@ -56,7 +55,7 @@ Expr Matrix::inPlaceOf(const Exprs &unpaddedSteps) const {
 }
 
 void Operands::beginFor(const FusedKernel &kernel) {
-  name = joined(kernel.stores, kernel.sweptStores).front().buffer.name();
+  name = concat(kernel.stores, kernel.sweptStores).front().buffer.name();
   origins = kernel.origins;
 }
 
@@ -85,9 +84,9 @@ Matrix Operands::packed(const Matrix &matrix, std::string_view role) {
         guarded(step < matrix.depth(),
                 valueAt(matrix.element, matrix.steps, unflatten(step, extentsOf(matrix.steps))), 0);
   }
-  Exprs axes = joined(matrix.batches, matrix.lines);
+  Exprs axes = concat(matrix.batches, matrix.lines);
   std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(matrix.element, axis); });
-  axes = joined(axes, result.steps);
+  axes = concat(axes, result.steps);
   result.element = tensorOf({axes, result.element}, role).at(offsetAlong(axes));
   return result;
 }
@@ -118,7 +117,7 @@ void Operands::packImage(Gemm &gemm, const Conv &conv, Precision precision) {
   const bool holdsWindow = provably(channels < granule);
   const Expr used = holdsWindow ? channels * filter.back() : channels;
   const Expr run = roundUp(used, granule);
-  Shape pixels = joined({image[0]}, Shape(image.begin() + 2, image.end()));
+  Shape pixels = concat({image[0]}, Shape(image.begin() + 2, image.end()));
   Conv repacked = conv;
   filter[1] = run;
   if (holdsWindow) {
@@ -127,7 +126,7 @@ void Operands::packImage(Gemm &gemm, const Conv &conv, Precision precision) {
     repacked.windows.back() = {};
   }
 
-  const Exprs axes = makeAxes("i", joined(pixels, {conv.groups, run}));
+  const Exprs axes = makeAxes("i", concat(pixels, {conv.groups, run}));
   const Indices point = indicesAlong(axes);
   const Expr &within = point.back();
   Indices source(point.begin(), point.end() - 2);

@@ -10,10 +10,9 @@ namespace modelc::cuda {
 
 Stores epilogueAt(const Gemm &gemm, const Stores &epilogue, const Expr &batch, const Expr &row,
                   const Expr &column, const Expr &sum) {
-  return storesAt(epilogue, joined(joined(gemm.batches, gemm.rows), {gemm.column, gemm.result}),
-                  joined(joined(unflatten(batch, extentsOf(gemm.batches)),
-                                unflatten(row, extentsOf(gemm.rows))),
-                         {column, sum}));
+  return storesAt(epilogue, concat(gemm.batches, gemm.rows, {gemm.column, gemm.result}),
+                  concat(unflatten(batch, extentsOf(gemm.batches)),
+                         unflatten(row, extentsOf(gemm.rows)), {column, sum}));
 }
 
 ProductBlock::ProductBlock(KernelBuilder &b, const TiledProduct &product) : b(b), product(product) {

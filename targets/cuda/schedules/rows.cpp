@@ -73,7 +73,7 @@ private:
       const Expr position = step * team + thread % team;
       Indices at = unflatten(position, row);
       at.back() = at.back() * vectorize.lanes() + vectorize.lane();
-      body(joined(names, kernel.reduced), joined(meanings, at), position < product(row));
+      body(concat(names, kernel.reduced), concat(meanings, at), position < product(row));
     };
     if (!staysInRegisters())
       return b.loop("step", steps, atStep);
@@ -144,7 +144,7 @@ private:
 
 Variant scheduleRows(const FusedKernel &kernel, std::string name, const Unaligned &unaligned) {
   const int lanes =
-      lanesFor(kernel.expressions(), joined(kernel.stores, kernel.sweptStores), unaligned);
+      lanesFor(kernel.expressions(), concat(kernel.stores, kernel.sweptStores), unaligned);
   return RowSchedule(kernel, std::move(name), lanesDividing(kernel.reduced.back().extent(), lanes))
       .build();
 }

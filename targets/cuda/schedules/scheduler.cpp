@@ -55,7 +55,7 @@ bool needsMoreThreads(const FusedKernel &kernel) {
 /// The product as a sweep for each result. Rows come last, so that they share a line of weights.
 FusedKernel asSweeps(const FusedKernel &kernel, const Gemm &gemm) {
   return coalesceAxes(
-      {.axes = joined(joined(gemm.batches, {gemm.column}), gemm.rows),
+      {.axes = concat(gemm.batches, {gemm.column}, gemm.rows),
        .reduced = gemm.reduced,
        .sweeps = {{Accumulator::of(Op::Add, gemm.lhs * gemm.rhs, gemm.result.name())}},
        .stores = kernel.stores});
@@ -179,7 +179,7 @@ std::vector<Variant> KernelScheduler::variantsOf(const Alternatives &alternative
     Variant &wide = variants.emplace_back(build({}));
     wide.guard = guard;
     Unaligned exposed;
-    for (const Value &tensor : joined(wide.inputs, wide.outputs))
+    for (const Value &tensor : concat(wide.inputs, wide.outputs))
       if (boundary.contains(tensor))
         exposed.insert(tensor);
     if (!guard.is(1)) {

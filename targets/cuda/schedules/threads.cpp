@@ -18,7 +18,7 @@ constexpr int64_t fewThreads = 4096;
 Variant scheduleThreads(const FusedKernel &kernel, std::string name, const Unaligned &unaligned) {
   const Shape extents = extentsOf(kernel.axes);
   const Expr count = product(extents), window = product(extentsOf(kernel.reduced));
-  int lanes = lanesFor(kernel.expressions(), joined(kernel.stores, kernel.sweptStores), unaligned);
+  int lanes = lanesFor(kernel.expressions(), concat(kernel.stores, kernel.sweptStores), unaligned);
   // Only pointwise work lets a vector run on from one line into the next.
   if (extents.empty() || !kernel.reduced.empty())
     lanes = lanesDividing(extents.empty() ? 1 : extents.back(), lanes);

@@ -83,7 +83,7 @@ Variant turn(const FusedKernel &kernel, size_t turned, const Exprs &loads) {
                    for (size_t i = 0; i < loads.size(); ++i)
                      point.push_back(tiles[i].at(along * pitchOf(loads[i]) + across));
                    b.when(inside, [&] {
-                     b.write(storesAt(writing.stores, joined(kernel.axes, turnedValues), point));
+                     b.write(storesAt(writing.stores, concat(kernel.axes, turnedValues), point));
                    });
                  });
   return b.finish();

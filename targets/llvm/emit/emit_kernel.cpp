@@ -107,7 +107,7 @@ private:
     llvm::Value *end = argument++;
     argument->addAttr(llvm::Attribute::NoAlias);
     llvm::Value *scratch = argument++;
-    for (const Value &buffer : joined(kernel.inputs, kernel.outputs)) {
+    for (const Value &buffer : concat(kernel.inputs, kernel.outputs)) {
       argument->addAttr(llvm::Attribute::NoAlias);
       expressions.bind(buffer, argument++);
     }

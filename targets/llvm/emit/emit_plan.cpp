@@ -279,7 +279,7 @@ private:
 
     expressions.forget();
     llvm::Value *addressBits = builder.getInt64(0);
-    for (llvm::Value *address : addressesOf(joined(variant.inputs, variant.outputs), device))
+    for (llvm::Value *address : addressesOf(concat(variant.inputs, variant.outputs), device))
       addressBits =
           builder.CreateOr(addressBits, builder.CreatePtrToInt(address, builder.getInt64Ty()));
     llvm::Value *isAligned =
@@ -292,7 +292,7 @@ private:
   /// Passes a ModelcTensor for each tensor, and after those their extents.
   void emitRoutineCall(const Variant &variant, Device device) {
     static_assert(sizeof(ModelcTensor) == 4 * wordBytes);
-    const Values tensors = joined(variant.inputs, variant.outputs);
+    const Values tensors = concat(variant.inputs, variant.outputs);
     Words descriptors, extents;
     for (const Value &tensor : tensors) {
       const size_t shapeOffset =
@@ -300,22 +300,22 @@ private:
       descriptors.insert(descriptors.end(), {addressOf({tensor, device}), field(words, shapeOffset),
                                              builder.getInt64(tensor.rank()),
                                              builder.getInt64(toOnnxType(tensor.dtype()))});
-      extents = joined(std::move(extents), emitAll(tensor.shape()));
+      extents = concat(std::move(extents), emitAll(tensor.shape()));
     }
     callRuntime("modelcCallRoutine", {builder.getInt64(routineCallCount++), number(device),
-                                      pass(joined(descriptors, extents))});
+                                      pass(concat(descriptors, extents))});
   }
 
   void emitLaunch(const Variant &variant, Device device) {
     expressions.forget();
     const Kernel &kernel = variant.kernel;
-    Words arguments = addressesOf(joined(variant.inputs, variant.outputs), device);
+    Words arguments = addressesOf(concat(variant.inputs, variant.outputs), device);
     for (const Expr &symbol : kernel.symbols)
       arguments.push_back(expressions.emit(symbol));
     if (kernel.checksIndices) {
       arguments.push_back(perDevice(offsetof(runtime::Frame, status), device));
       arguments.push_back(builder.getInt64(indexErrors.size() + 1));
-      indexErrors = joined(std::move(indexErrors), variant.checks);
+      indexErrors = concat(std::move(indexErrors), variant.checks);
     }
     if (kernel.hasCounters())
       arguments.push_back(loadPointer(frame, offsetof(runtime::Frame, counters)));

@@ -62,10 +62,10 @@ void linkLibrary(const std::vector<Path> &objects, const std::vector<Path> &fore
   if (alias != "modelc_get_api")
     arguments.push_back(fmt::format("--defsym={}=modelc_get_api", alias));
   arguments.insert(arguments.end(), objects.begin(), objects.end());
-  arguments = joined(joined(std::move(arguments), argumentsFor(foreign)),
+  arguments = concat(std::move(arguments), argumentsFor(foreign),
                      systemLibraries(!foreign.empty(), machine.architecture, workFolder));
   writeThroughPipe(library, [&](const std::string &pipe) {
-    runLinker(joined(arguments, {"--output=" + pipe}), !foreign.empty());
+    runLinker(concat(arguments, {"--output=" + pipe}), !foreign.empty());
   });
   makeExecutable(library);
 }

@@ -197,7 +197,7 @@ Values Form::encode(OpContext &op, const Operand &operand) const {
   }
   Values tensors;
   for (size_t i = 0; i < cases.size(); ++i) {
-    tensors = joined(std::move(tensors), encoded[i] ? *encoded[i] : cases[i].blanks(op));
+    tensors = concat(std::move(tensors), encoded[i] ? *encoded[i] : cases[i].blanks(op));
     if (i + 1 < cases.size())
       tensors.push_back(toFlag(op, holds[i]));
   }
@@ -219,7 +219,7 @@ Operand Form::decode(std::span<const Value> &tensors, const std::string &cause) 
 Values encodeAll(OpContext &op, const std::vector<Form> &forms, const Operands &operands) {
   Values tensors;
   for (const auto &[form, operand] : std::views::zip(forms, operands))
-    tensors = joined(std::move(tensors), form.encode(op, operand));
+    tensors = concat(std::move(tensors), form.encode(op, operand));
   return tensors;
 }
 

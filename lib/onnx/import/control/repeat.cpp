@@ -72,7 +72,7 @@ private:
     }
     if (!isSettled)
       return {tensors};
-    return {encodeAll(op, forms, next.states), joined(appended, next.stacks), next.goesOn};
+    return {encodeAll(op, forms, next.states), concat(appended, next.stacks), next.goesOn};
   }
 
   static bool isStackable(const Operand &state, const InnerSymbols &inner) {

@@ -96,7 +96,7 @@ Values attendToSelf(OpContext &op, const Value &projected, size_t maskInput, con
   if (past.defined() || op.wantsOutput(1)) {
     op.require(equal(widths[1], widths[2]),
                "keys and values must be equally wide to have a past or a present");
-    const Shape shape = joined({2}, heads.keys.shape());
+    const Shape shape = concat({2}, heads.keys.shape());
     present = op.map(shape, [&](const Indices &at) {
       return projected({at[1], at[3], widths[0] + at[0] * widths[1] + at[2] * shape[4] + at[4]});
     });

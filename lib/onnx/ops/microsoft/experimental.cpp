@@ -55,7 +55,7 @@ Value importCrop(OpContext &op) {
   op.require(isWithin(size[0], room[0] + 1) & isWithin(size[1], room[1] + 1),
              "a crop of {} with the border {} does not fit an image of {}", toString(size),
              toString(border), toString(drop(x.shape(), 2)));
-  return op.map(joined(take(x.shape(), 2), size), [&](const Indices &at) {
+  return op.map(concat(take(x.shape(), 2), size), [&](const Indices &at) {
     return x({at[0], at[1], at[2] + border[Top], at[3] + border[Left]});
   });
 }

@@ -15,7 +15,7 @@ const ContribOperators &contribOperators() {
                               microsoft::fusedOperators, microsoft::integerProductOperators,
                               microsoft::normalizationOperators, microsoft::qLinearOperators,
                               microsoft::rotaryOperators})
-      operators = joined(std::move(operators), family());
+      operators = concat(std::move(operators), family());
     return operators;
   }();
   return all;

@@ -26,7 +26,7 @@ Values importSkipLayerNormalization(OpContext &op) {
   const Value sum = skipSum(op, 4);
   const Shape row{sum.shape().back()};
   const Values inputs{sum, op.inputOfShape(2, row, "scale"), op.inputOfShape(3, row, "shift")};
-  return joined(standardSteps(op, "LayerNormalization", inputs, epsilonOf(op), 3),
+  return concat(standardSteps(op, "LayerNormalization", inputs, epsilonOf(op), 3),
                 {op.convert(op.input(0).dtype(), sum)});
 }
 
@@ -74,7 +74,7 @@ Values embed(OpContext &op, const std::function<Value(Input)> &real, const Value
     op.inputOfShape(table, {op.inputOfRank(table, 2).shape()[0], width}, "embedding");
     lookups.emplace_back(real(table), ids);
   }
-  const Value sum = op.map(joined(tokens, {width}), [&](const Indices &at) {
+  const Value sum = op.map(concat(tokens, {width}), [&](const Indices &at) {
     Exprs terms;
     for (const auto &[table, ids] : lookups) {
       const Expr row = ids.defined()

@@ -18,7 +18,7 @@ Value importPRelu(OpContext &op) {
   Value slope = op.input(1);
   // Before opset 7 a vector of slopes runs along the channels, not the last axis.
   if (op.opset() < 7 && slope.rank() == 1 && x.rank() > 2)
-    slope = op.reshape(slope, joined(slope.shape(), Shape(x.rank() - 2, 1)));
+    slope = op.reshape(slope, concat(slope.shape(), Shape(x.rank() - 2, 1)));
   return op.pointwise({x, slope}, [](const Exprs &in) { return leakyRelu(in[0], in[1]); });
 }
 

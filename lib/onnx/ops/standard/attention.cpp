@@ -154,7 +154,7 @@ Value attentionScores(OpContext &op, const Value &queries, const Value &keys,
       shape, {features},
       [&](const Indices &at, const Indices &k) { return queries(replaced(at, 3, k[0])); },
       [&](const Indices &at, const Indices &k) {
-        return keys(joined(servingHead(keys, shape, at), {at[3], k[0]}));
+        return keys(concat(servingHead(keys, shape, at), {at[3], k[0]}));
       });
   const DType type = products.dtype();
   const Expr factor = scale ? cast(type, *scale) : 1 / sqrt(cast(type, features));
@@ -172,7 +172,7 @@ Value mixValues(OpContext &op, const Value &weights, const Value &values) {
       [&](const Indices &at, const Indices &k) { return weights(replaced(at, 3, k[0])); },
       [&](const Indices &at, const Indices &k) {
         return cast(arithmeticType(weights.dtype()),
-                    values(joined(servingHead(values, shape, at), {k[0], at[3]})));
+                    values(concat(servingHead(values, shape, at), {k[0], at[3]})));
       });
 }
 

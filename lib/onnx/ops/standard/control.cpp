@@ -117,7 +117,7 @@ private:
   }
 
   Operands arguments(const Expr &iteration, const Operands &states) {
-    return joined(
+    return concat(
         Operands{headerInput(0, DType::Int64, iteration), headerInput(1, DType::Bool, true)},
         states);
   }
@@ -156,7 +156,7 @@ private:
          std::views::zip(body.inputs | std::views::drop(2), body.outputs | std::views::drop(1)))
       isAppendedTo.push_back(isList(isAppendedTo.size()) && onlyAppends(body, input, output));
     const LoopOperands last = repeat(op, count, initial, trip, isAppendedTo);
-    return joined(last.states, toOperands(last.stacks));
+    return concat(last.states, toOperands(last.stacks));
   }
 
   bool isList(size_t state) const {
@@ -277,7 +277,7 @@ Values scanOver(OpContext &op, const Values &inputs, const Expr &outerStep) {
     const size_t axis = toAxis(walk.axis, stacked.rank());
     results.push_back(
         op.map(inserted(drop(stacked.shape(), 1), axis, length), [&](const Indices &at) {
-          return stacked(joined({walk.position(at[axis], length)}, without(at, {axis})));
+          return stacked(concat({walk.position(at[axis], length)}, without(at, {axis})));
         }));
   }
   return results;

@@ -74,7 +74,7 @@ Slides transposedSlides(OpContext &op, const Shape &windows, const Shape &kernel
 Value addWindows(
     OpContext &op, const Shape &planes, const Slides &slides,
     const std::function<Expr(const Indices &, const Indices &, const Indices &)> &tapOf) {
-  return op.reduce(Op::Add, joined(planes, extentsOf(slides, &Slide::input)),
+  return op.reduce(Op::Add, concat(planes, extentsOf(slides, &Slide::input)),
                    extentsOf(slides, &Slide::kernel), [&](const Indices &at, const Indices &tap) {
                      const auto [window, exists] = windowCovering(slides, drop(at, 2), tap);
                      return guarded(exists, widen(tapOf(take(at, 2), window, tap)), 0);
@@ -95,10 +95,10 @@ Value importConvTranspose(OpContext &op) {
   const Value windows = op.matMul(
       {groups, batch, product(spatial), width * product(kernel)}, {depth},
       [&](const Indices &at, const Indices &k) {
-        return image(joined({at[1], at[0] * depth + k[0]}, unflatten(at[2], spatial)));
+        return image(concat({at[1], at[0] * depth + k[0]}, unflatten(at[2], spatial)));
       },
       [&](const Indices &at, const Indices &k) {
-        return filter(joined({at[0] * depth + k[0]}, unflatten(at[3], drop(filter.shape(), 1))));
+        return filter(concat({at[0] * depth + k[0]}, unflatten(at[3], drop(filter.shape(), 1))));
       });
   const auto tapOf = [&](const Indices &plane, const Indices &window, const Indices &tap) {
     return windows({plane[1] / width, plane[0], flatten(window, spatial),
@@ -128,21 +128,21 @@ Value deformedWindows(OpContext &op, const Value &image, const Shape &kernel) {
   const Expr batch = image.shape()[0], channels = image.shape()[1], taps = product(kernel);
   const Expr groups = groupsOf(op, channels, "offset_group");
   const Value offsets =
-      op.inputOfShape(2, joined({batch, groups * taps * kernel.size()}, windows), "offset");
-  const Value mask = op.inputOfShape(4, joined({batch, groups * taps}, windows), "mask");
+      op.inputOfShape(2, concat({batch, groups * taps * kernel.size()}, windows), "offset");
+  const Value mask = op.inputOfShape(4, concat({batch, groups * taps}, windows), "mask");
 
-  return op.map(joined({batch, channels, taps}, windows), [&](const Indices &at) {
+  return op.map(concat({batch, channels, taps}, windows), [&](const Indices &at) {
     const Indices window = drop(at, 3), tap = unflatten(at[2], kernel);
     const Expr row = at[1] / (channels / groups) * taps + at[2];
     std::vector<Neighbors> axes;
     for (size_t i = 0; i < slides.size(); ++i) {
-      const Expr offset = widen(offsets(joined({at[0], row * kernel.size() + i}, window)));
+      const Expr offset = widen(offsets(concat({at[0], row * kernel.size() + i}, window)));
       const Expr x = cast(offset.dtype(), slides[i].position(window[i], tap[i])) + offset;
       axes.push_back(neighborsOf(x, slides[i].input, 2));
     }
     const Expr pixel = interpolate(
         axes, [&](const Indices &near) { return pixelOrZero(image, take(at, 2), near); });
-    return mask.defined() ? pixel * widen(mask(joined({at[0], row}, window))) : pixel;
+    return mask.defined() ? pixel * widen(mask(concat({at[0], row}, window))) : pixel;
   });
 }
 
@@ -155,14 +155,14 @@ Value importDeformConv(OpContext &op) {
   const Value windows = deformedWindows(op, image, kernel);
   const Shape spatial = drop(windows.shape(), 3);
   const Value sums = op.matMul(
-      joined({image.shape()[0], groups, width}, spatial), {depth, product(kernel)},
+      concat({image.shape()[0], groups, width}, spatial), {depth, product(kernel)},
       [&](const Indices &at, const Indices &k) {
-        return filter(joined({at[1] * width + at[2], k[0]}, unflatten(k[1], kernel)));
+        return filter(concat({at[1] * width + at[2], k[0]}, unflatten(k[1], kernel)));
       },
       [&](const Indices &at, const Indices &k) {
-        return windows(joined({at[0], at[1] * depth + k[0], k[1]}, drop(at, 3)));
+        return windows(concat({at[0], at[1] * depth + k[0], k[1]}, drop(at, 3)));
       });
-  return addBias(op, op.reshape(sums, joined({image.shape()[0], filter.shape()[0]}, spatial)), 3);
+  return addBias(op, op.reshape(sums, concat({image.shape()[0], filter.shape()[0]}, spatial)), 3);
 }
 
 } // namespace
@@ -175,7 +175,7 @@ Value convolve(OpContext &op, const Value &image, const Value &filter) {
   std::vector<Window> windows;
   for (const Slide &slide : slides)
     windows.push_back({slide.stride, slide.dilation, slide.padBefore});
-  return op.conv(joined({image.shape()[0], filter.shape()[0]}, extentsOf(slides, &Slide::output)),
+  return op.conv(concat({image.shape()[0], filter.shape()[0]}, extentsOf(slides, &Slide::output)),
                  image, filter, windows, groups);
 }
 

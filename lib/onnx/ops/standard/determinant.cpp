@@ -14,12 +14,12 @@ Builder::LoopValues eliminate(OpContext &op, const Expr &column, const Value &ma
   const Expr size = matrices.shape().back();
   const Shape columnShape = take(matrices.shape(), batchRank + 1);
   const Value magnitudes = op.map(columnShape, [&](const Indices &at) {
-    return select(at.back() >= column, abs(matrices(joined(at, {column}))), -1.0);
+    return select(at.back() >= column, abs(matrices(concat(at, {column}))), -1.0);
   });
   const Value pivots = Rows(columnShape, {batchRank}).findExtreme(op, Op::Max, magnitudes, false);
   const auto pivotRow = [&](const Indices &batch) { return positionIn(pivots(batch), size); };
   const auto pivot = [&](const Indices &batch) {
-    return matrices(joined(batch, {pivotRow(batch), column}));
+    return matrices(concat(batch, {pivotRow(batch), column}));
   };
 
   // The pivot's row is not needed again, so the row that it would be swapped with replaces it.
@@ -27,9 +27,9 @@ Builder::LoopValues eliminate(OpContext &op, const Expr &column, const Value &ma
     const Indices batch = take(at, batchRank);
     const Expr row = select(equal(at[batchRank], pivotRow(batch)), column, at[batchRank]);
     const Expr factor =
-        select(equal(pivot(batch), 0), 0, matrices(joined(batch, {row, column})) / pivot(batch));
-    return matrices(joined(batch, {row, at.back()})) -
-           factor * matrices(joined(batch, {pivotRow(batch), at.back()}));
+        select(equal(pivot(batch), 0), 0, matrices(concat(batch, {row, column})) / pivot(batch));
+    return matrices(concat(batch, {row, at.back()})) -
+           factor * matrices(concat(batch, {pivotRow(batch), at.back()}));
   };
   const auto multiplied = [&](const Indices &batch) {
     return determinants(batch) * pivot(batch) * select(equal(pivotRow(batch), column), 1.0, -1.0);

@@ -78,7 +78,7 @@ public:
 
     const auto factor = [&](const Factor &operand) {
       return [&](const Indices &at, const Indices &step) {
-        return widen(element(operand, joined(kept, summed), joined(at, step)));
+        return widen(element(operand, concat(kept, summed), concat(at, step)));
       };
     };
     const auto first = factor(operands.front()), second = factor(operands.back());
@@ -120,9 +120,9 @@ private:
 /// The labels of the first two operands that the other operands or the result still need.
 Labels stillNeeded(const std::vector<Factor> &operands, Labels needed) {
   for (const Factor &later : operands | std::views::drop(2))
-    needed = joined(needed, later.labels);
+    needed = concat(needed, later.labels);
   Labels kept;
-  for (const Label label : joined(operands[0].labels, operands[1].labels))
+  for (const Label label : concat(operands[0].labels, operands[1].labels))
     if (std::ranges::contains(needed, label) && !std::ranges::contains(kept, label))
       kept.push_back(label);
   return kept;

@@ -14,7 +14,7 @@ Value importGather(OpContext &op) {
   const Value data = op.input(0), indices = op.input(1);
   const size_t axis = toAxis(op.attr("axis", 0), data.rank());
   const auto spliced = [&](const Exprs &list, const Exprs &middle, size_t replacedCount) {
-    return joined(joined(take(list, axis), middle), drop(list, axis + replacedCount));
+    return concat(take(list, axis), middle, drop(list, axis + replacedCount));
   };
   const Shape shape = spliced(data.shape(), indices.shape(), 1);
   return op.map(shape, [&](const Indices &at) {
@@ -48,14 +48,14 @@ Value importGatherND(OpContext &op) {
   op.require(sameShape(take(points, batchRank), take(data.shape(), batchRank)),
              "the data and the indices differ in their first {} axes", batchRank);
 
-  const Shape shape = joined(points, drop(data.shape(), batchRank + depth));
+  const Shape shape = concat(points, drop(data.shape(), batchRank + depth));
   return op.map(shape, [&](const Indices &at) {
     Indices source = take(at, batchRank);
     for (int64_t i = 0; i < depth; ++i) {
-      const Expr index = indices(joined(take(at, points.size()), {i}));
+      const Expr index = indices(concat(take(at, points.size()), {i}));
       source.push_back(positionOf(op, index, data.shape()[batchRank + i], product(shape)));
     }
-    return data(joined(source, drop(at, points.size())));
+    return data(concat(source, drop(at, points.size())));
   });
 }
 

@@ -43,7 +43,7 @@ Exprs weightedElements(const std::vector<Neighbors> &axes, const Builder::Elemen
       throw modelError("this interpolation is unsupported over {} axes", axes.size());
     for (const auto &[indices, weight] : std::exchange(corners, {}))
       for (const Neighbor &neighbor : neighbors)
-        corners.emplace_back(joined(indices, {neighbor.position}), weight * neighbor.weight);
+        corners.emplace_back(concat(indices, {neighbor.position}), weight * neighbor.weight);
   }
   Exprs terms;
   for (const auto &[indices, weight] : corners) {
@@ -61,7 +61,7 @@ Expr pixelOrZero(const Value &image, const Indices &plane, const Indices &positi
   Expr inside = true;
   for (size_t i = 0; i < position.size(); ++i)
     inside = inside & isWithin(position[i], image.shape()[2 + i]);
-  return guarded(inside, widen(image(joined(plane, position))), 0);
+  return guarded(inside, widen(image(concat(plane, position))), 0);
 }
 
 } // namespace modelc

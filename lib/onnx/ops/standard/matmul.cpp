@@ -68,11 +68,11 @@ Value multiplyMatrices(OpContext &op, const Value &a, const Value &b) {
 
   const auto left = [&](const Indices &at, const Indices &k) {
     const Indices row = take(drop(at, batch.size()), hasRows);
-    return a(joined(broadcastIndices(aBatch, batch, at), joined(row, k)));
+    return a(concat(broadcastIndices(aBatch, batch, at), row, k));
   };
   const auto right = [&](const Indices &at, const Indices &k) {
     const Indices column = drop(at, batch.size() + hasRows);
-    return b(joined(broadcastIndices(bBatch, batch, at), joined(k, column)));
+    return b(concat(broadcastIndices(bBatch, batch, at), k, column));
   };
   return op.matMul(shape, {innerExtent(op, a, a.rank() - 1, b, bBatch.size())}, left, right);
 }

@@ -20,7 +20,7 @@ struct Grams {
 std::vector<Grams> gramsOf(OpContext &op) {
   op.require(!op.findAttr<Strings>("pool_strings"), "strings are unsupported");
   const auto pool = op.attr<Ints>("pool_int64s"), columns = op.attr<Ints>("ngram_indexes");
-  const Ints starts = joined(op.attr<Ints>("ngram_counts"), {std::ssize(pool)});
+  const Ints starts = concat(op.attr<Ints>("ngram_counts"), {std::ssize(pool)});
   op.require(starts[0] >= 0 && std::ranges::is_sorted(starts),
              "ngram_counts does not fit the pool");
   std::vector<Grams> wanted;
@@ -56,11 +56,11 @@ Value addOccurrences(OpContext &op, const Value &counts, const Grams &grams) {
     return cast(DType::Float32, all);
   };
   const Value found =
-      op.reduce(Op::Add, joined(rows, grams.columns.shape()), {skips, width}, matches);
+      op.reduce(Op::Add, concat(rows, grams.columns.shape()), {skips, width}, matches);
   return op.scatter(counts, rows, grams.columns.shape(), Op::Add,
                     [&](const Indices &row, const Indices &gram) {
-                      return Builder::Update{joined(row, {cast(DType::Index, grams.columns(gram))}),
-                                             found(joined(row, gram))};
+                      return Builder::Update{concat(row, {cast(DType::Index, grams.columns(gram))}),
+                                             found(concat(row, gram))};
                     });
 }
 

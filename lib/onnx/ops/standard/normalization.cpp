@@ -139,7 +139,7 @@ Value importGroupNormalization(OpContext &op) {
   const Expr groups = op.attr<int64_t>("num_groups"), channels = x.shape()[1];
   op.require((groups > 0) & equal(channels % groups, 0), "{} groups do not divide {} channels",
              groups, channels);
-  const Shape shape = joined({x.shape()[0], groups, channels / groups}, drop(x.shape(), 2));
+  const Shape shape = concat({x.shape()[0], groups, channels / groups}, drop(x.shape(), 2));
   const Moments moments(op, Rows(shape, axisRange(2, shape.size())), op.reshape(x, shape));
   const Value y = op.map(shape, [&](const Indices &at) {
     const Expr unit = moments.normalized(at, epsilonOf(op));

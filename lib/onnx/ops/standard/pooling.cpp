@@ -22,7 +22,7 @@ struct Pool {
       : image(op.inputOfRankAtLeast(0, 3)),
         slides(slideOver(op, drop(image.shape(), 2), toShape(op.attr<Ints>("kernel_shape")),
                          Overhang::Allowed)),
-        shape(joined(take(image.shape(), 2), extentsOf(slides, &Slide::output))) {
+        shape(concat(take(image.shape(), 2), extentsOf(slides, &Slide::output))) {
     std::ranges::transform(slides, std::back_inserter(steps), visitedTaps);
   }
 
@@ -40,7 +40,7 @@ struct Pool {
   /// An element of the window for the result `at`, or `padding`.
   Expr element(const Indices &at, const Indices &step, const Expr &padding) const {
     const auto [position, isInside] = tap(at, step);
-    return guarded(isInside, widen(image(joined(take(at, 2), position))), padding);
+    return guarded(isInside, widen(image(concat(take(at, 2), position))), padding);
   }
 
   Value image;

@@ -99,14 +99,15 @@ public:
     Values outputs(parts.size());
     for (size_t i = 0; i < parts.size(); ++i)
       if (op.wantsOutput(i))
-        outputs[i] = directions == 1 ? parts[i][0] : op.concat(parts[i], isBatchFirst + (i == 0));
+        outputs[i] =
+            directions == 1 ? parts[i][0] : op.concatenate(parts[i], isBatchFirst + (i == 0));
     return outputs;
   }
 
 private:
   void readActivations(const Strings &defaults) {
     const Strings names = op.findAttr<Strings>("activations")
-                              .value_or(directions == 1 ? defaults : joined(defaults, defaults));
+                              .value_or(directions == 1 ? defaults : concat(defaults, defaults));
     op.require(names.size() >= defaults.size() * directions, "it needs {} activations, not {}",
                defaults.size() * directions, names.size());
     Parameters alphas(op, "activation_alpha"), betas(op, "activation_beta");

@@ -72,12 +72,12 @@ template <Op combiner> Value importCumulative(OpContext &op) {
   const auto oriented = [&](const Expr &position) {
     return op.flag("reverse") ? rows.length() - 1 - position : position;
   };
-  const Value totals = op.scan(joined(rows.outerShape(), {rows.length()}), [&](const Indices &at) {
+  const Value totals = op.scan(concat(rows.outerShape(), {rows.length()}), [&](const Indices &at) {
     const Expr term = widen(x(rows.element(take(at, x.rank() - 1), {oriented(at.back() - gap)})));
     return Accumulator::of(combiner, guarded(at.back() >= gap, term, combiner == Op::Mul ? 1 : 0));
   });
   return op.map(x.shape(), [&](const Indices &at) {
-    return cast(x.dtype(), totals(joined(rows.rowOf(at), {oriented(at[axis])})));
+    return cast(x.dtype(), totals(concat(rows.rowOf(at), {oriented(at[axis])})));
   });
 }
 

@@ -203,7 +203,7 @@ private:
     if (op.flag("antialias") || op.flag("exclude_outside"))
       totals =
           op.reduce(Op::Add, {shape[0]}, {shape[1]},
-                    [&](const Indices &at, const Indices &tap) { return weight(joined(at, tap)); });
+                    [&](const Indices &at, const Indices &tap) { return weight(concat(at, tap)); });
     return {op.map(shape,
                    [&](const Indices &at) {
                      return cast(DType::Index, clamp(position(at), 0, real(stretch.input - 1)));

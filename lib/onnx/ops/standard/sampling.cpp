@@ -40,17 +40,17 @@ Value importGridSample(OpContext &op) {
   const Shape spatial = drop(image.shape(), 2);
   const Shape points = drop(take(op.inputOfRank(1, image.rank()).shape(), image.rank() - 1), 1);
   const Value grid =
-      op.inputOfShape(1, joined(joined({image.shape()[0]}, points), {spatial.size()}), "grid");
+      op.inputOfShape(1, concat({image.shape()[0]}, points, {spatial.size()}), "grid");
   const int count = neighborCount(op);
   const std::string padding = op.choice("padding_mode", {"zeros", "border", "reflection"});
   op.require(isFloat(image.dtype()) || count == 1, "interpolating {} is unsupported",
              image.dtype());
 
-  return op.map(joined(take(image.shape(), 2), points), [&](const Indices &at) {
+  return op.map(concat(take(image.shape(), 2), points), [&](const Indices &at) {
     std::vector<Neighbors> axes;
     for (size_t i = 0; i < spatial.size(); ++i) {
       // A grid lists the last axis first.
-      const Expr given = widen(grid(joined(without(at, {1}), {spatial.size() - 1 - i})));
+      const Expr given = widen(grid(concat(without(at, {1}), {spatial.size() - 1 - i})));
       const GridAxis axis{spatial[i], op.flag("align_corners"), given.dtype()};
       const Expr x = count == 1 ? unary(Op::Round, axis.toPixels(given)) : axis.toPixels(given);
       axes.push_back(neighborsOf(padding == "reflection" ? axis.reflect(x) : x, spatial[i], count));
@@ -74,7 +74,7 @@ Value importAffineGrid(OpContext &op) {
   const size_t rank = spatial.size();
   const Value theta = op.inputOfShape(0, {size[0], rank, rank + 1}, "matrix");
   const DType type = arithmeticType(theta.dtype());
-  return op.map(joined(joined({size[0]}, spatial), {rank}), [&](const Indices &at) {
+  return op.map(concat({size[0]}, spatial, {rank}), [&](const Indices &at) {
     const auto coefficient = [&](size_t column) {
       return widen(theta({at[0], at.back(), column}));
     };
@@ -123,7 +123,7 @@ Value importRoiAlign(OpContext &op) {
   const Shape bins{op.attr("output_height", 1), op.attr("output_width", 1)};
   op.require((bins[0] > 0) & (bins[1] > 0) & (product(drop(image.shape(), 2)) > 0),
              "neither the image nor the output may be empty");
-  const Shape shape = joined({owners.size(), image.shape()[1]}, bins);
+  const Shape shape = concat({owners.size(), image.shape()[1]}, bins);
   const DType type = arithmeticType(image.dtype());
 
   const auto corner = [&](const Expr &box, size_t first, size_t i) { // A box is x1, y1, x2, y2.
@@ -171,7 +171,7 @@ Value importRoiAlign(OpContext &op) {
     const Exprs terms =
         weightedElements({rows({at[0], at[2], step[0]}), columns({at[0], at[3], step[1]})},
                          [&](const Indices &near) {
-                           return widen(image(joined({owner, at[1]}, near)));
+                           return widen(image(concat({owner, at[1]}, near)));
                          });
     const Expr isUsed = (step[0] < samples(at[0], 0)) & (step[1] < samples(at[0], 1));
     return select(isUsed, combine(averages ? Op::Add : Op::Max, terms),
@@ -189,7 +189,7 @@ Value importMaxRoiPool(OpContext &op) {
   const Value boxes = op.inputOfShape(1, {op.inputOfRank(1, 2).shape()[0], 5}, "list of boxes");
   const Shape bins = toShape(op.attr("pooled_shape", Ints(2)));
   op.require((bins[0] > 0) & (bins[1] > 0), "the output may not be empty");
-  const Shape shape = joined({boxes.shape()[0], image.shape()[1]}, bins);
+  const Shape shape = concat({boxes.shape()[0], image.shape()[1]}, bins);
   const DType type = arithmeticType(image.dtype());
 
   // The first pixel of a bin along axis `i`, and the one after its last.

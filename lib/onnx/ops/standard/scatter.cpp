@@ -43,12 +43,12 @@ Value importScatterND(OpContext &op) {
   op.require(depth >= 0 && depth <= std::ssize(data.shape()),
              "the last axis of the indices must have a fixed size that the data has axes for");
   const Shape points = take(indices.shape(), indices.rank() - 1), slice = drop(data.shape(), depth);
-  const Value updates = op.inputOfShape(2, joined(points, slice), "tensor of updates");
+  const Value updates = op.inputOfShape(2, concat(points, slice), "tensor of updates");
   const auto update = [&](const Indices &within, const Indices &point) {
     Indices target;
     for (int64_t i = 0; i < depth; ++i)
-      target.push_back(positionOf(op, indices(joined(point, {i})), data.shape()[i], updates));
-    return Builder::Update{joined(target, within), updates(joined(point, within))};
+      target.push_back(positionOf(op, indices(concat(point, {i})), data.shape()[i], updates));
+    return Builder::Update{concat(target, within), updates(concat(point, within))};
   };
   return op.scatter(data, slice, points, combinerOf(op), update);
 }

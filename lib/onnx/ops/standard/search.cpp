@@ -65,7 +65,7 @@ public:
 private:
   Expr length() const { return order.shape().back(); }
   Expr rightOf(const Expr &left) const { return middle + position - left; }
-  Expr entry(const Expr &place) const { return order(joined(row, {place})); }
+  Expr entry(const Expr &place) const { return order(concat(row, {place})); }
   Expr overtakes(const Expr &right, const Expr &left) const {
     return precedes(row, positionIn(entry(right), length()), positionIn(entry(left), length()));
   }

@@ -14,7 +14,7 @@ Complex sampleOf(OpContext &op, const Value &signal, const Indices &at) {
   const Expr &parts = signal.shape().back();
   op.require(equal(parts, 1) | equal(parts, 2), "the last axis must have size 1 or 2, not {}",
              parts);
-  return {real(signal(joined(at, {0}))), guarded(parts > 1, real(signal(joined(at, {1}))), 0.0)};
+  return {real(signal(concat(at, {0}))), guarded(parts > 1, real(signal(concat(at, {1}))), 0.0)};
 }
 
 Expr partOf(const Complex &x, const Expr &part) { return select(equal(part, 0), x.re, x.im); }
@@ -55,7 +55,7 @@ Value importDFT(OpContext &op) {
 Value importSTFT(OpContext &op) {
   // PyTorch exports a real signal without the axis for its parts.
   const Value signal = op.input(0).rank() == 2
-                           ? op.reshape(op.input(0), joined(op.input(0).shape(), {1}))
+                           ? op.reshape(op.input(0), concat(op.input(0).shape(), {1}))
                            : op.inputOfRank(0, 3);
   op.require(op.hasInput(2) || op.hasInput(3), "it needs a window or a frame length");
   const Expr step = op.scalarIndex(1);
@@ -73,7 +73,7 @@ Value importSTFT(OpContext &op) {
   };
   const Signals spectra = fourierTransform(op, samples, length, product(frames));
   const Expr bins = op.flag("onesided", true) ? length / 2 + 1 : length;
-  return op.map(joined(frames, {bins, 2}), [&](const Indices &at) {
+  return op.map(concat(frames, {bins, 2}), [&](const Indices &at) {
     return cast(signal.dtype(), partOf(spectra(at[2], flatten(take(at, 2), frames)), at[3]));
   });
 }

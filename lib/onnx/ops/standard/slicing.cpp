@@ -102,10 +102,10 @@ Value joinInRuns(OpContext &op, const Values &parts, size_t axis) {
     if (!part.shape()[axis].isConstant())
       extents.insert(part.shape()[axis]);
   if (extents.size() <= mostSummedExtents)
-    return op.concat(parts, axis);
+    return op.concatenate(parts, axis);
   Values runs;
   for (const auto some : parts | std::views::chunk(mostSummedExtents)) {
-    const Value run = op.concat({some.begin(), some.end()}, axis);
+    const Value run = op.concatenate({some.begin(), some.end()}, axis);
     const Expr &length = run.shape()[axis];
     op.require(length <= longestAxis, "the joined axis is longer than {}", longestAxis);
     runs.push_back(op.map(replaced(run.shape(), axis, min(length, longestAxis)), run));

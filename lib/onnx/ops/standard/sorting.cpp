@@ -43,7 +43,7 @@ Value orderOfLeaders(OpContext &op, const Ranking &ranking, int64_t count) {
   };
   const Shape outer = ranking.rows.outerShape();
   const Values leaders = op.reduce(outer, ranking.rows.innerShape(), step);
-  return op.map(joined(outer, {count}), [&](const Indices &at) {
+  return op.map(concat(outer, {count}), [&](const Indices &at) {
     const Indices row = take(at, outer.size());
     Expr place = leaders[1](row);
     for (int64_t rank = 1; rank < count; ++rank)
@@ -53,7 +53,7 @@ Value orderOfLeaders(OpContext &op, const Ranking &ranking, int64_t count) {
 }
 
 Value orderOfAll(OpContext &op, const Ranking &ranking) {
-  const Shape shape = joined(ranking.rows.outerShape(), ranking.rows.innerShape());
+  const Shape shape = concat(ranking.rows.outerShape(), ranking.rows.innerShape());
   return sortedOrder(op, naturalOrder(op, shape),
                      [&](const Indices &row, const Expr &a, const Expr &b) {
                        return ranking.beats(ranking.key(row, a), ranking.key(row, b));
@@ -71,7 +71,7 @@ Values importTopK(OpContext &op) {
   const Value order = count > 0 && count <= maxLeaders ? orderOfLeaders(op, ranking, count)
                                                        : orderOfAll(op, ranking);
   const auto position = [&](const Indices &at) {
-    return positionIn(order(joined(ranking.rows.rowOf(at), {at[axis]})), length);
+    return positionIn(order(concat(ranking.rows.rowOf(at), {at[axis]})), length);
   };
   const Shape shape = replaced(x.shape(), axis, k);
   return {op.map(shape, [&](const Indices &at) { return x(replaced(at, axis, position(at))); }),

@@ -37,8 +37,8 @@ Expr intersectionOverUnion(const Box &a, const Box &b) {
 Value bestRemaining(OpContext &op, const Value &scores, const Value &remaining) {
   const auto step = [&](const Indices &group, const Indices &box) {
     const Expr best = variable("best", DType::Int64), top = variable("top", scores.dtype());
-    const Expr score = scores(joined(group, box));
-    const Expr wins = remaining(joined(group, box)) & ((best < 0) | (score > top));
+    const Expr score = scores(concat(group, box));
+    const Expr wins = remaining(concat(group, box)) & ((best < 0) | (score > top));
     return std::vector{Accumulator{best, -1, select(wins, cast(DType::Int64, box[0]), best)},
                        Accumulator{top, 0, select(wins, score, top)}};
   };
