@@ -143,11 +143,11 @@ Plan makePlan(Graph graph, const CompileOptions &options) {
 
 } // namespace
 
-host::Machine machineFor(const CompileOptions &options) {
+llvmgen::TargetCpu machineFor(const CompileOptions &options) {
   // A library for a GPU, or for another architecture, will hardly run where it was built.
   const bool runsHere = options.target == Target::Cpu && options.triple.empty();
   const std::string fallback = runsHere ? "native" : "baseline";
-  return host::describeMachine(options.triple, options.cpu.empty() ? fallback : options.cpu);
+  return llvmgen::describeCpu(options.triple, options.cpu.empty() ? fallback : options.cpu);
 }
 
 void checkOptions(const CompileOptions &options) {
@@ -163,7 +163,7 @@ void checkOptions(const CompileOptions &options) {
 
 std::string compile(Graph graph, const CompileOptions &options) {
   checkOptions(options);
-  const host::Machine machine = machineFor(options);
+  const llvmgen::TargetCpu machine = machineFor(options);
   graph.name = options.library.stem().string();
 
   // The graph is given up, so that only the weights that the plan needs stay in memory.
@@ -171,7 +171,7 @@ std::string compile(Graph graph, const CompileOptions &options) {
   reportOnPlan(plan, options);
   std::string weightsHash;
   if (hasExternalWeights(plan, options)) {
-    weightsHash = host::hashOfWeights(plan);
+    weightsHash = llvmgen::hashOfWeights(plan);
     plan.weightsFile =
         fmt::format("{}.{}.weights", plan.name, weightsHash.substr(0, hashDigitsInName));
   }
@@ -181,7 +181,7 @@ std::string compile(Graph graph, const CompileOptions &options) {
   if (!options.keepTemporaries.empty())
     createDirectories(options.keepTemporaries);
   // Listings only come from compiling.
-  host::CodeCache cache(options.keepTemporaries.empty() ? options.cacheFolder : Path());
+  llvmgen::CodeCache cache(options.keepTemporaries.empty() ? options.cacheFolder : Path());
   GpuKernels gpu;
   if (plan.uses(Device::Cuda)) {
     options.onStage("compiling GPU kernels");
@@ -193,7 +193,8 @@ std::string compile(Graph graph, const CompileOptions &options) {
   std::string graphJson = toGraphJson(plan);
   OutputFiles files(options.library);
   if (!plan.weightsFile.empty())
-    host::writeWeightsFile(files.add(plan.weightsFile.substr(plan.name.size())), plan, weightsHash);
+    llvmgen::writeWeightsFile(files.add(plan.weightsFile.substr(plan.name.size())), plan,
+                              weightsHash);
   if (gpu.source.empty())
     files.retire(".cu", std::string(cuda::sourceSignature));
   else
@@ -201,11 +202,11 @@ std::string compile(Graph graph, const CompileOptions &options) {
   writeFile(files.add(".graph.json"), graphJson);
   writeFile(files.add(".h"), generateHeader(plan));
   // The library goes last: whoever sees a new one can rely on the files beside it.
-  const host::LibraryOptions libraryOptions{
+  const llvmgen::LibraryOptions libraryOptions{
       machine,      graphJson,  gpu.fatbin, entryPointOf(plan), options.keepTemporaries,
       options.jobs, weightsHash};
   options.log->timed("LLVM and linking", [&] {
-    host::buildLibrary(std::move(plan), libraryOptions, cache, files.add(".so"));
+    llvmgen::buildLibrary(std::move(plan), libraryOptions, cache, files.add(".so"));
   });
   if (cache.failure())
     options.onWarning(*cache.failure());

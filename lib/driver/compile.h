@@ -24,12 +24,12 @@ struct CompileOptions {
   std::set<std::string> disabledPasses;
   std::shared_ptr<PassLog> log = std::make_shared<PassLog>();
 
-  /// Empty for the defaults; see describeMachine().
+  /// Empty for the defaults; see describeCpu().
   std::string triple;
   std::string cpu;
   /// Schedules for these vectors whatever the CPU has. LLVM splits those that are too wide, so
   /// tests can run every schedule on any machine.
-  std::optional<host::VectorUnit> vectors;
+  std::optional<llvmgen::VectorUnit> vectors;
   cuda::NvccOptions nvcc;
   cuda::Precision precision = cuda::Precision::Fp32;
   /// Patterns of the nodes that are spared from it.
@@ -53,7 +53,7 @@ struct CompileOptions {
 };
 
 /// What the host code is generated for.
-host::Machine machineFor(const CompileOptions &options);
+llvmgen::TargetCpu machineFor(const CompileOptions &options);
 
 /// Finds the mistakes that need no model to be seen, so that they are reported at once.
 void checkOptions(const CompileOptions &options);

@@ -12,7 +12,7 @@ namespace modelc {
 namespace {
 
 /// By the bytes of the toolkit's programs, since asking for a version would mean starting one.
-void describeNvcc(const Path &nvcc, host::ContentHash &hash) {
+void describeNvcc(const Path &nvcc, llvmgen::ContentHash &hash) {
   hash.add(MappedFile(nvcc, ErrorKind::Environment).bytes());
   for (const char *part : {"nvcc.profile", "cudafe++", "ptxas", "fatbinary", "../nvvm/bin/cicc",
                            "../nvvm/libdevice/libdevice.10.bc"})
@@ -26,12 +26,12 @@ void describeNvcc(const Path &nvcc, host::ContentHash &hash) {
 }
 
 GpuKernels compileOnce(const Steps &steps, const std::set<std::string> &roomy,
-                       const CompileOptions &options, host::CodeCache &cache) {
+                       const CompileOptions &options, llvmgen::CodeCache &cache) {
   std::string source = cuda::printSource(steps, roomy);
   const Path nvcc = cuda::findNvcc(options.nvcc);
   const std::vector<int> architectures = cuda::architecturesFor(options.nvcc, options.precision);
   const std::string entry = cache.fetch(
-      [&](host::ContentHash &hash) {
+      [&](llvmgen::ContentHash &hash) {
         describeNvcc(nvcc, hash.add(source).add(fmt::format("{}", architectures)));
       },
       [&] {
@@ -47,7 +47,7 @@ GpuKernels compileOnce(const Steps &steps, const std::set<std::string> &roomy,
 } // namespace
 
 GpuKernels compileGpuKernels(const Steps &steps, const CompileOptions &options,
-                             host::CodeCache &cache) {
+                             llvmgen::CodeCache &cache) {
   // Left to itself, ptxas may spill a few registers to fit one more block on a multiprocessor.
   GpuKernels kernels = compileOnce(steps, {}, options, cache);
   std::set<std::string> spilling;

@@ -15,6 +15,6 @@ struct GpuKernels {
 
 /// Runs nvcc, unless the cache has what it would make.
 GpuKernels compileGpuKernels(const Steps &steps, const CompileOptions &options,
-                             host::CodeCache &cache);
+                             llvmgen::CodeCache &cache);
 
 } // namespace modelc

@@ -6,7 +6,7 @@
 namespace modelc::cpu {
 
 struct Options {
-  host::VectorUnit unit;
+  llvmgen::VectorUnit unit;
   bool chainsAttention = true;
   bool usesWinograd = true;
 };

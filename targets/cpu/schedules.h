@@ -6,7 +6,7 @@
 
 namespace modelc::cpu {
 
-using host::VectorUnit;
+using llvmgen::VectorUnit;
 
 /// Picks among the schedules below, apart from Winograd's.
 std::vector<Call> schedule(const FusedKernel &kernel, VectorUnit unit);

@@ -1,6 +1,6 @@
 #include "llvm/code_cache.h"
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 std::string checksumOf(std::string_view key, std::string_view code) {
@@ -48,4 +48,4 @@ void CodeCache::keep(const std::string &key, const std::string &code) {
   renameFile(staging / key, folder / key);
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <optional>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// --cache-dir: compiled code, by the hash of all that went into it. Any number of threads and
 /// processes may share a folder, since an entry appears whole and carries its own checksum.
@@ -37,4 +37,4 @@ private:
   std::optional<Error> firstFailure;
 };
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -3,7 +3,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 ContentHash::ContentHash() : state(std::make_unique<llvm::BLAKE3>()) {}
 ContentHash::~ContentHash() = default;
@@ -16,4 +16,4 @@ ContentHash &ContentHash::add(std::span<const std::byte> piece) {
 
 std::string ContentHash::digits() const { return llvm::toHex(state->result(), true); }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -9,7 +9,7 @@ namespace llvm {
 class BLAKE3; // NOLINT(readability-identifier-naming)
 } // namespace llvm
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// A cryptographic hash of a list of pieces. Where one piece ends counts too.
 class ContentHash {
@@ -30,4 +30,4 @@ private:
   std::unique_ptr<llvm::BLAKE3> state;
 };
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

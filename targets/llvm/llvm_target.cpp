@@ -15,7 +15,7 @@
 #include <llvm/Config/llvm-config.h>
 #include <mutex>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 void optimize(llvm::Module &module, llvm::TargetMachine &target) {
@@ -69,7 +69,7 @@ const llvm::Target &findTarget(const std::string &triple) {
   return *target;
 }
 
-void describeModule(const llvm::Module &module, const Machine &machine, ContentHash &hash) {
+void describeModule(const llvm::Module &module, const TargetCpu &machine, ContentHash &hash) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   module.print(stream, nullptr);
@@ -80,7 +80,7 @@ void describeModule(const llvm::Module &module, const Machine &machine, ContentH
       .add(text);
 }
 
-std::string compileModule(llvm::Module &module, const Machine &machine, const Path &listing) {
+std::string compileModule(llvm::Module &module, const TargetCpu &machine, const Path &listing) {
   const llvm::Triple triple(machine.triple);
   const std::unique_ptr<llvm::TargetMachine> target(
       findTarget(machine.triple)
@@ -103,4 +103,4 @@ std::string compileModule(llvm::Module &module, const Machine &machine, const Pa
   return emit(module, *target, llvm::CodeGenFileType::ObjectFile);
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

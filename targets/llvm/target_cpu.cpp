@@ -10,7 +10,7 @@
 
 #include <algorithm>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 std::string nativeFeatures() {
@@ -21,7 +21,7 @@ std::string nativeFeatures() {
   return fmt::format("{}", fmt::join(features, ","));
 }
 
-VectorUnit vectorUnitOf(const Machine &machine) {
+VectorUnit vectorUnitOf(const TargetCpu &machine) {
   if (machine.architecture == Architecture::AArch64)
     return VectorUnit::neon();
   if (machine.has("avx512f") && machine.has("avx512vl"))
@@ -31,7 +31,7 @@ VectorUnit vectorUnitOf(const Machine &machine) {
 
 } // namespace
 
-Machine describeMachine(const std::string &tripleName, const std::string &cpu) {
+TargetCpu describeCpu(const std::string &tripleName, const std::string &cpu) {
   const llvm::Triple here(llvm::sys::getProcessTriple());
   const llvm::Triple triple =
       tripleName.empty() ? here : llvm::Triple(llvm::Triple::normalize(tripleName));
@@ -41,9 +41,9 @@ Machine describeMachine(const std::string &tripleName, const std::string &cpu) {
     throw usageError("cannot compile for '{}'", triple.str())
         .withNote("the triples are x86_64-linux-gnu and aarch64-linux-gnu");
 
-  Machine machine{.architecture = isX86 ? Architecture::X86_64 : Architecture::AArch64,
-                  .triple = isX86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu",
-                  .cpu = cpu};
+  TargetCpu machine{.architecture = isX86 ? Architecture::X86_64 : Architecture::AArch64,
+                    .triple = isX86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu",
+                    .cpu = cpu};
   if (cpu == "baseline") {
     machine.cpu = isX86 ? "x86-64-v2" : "generic";
   } else if (cpu == "native") {
@@ -76,4 +76,4 @@ Machine describeMachine(const std::string &tripleName, const std::string &cpu) {
   return machine;
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

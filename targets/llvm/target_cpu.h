@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// What schedules need to know about a CPU.
 struct VectorUnit {
@@ -22,7 +22,7 @@ struct VectorUnit {
 };
 
 /// The CPU that a library is built for.
-struct Machine {
+struct TargetCpu {
   Architecture architecture = Architecture::X86_64;
   std::string triple;
   std::string cpu;
@@ -37,6 +37,6 @@ struct Machine {
 
 /// An empty `triple` is this machine's. `cpu` is an LLVM name, "native", or "baseline" for one that
 /// nearly every machine of the architecture can run. Unknown names are usage errors.
-Machine describeMachine(const std::string &triple, const std::string &cpu);
+TargetCpu describeCpu(const std::string &triple, const std::string &cpu);
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

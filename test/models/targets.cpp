@@ -44,10 +44,10 @@ TestTarget simulatedCuda() {
 }
 
 Targets cpuTargets() {
-  return {{"sse", {.vectors = host::VectorUnit::sse()}},
-          {"avx2", {.vectors = host::VectorUnit::avx2()}},
-          {"avx512", {.vectors = host::VectorUnit::avx512()}},
-          {"neon", {.vectors = host::VectorUnit::neon()}}};
+  return {{"sse", {.vectors = llvmgen::VectorUnit::sse()}},
+          {"avx2", {.vectors = llvmgen::VectorUnit::avx2()}},
+          {"avx512", {.vectors = llvmgen::VectorUnit::avx512()}},
+          {"neon", {.vectors = llvmgen::VectorUnit::neon()}}};
 }
 
 Targets allTargets() { return concat(cpuTargets(), {simulatedCuda()}); }

@@ -9,7 +9,7 @@ using Names = std::vector<std::string>;
 namespace {
 
 TestTarget withDnnl(TestTarget target = nativeCpu(), const Names &options = {}) {
-  const host::Machine machine = machineFor(target.options);
+  const llvmgen::TargetCpu machine = machineFor(target.options);
   target.options.plugins = Plugins({{"dnnl"}, options, machine.triple, machine.cpu});
   return target;
 }

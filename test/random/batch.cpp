@@ -14,7 +14,7 @@ namespace {
 
 /// The levels of x86-64 that this machine can run, by the main features that each adds.
 std::vector<std::string> runnableLevels() {
-  const host::Machine here = host::describeMachine("", "native");
+  const llvmgen::TargetCpu here = llvmgen::describeCpu("", "native");
   if (here.architecture != Architecture::X86_64)
     return {"baseline"};
   const std::vector<std::pair<std::string, std::vector<std::string>>> additions{
@@ -66,7 +66,7 @@ std::string differencesOf(const ModelText &model, const Tensors &first, const Te
 
 std::vector<RoundTarget> roundTargets() {
   using enum cuda::Precision;
-  using host::VectorUnit;
+  using llvmgen::VectorUnit;
   const std::vector<RoundTarget> gpu{{"cuda", cudaIn(Fp32)},
                                      {"cuda-mixed", cudaIn(Fp32), true},
                                      {"cuda-fp16", cudaIn(Fp16)},

@@ -19,7 +19,7 @@ void PluginOptions::addTo(CLI::App &command) {
   addRepeatable(command, "--backend-option", options, "NAME:KEY=VALUE", "An option for a plug-in");
 }
 
-Plugins PluginOptions::load(const host::Machine &machine) const {
+Plugins PluginOptions::load(const llvmgen::TargetCpu &machine) const {
   return Plugins({backends, options, machine.triple, machine.cpu});
 }
 

@@ -14,7 +14,7 @@ void addRepeatable(CLI::App &command, const char *name, std::vector<std::string>
 /// --backend and --backend-option.
 struct PluginOptions {
   void addTo(CLI::App &command);
-  Plugins load(const host::Machine &machine = host::describeMachine("", "native")) const;
+  Plugins load(const llvmgen::TargetCpu &machine = llvmgen::describeCpu("", "native")) const;
 
   std::vector<std::string> backends, options;
 };

@@ -34,7 +34,7 @@ double cyclesToCover(const Expr &rowCount, const Expr &columnCount, Tile tile) {
   return panels * ((wholeTiles * tile.cyclesPerStep()) + (rest.rows ? rest.cyclesPerStep() : 0));
 }
 
-Tile chooseTile(const Expr &rowCount, const Expr &columnCount, host::VectorUnit unit) {
+Tile chooseTile(const Expr &rowCount, const Expr &columnCount, llvmgen::VectorUnit unit) {
   const int64_t rows = assumedValue(rowCount);
   Tile best;
   double leastCycles = std::numeric_limits<double>::infinity();

@@ -22,6 +22,6 @@ struct Tile {
 double cyclesToCover(const Expr &rows, const Expr &columns, Tile tile);
 
 /// The tile that covers a result of this size soonest.
-Tile chooseTile(const Expr &rows, const Expr &columns, host::VectorUnit unit);
+Tile chooseTile(const Expr &rows, const Expr &columns, llvmgen::VectorUnit unit);
 
 } // namespace modelc::cpu

@@ -9,14 +9,14 @@ class Function;
 class Module;
 } // namespace llvm
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// Declares a kernel's function, a runtime::HostKernel.
 llvm::Function *declareKernel(llvm::Module &module, const std::string &name);
-void emitKernel(llvm::Module &module, const Kernel &kernel, const Machine &machine);
+void emitKernel(llvm::Module &module, const Kernel &kernel, const TargetCpu &machine);
 
 /// Defines modelcProgram. It refers to the kernels and to the data symbols below.
-void emitProgram(llvm::Module &module, const Plan &plan, const Machine &machine);
+void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &machine);
 
 inline constexpr std::array<const char *, deviceCount> weightsSymbols{"modelcHostWeights",
                                                                       "modelcCudaWeights"};
@@ -25,4 +25,4 @@ inline constexpr const char *graphJsonSymbol = "modelcGraphJson";
 inline constexpr const char *weightsFileSymbol = "modelcWeightsFile";
 inline constexpr const char *weightsHashSymbol = "modelcWeightsHash";
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

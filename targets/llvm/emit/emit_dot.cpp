@@ -3,12 +3,12 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 /// LLVM finds pmaddwd by itself only until it has regrouped the additions around it. Where the CPU
 /// has VNNI, it still merges the instruction with the addition that follows.
-std::optional<llvm::Intrinsic::ID> instructionFor(const Machine &machine, unsigned lanes) {
+std::optional<llvm::Intrinsic::ID> instructionFor(const TargetCpu &machine, unsigned lanes) {
   if (lanes == 16 && machine.has("avx512bw"))
     return llvm::Intrinsic::x86_avx512_pmaddw_d_512;
   if (lanes == 8 && machine.has("avx2"))
@@ -20,7 +20,7 @@ std::optional<llvm::Intrinsic::ID> instructionFor(const Machine &machine, unsign
 
 } // namespace
 
-llvm::Value *emitDot(llvm::IRBuilder<> &builder, const Machine &machine, llvm::Value *pair,
+llvm::Value *emitDot(llvm::IRBuilder<> &builder, const TargetCpu &machine, llvm::Value *pair,
                      llvm::Value *pairs) {
   const unsigned lanes = llvm::cast<llvm::FixedVectorType>(pairs->getType())->getNumElements() / 2;
   llvm::Value *repeated = builder.CreateBitCast(
@@ -37,4 +37,4 @@ llvm::Value *emitDot(llvm::IRBuilder<> &builder, const Machine &machine, llvm::V
       builder.CreateShuffleVector(products, llvm::createStrideMask(1, 2, lanes)));
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

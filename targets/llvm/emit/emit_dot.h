@@ -4,10 +4,10 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// Translates Op::Dot.
-llvm::Value *emitDot(llvm::IRBuilder<> &builder, const Machine &machine, llvm::Value *pair,
+llvm::Value *emitDot(llvm::IRBuilder<> &builder, const TargetCpu &machine, llvm::Value *pair,
                      llvm::Value *pairs);
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

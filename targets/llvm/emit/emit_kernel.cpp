@@ -5,7 +5,7 @@
 
 #include <llvm/IR/Module.h>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 /// More values than this at once would not fit in registers.
@@ -13,7 +13,7 @@ constexpr size_t mostStoresInLockstep = 8;
 
 class KernelEmitter {
 public:
-  KernelEmitter(llvm::Module &module, const Kernel &kernel, const Machine &machine)
+  KernelEmitter(llvm::Module &module, const Kernel &kernel, const TargetCpu &machine)
       : module(module), kernel(kernel), builder(module.getContext()),
         expressions(builder, machine) {
     llvm::FastMathFlags flags;
@@ -162,8 +162,8 @@ llvm::Function *declareKernel(llvm::Module &module, const std::string &name) {
   return function;
 }
 
-void emitKernel(llvm::Module &module, const Kernel &kernel, const Machine &machine) {
+void emitKernel(llvm::Module &module, const Kernel &kernel, const TargetCpu &machine) {
   KernelEmitter(module, kernel, machine).emit();
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -9,7 +9,7 @@
 
 #include <llvm/IR/Module.h>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 constexpr size_t wordBytes = 8;
@@ -384,4 +384,4 @@ llvm::Function *emitRun(llvm::Module &module, const Plan &plan,
   return RunEmitter(module, plan, indexErrors).emit();
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

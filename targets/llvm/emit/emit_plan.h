@@ -3,7 +3,7 @@
 
 #include "llvm/emit/emit.h"
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// The GPU kernels, in the order in which the plan numbers them.
 std::vector<std::string> cudaKernelNames(const Plan &plan);
@@ -15,4 +15,4 @@ llvm::Function *emitPrepare(llvm::Module &module, const Plan &plan);
 llvm::Function *emitRun(llvm::Module &module, const Plan &plan,
                         std::vector<std::string> &indexErrors);
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

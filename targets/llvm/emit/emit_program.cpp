@@ -13,7 +13,7 @@
 
 #include <algorithm>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 class Tables {
@@ -119,7 +119,7 @@ int64_t stateOwnerOf(const Call *call, const std::vector<const Call *> &calls) {
 
 } // namespace
 
-void emitProgram(llvm::Module &module, const Plan &plan, const Machine &machine) {
+void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &machine) {
   std::vector<std::string> indexErrors;
   llvm::Function *prepare = emitPrepare(module, plan);
   llvm::Function *run = emitRun(module, plan, indexErrors);
@@ -165,4 +165,4 @@ void emitProgram(llvm::Module &module, const Plan &plan, const Machine &machine)
   global->setVisibility(llvm::GlobalValue::HiddenVisibility);
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -11,7 +11,7 @@
 
 #include <cmath>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 /// Enough for the widest vector that a schedule loads.
@@ -42,8 +42,8 @@ llvm::Value *opaque(llvm::IRBuilder<> &builder, llvm::Value *value) {
 /// that the mask has one lane, it may store that lane at its width before the truncation
 /// (llvm-project issue 179489). Any narrow integer may come of a truncation, and any mask may turn
 /// out constant once LLVM has optimized, so all such masks are hidden from it.
-llvm::Value *maskForStoring(llvm::IRBuilder<> &builder, const Machine &machine, llvm::Value *value,
-                            llvm::Value *mask) {
+llvm::Value *maskForStoring(llvm::IRBuilder<> &builder, const TargetCpu &machine,
+                            llvm::Value *value, llvm::Value *mask) {
   const auto *type = llvm::cast<llvm::FixedVectorType>(value->getType());
   const bool mayBeTruncated = type->isIntOrIntVectorTy() && type->getScalarSizeInBits() < 64;
   if (!mayBeTruncated || !machine.has("avx512f"))
@@ -400,4 +400,4 @@ llvm::Value *ExprEmitter::translate(const Expr &e) {
                               : *std::ranges::fold_left_first(operands, apply);
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -5,13 +5,13 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// Translates expressions and stores to LLVM IR at a builder's insertion point.
 class ExprEmitter {
 public:
   /// Without a machine, it uses no instruction that only some have.
-  explicit ExprEmitter(llvm::IRBuilder<> &builder, Machine machine = {})
+  explicit ExprEmitter(llvm::IRBuilder<> &builder, TargetCpu machine = {})
       : builder(builder), machine(std::move(machine)) {}
 
   /// Gives a symbol, variable or formula its value, or the stack slot that holds it.
@@ -54,11 +54,11 @@ private:
   llvm::Type *storageType(DType type, int lanes) const;
 
   llvm::IRBuilder<> &builder;
-  Machine machine;
+  TargetCpu machine;
   std::unordered_map<Expr, llvm::Value *> bindings;
   std::unordered_map<Value, llvm::Value *> buffers;
   std::unordered_map<Expr, llvm::Value *> emitted;
   std::pair<llvm::Value *, llvm::Value *> status;
 };
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

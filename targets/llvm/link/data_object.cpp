@@ -5,7 +5,7 @@
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/Support/MathExtras.h>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 using namespace llvm::ELF;
 
@@ -83,4 +83,4 @@ void writeDataObject(const Path &file, Architecture architecture,
   writer.close();
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

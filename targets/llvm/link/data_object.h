@@ -5,7 +5,7 @@
 
 #include <vector>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// Read-only bytes under a hidden symbol. Whatever no piece covers is zero.
 struct DataSymbol {
@@ -23,4 +23,4 @@ struct DataSymbol {
 void writeDataObject(const Path &file, Architecture architecture,
                      const std::vector<DataSymbol> &symbols);
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -12,7 +12,7 @@
 #include <malloc.h>
 #include <set>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 /// Modules compile in parallel. Their size does not depend on the number of jobs, so nor does the
@@ -83,4 +83,4 @@ void buildLibrary(Plan plan, const LibraryOptions &options, CodeCache &cache, co
   linkLibrary(objects, foreign, options.machine, options.entryPoint, work.path(), library);
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

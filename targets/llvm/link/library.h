@@ -5,10 +5,10 @@
 #include "llvm/code_cache.h"
 #include "llvm/target_cpu.h"
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 struct LibraryOptions {
-  Machine machine;
+  TargetCpu machine;
   std::string_view graphJson;
   /// Empty unless the plan uses the GPU.
   std::string_view fatbin;
@@ -24,4 +24,4 @@ struct LibraryOptions {
 /// Generates the host code of a plan and links it with its weights and the runtime.
 void buildLibrary(Plan plan, const LibraryOptions &options, CodeCache &cache, const Path &library);
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -12,7 +12,7 @@
 
 LLD_HAS_DRIVER(elf)
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 /// A shared library is looked for beside the model's, and then where it is now.
@@ -48,7 +48,7 @@ void makeExecutable(const Path &file) {
 } // namespace
 
 void linkLibrary(const std::vector<Path> &objects, const std::vector<Path> &foreign,
-                 const Machine &machine, const std::string &alias, const Path &workFolder,
+                 const TargetCpu &machine, const std::string &alias, const Path &workFolder,
                  const Path &library) {
   const Path runtime = workFolder / "runtime.o";
   writeFile(runtime, runtimeObject(machine.architecture));
@@ -70,4 +70,4 @@ void linkLibrary(const std::vector<Path> &objects, const std::vector<Path> &fore
   makeExecutable(library);
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -3,13 +3,13 @@
 #include "support/files.h"
 #include "llvm/target_cpu.h"
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// Links objects with the runtime, in this process, into a library that needs only libc, libm and
 /// any shared libraries among the plug-ins' `foreign` files. It exports modelc_get_api, and `alias`
 /// as a second name for it.
 void linkLibrary(const std::vector<Path> &objects, const std::vector<Path> &foreign,
-                 const Machine &machine, const std::string &alias, const Path &workFolder,
+                 const TargetCpu &machine, const std::string &alias, const Path &workFolder,
                  const Path &library);
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

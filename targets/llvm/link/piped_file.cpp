@@ -8,7 +8,7 @@
 #include <future>
 #include <unistd.h>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 /// Reads to the end even after a failure, since the writer would otherwise wait for good.
@@ -45,4 +45,4 @@ void writeThroughPipe(const Path &file, const std::function<void(const std::stri
   copying.get();
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -4,10 +4,10 @@
 
 #include <functional>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// Gives `write` the path of a pipe, and copies what comes through it to `file`. LLVM and LLD map
 /// any regular file that they write, and so would die of SIGBUS on a full disk.
 void writeThroughPipe(const Path &file, const std::function<void(const std::string &)> &write);
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

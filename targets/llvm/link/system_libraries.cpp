@@ -10,7 +10,7 @@
 
 #include <dlfcn.h>
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 namespace {
 
 std::vector<std::string> mathImports() {
@@ -59,11 +59,11 @@ std::string loadedLibrary(const char *name, const char *function) {
 
 std::vector<std::string> systemLibraries(bool hasForeignCode, Architecture architecture,
                                          const Path &folder) {
-  if (hasForeignCode && architecture == describeMachine("", "baseline").architecture)
+  if (hasForeignCode && architecture == describeCpu("", "baseline").architecture)
     return {loadedLibrary("libc.so.6", "fopen"), loadedLibrary("libm.so.6", "cbrt")};
   const auto libc = runtimeLibcImports();
   return {writeStub(folder / "libc.so.6", {libc.begin(), libc.end()}, architecture),
           writeStub(folder / "libm.so.6", mathImports(), architecture)};
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -5,7 +5,7 @@
 #include "llvm/content_hash.h"
 #include "llvm/emit/emit.h"
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 DataSymbol weightsOn(Device device, const Plan &plan) {
   const DeviceMemory &memory = plan.memoryOf(device);
@@ -43,4 +43,4 @@ void writeWeightsFile(const Path &file, const Plan &plan, const std::string &has
   writer.close();
 }
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen

@@ -3,7 +3,7 @@
 #include "plan/plan.h"
 #include "llvm/link/data_object.h"
 
-namespace modelc::host {
+namespace modelc::llvmgen {
 
 /// A device's weights, as they lie in a library or in a weights file.
 DataSymbol weightsOn(Device device, const Plan &plan);
@@ -14,4 +14,4 @@ std::string hashOfWeights(const Plan &plan);
 /// Writes a file that starts with a runtime::WeightsHeader.
 void writeWeightsFile(const Path &file, const Plan &plan, const std::string &hash);
 
-} // namespace modelc::host
+} // namespace modelc::llvmgen
