@@ -11,12 +11,12 @@
 #include "driver/output_files.h"
 #include "ir/expr/shape.h"
 #include "ir/graph/verifier.h"
+#include "llvm/link/library.h"
+#include "llvm/link/weights.h"
 #include "partition/assemble.h"
 #include "plan/memory.h"
 #include "plan/report/graph_json.h"
 #include "support/text.h"
-#include "llvm/link/library.h"
-#include "llvm/link/weights.h"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cuda/toolchain/nvcc.h"
+#include "llvm/target_cpu.h"
 #include "partition/partition.h"
 #include "plugin/plugins.h"
-#include "llvm/target_cpu.h"
 
 namespace modelc {
 

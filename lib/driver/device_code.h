@@ -1,8 +1,8 @@
 #pragma once
 
 #include "driver/compile.h"
-#include "plan/plan.h"
 #include "llvm/code_cache.h"
+#include "plan/plan.h"
 
 namespace modelc {
 

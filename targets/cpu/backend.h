@@ -1,7 +1,7 @@
 #pragma once
 
-#include "partition/backend.h"
 #include "llvm/target_cpu.h"
+#include "partition/backend.h"
 
 namespace modelc::cpu {
 

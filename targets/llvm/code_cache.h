@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/files.h"
 #include "llvm/content_hash.h"
+#include "support/files.h"
 
 #include <atomic>
 #include <functional>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "support/files.h"
 #include "llvm/content_hash.h"
 #include "llvm/target_cpu.h"
+#include "support/files.h"
 
 #include <memory>
 

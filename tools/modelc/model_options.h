@@ -2,8 +2,8 @@
 #pragma once
 
 #include "commands.h"
-#include "plugin/plugins.h"
 #include "llvm/target_cpu.h"
+#include "plugin/plugins.h"
 
 namespace modelc {
 

@@ -1,8 +1,8 @@
 // From the loop IR and the plan to LLVM IR.
 #pragma once
 
-#include "plan/plan.h"
 #include "llvm/target_cpu.h"
+#include "plan/plan.h"
 
 namespace llvm {
 class Function;

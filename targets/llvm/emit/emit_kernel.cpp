@@ -1,7 +1,7 @@
 #include "ir/expr/shape.h"
-#include "support/error.h"
 #include "llvm/emit/emit.h"
 #include "llvm/emit/expr_emitter.h"
+#include "support/error.h"
 
 #include <llvm/IR/Module.h>
 

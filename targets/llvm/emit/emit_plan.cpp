@@ -2,10 +2,10 @@
 
 #include "ir/expr/shape.h"
 #include "ir/tensor/onnx_types.h"
+#include "llvm/emit/expr_emitter.h"
 #include "modelc/plugin.h"
 #include "runtime/core/program.h"
 #include "support/overloaded.h"
-#include "llvm/emit/expr_emitter.h"
 
 #include <llvm/IR/Module.h>
 

@@ -1,11 +1,11 @@
 // The tables that describe a model to the runtime, field for field as in runtime/program.h.
 #include "ir/tensor/dlpack_types.h"
+#include "llvm/emit/emit_plan.h"
 #include "plan/formulas.h"
 #include "runtime/core/program.h"
 #include "runtime/cuda/cublas.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "llvm/emit/emit_plan.h"
 
 #include <fmt/ranges.h>
 #include <llvm/IR/Constants.h>

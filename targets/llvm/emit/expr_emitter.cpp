@@ -3,8 +3,8 @@
 #include "ir/expr/index.h"
 #include "kernel/kernel.h"
 #include "kernel/storage_cast.h"
-#include "support/error.h"
 #include "llvm/emit/emit_dot.h"
+#include "support/error.h"
 
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>

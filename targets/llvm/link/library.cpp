@@ -1,11 +1,11 @@
 #include "llvm/link/library.h"
 
-#include "support/parallel.h"
 #include "llvm/emit/emit.h"
 #include "llvm/link/data_object.h"
 #include "llvm/link/link.h"
 #include "llvm/link/weights.h"
 #include "llvm/llvm_target.h"
+#include "support/parallel.h"
 
 #include <llvm/IR/Module.h>
 

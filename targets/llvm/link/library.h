@@ -1,9 +1,9 @@
 #pragma once
 
-#include "plan/plan.h"
-#include "support/files.h"
 #include "llvm/code_cache.h"
 #include "llvm/target_cpu.h"
+#include "plan/plan.h"
+#include "support/files.h"
 
 namespace modelc::llvmgen {
 

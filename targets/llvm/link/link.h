@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/files.h"
 #include "llvm/target_cpu.h"
+#include "support/files.h"
 
 namespace modelc::llvmgen {
 

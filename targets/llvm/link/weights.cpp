@@ -1,9 +1,9 @@
 #include "llvm/link/weights.h"
 
-#include "runtime/core/basics.h"
-#include "runtime/core/program.h"
 #include "llvm/content_hash.h"
 #include "llvm/emit/emit.h"
+#include "runtime/core/basics.h"
+#include "runtime/core/program.h"
 
 namespace modelc::llvmgen {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "plan/plan.h"
 #include "llvm/link/data_object.h"
+#include "plan/plan.h"
 
 namespace modelc::llvmgen {
 
