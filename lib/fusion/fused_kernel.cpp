@@ -162,7 +162,8 @@ FusedKernel coalesceAxes(FusedKernel kernel) {
 int64_t countOperations(const Exprs &expressions) {
   int64_t count = 0;
   visit(expressions, [&](const Expr &e) {
-    count += e.op() >= Op::Add && e.dtype() != DType::Index && e.dtype() != DType::Bool;
+    count += e.op() >= Op::Add && e.op() != Op::Fence && e.dtype() != DType::Index &&
+             e.dtype() != DType::Bool;
   });
   return count;
 }

@@ -6,11 +6,6 @@
 
 namespace modelc {
 
-Expr uncontracted(const Expr &product) {
-  const DType bits = product.dtype() == DType::Float64 ? DType::Int64 : DType::Int32;
-  return bitcast(product.dtype(), bitcast(bits, product));
-}
-
 void roundSharedProducts(FusedKernel &kernel) {
   const Exprs roots = kernel.expressions();
   std::unordered_map<Expr, int> uses;
@@ -35,7 +30,7 @@ void roundSharedProducts(FusedKernel &kernel) {
     for (const Expr &operand : e.operands())
       operands.push_back(rounded.at(operand));
     const Expr rebuilt = withOperands(e, std::move(operands));
-    rounded[e] = shared.contains(e) ? uncontracted(rebuilt) : rebuilt;
+    rounded[e] = shared.contains(e) ? fence(rebuilt) : rebuilt;
   });
   FusedKernel changed = kernel;
   changed.change([&](const Expr &e) { return rounded.at(e); });

@@ -245,6 +245,10 @@ std::optional<Expr> uniformValue(const Expr &e) {
   return std::nullopt;
 }
 
+Expr fence(const Expr &product) {
+  return product.op() == Op::Mul ? internOp(Op::Fence, {product}) : product;
+}
+
 Expr dot(const Expr &pair, const Expr &pairs) {
   return intern({.op = Op::Dot,
                  .dtype = DType::Int32,
@@ -270,6 +274,8 @@ Expr withOperands(const Expr &e, Exprs operands) {
     return bitcast(e.dtype(), operands[0]);
   case Op::Select:
     return select(operands[0], operands[1], operands[2]);
+  case Op::Fence:
+    return fence(operands[0]);
   case Op::Pack:
     return pack(std::move(operands));
   case Op::Extract:

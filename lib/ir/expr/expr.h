@@ -129,6 +129,8 @@ inline Expr splat(const Expr &x, int lanes) { return pack(Exprs(lanes, x)); }
 Expr extract(const Expr &vector, const Expr &lane);
 /// The scalar that fills every lane, if there is one.
 std::optional<Expr> uniformValue(const Expr &e);
+/// Keeps a floating-point product out of FMAs. Anything else is returned as it is.
+Expr fence(const Expr &product);
 Expr dot(const Expr &pair, const Expr &pairs);
 Expr shuffleXor(const Expr &x, int mask);
 

@@ -250,10 +250,9 @@ std::string ExprPrinter::print(const Expr &e) const {
                        e.name());
   case Op::Cast:
     return conversion(e);
+  case Op::Fence:
+    return fmt::format("roundedProduct({})", list(parts[0].operands()));
   case Op::Bitcast:
-    // A product whose bits are taken must be rounded; see roundSharedProducts().
-    if (parts[0].op() == Op::Mul && isFloat(parts[0].dtype()))
-      return fmt::format("bitCast<{}>(roundedProduct({}))", typeOf(e), list(parts[0].operands()));
     return fmt::format("bitCast<{}, {}>({})", typeOf(e), typeOf(parts[0]), print(parts[0]));
   case Op::Select:
     return fmt::format("{} ? {} : {}", operand(parts[0]), operandAs(typeOf(e), parts[1]),

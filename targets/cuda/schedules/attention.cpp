@@ -4,7 +4,6 @@
 #include "cuda/precision.h"
 #include "cuda/schedules/mma_accumulators.h"
 #include "cuda/schedules/softmax.h"
-#include "fusion/rounding.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -245,8 +244,7 @@ Attention::Attention(const FusedKernel &kernel, const Options &options, Operands
                     return isProduct ? select(predicateOf(e), stored.value, 0) : e;
                   });
   // The peak and the difference from it must see the same score.
-  if (score.op() == Op::Mul)
-    score = uncontracted(score);
+  score = fence(score);
   if (provablyDivisible(scores.columnCount(), 2))
     return;
 

@@ -7,15 +7,15 @@
 namespace modelc::cuda {
 namespace {
 
-/// `e` without the conversions that only round a float32 and give it back.
+/// `e` without its fences, and without the conversions of a float32 to a half type and back.
 Expr withoutRounding(const Expr &e) {
   return rewrite(e, [](const Expr &part) {
-    const bool isConversion = part.op() == Op::Cast || part.op() == Op::Bitcast;
-    if (!isConversion || part.dtype() != DType::Float32 || part.operand(0).op() != part.op())
+    if (part.op() == Op::Fence)
+      return part.operand(0);
+    if (part.op() != Op::Cast || part.dtype() != DType::Float32 || part.operand(0).op() != Op::Cast)
       return part;
     const Expr &between = part.operand(0), &original = between.operand(0);
-    const bool onlyRounds = part.op() == Op::Bitcast || isHalf(between.dtype());
-    return onlyRounds && original.dtype() == DType::Float32 ? original : part;
+    return isHalf(between.dtype()) && original.dtype() == DType::Float32 ? original : part;
   });
 }
 

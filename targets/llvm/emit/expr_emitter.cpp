@@ -381,13 +381,14 @@ llvm::Value *ExprEmitter::translate(const Expr &e) {
   std::vector<llvm::Value *> operands;
   for (const Expr &operand : e.operands())
     operands.push_back(emit(operand));
-  if (e.op() == Op::Bitcast) {
-    // A product whose bits are taken must be rounded; see roundSharedProducts().
+  if (e.op() == Op::Fence) {
     auto *product = llvm::dyn_cast<llvm::Instruction>(operands[0]);
     if (product && product->getOpcode() == llvm::Instruction::FMul)
       product->setHasAllowContract(false);
-    return builder.CreateBitCast(operands[0], type);
+    return operands[0];
   }
+  if (e.op() == Op::Bitcast)
+    return builder.CreateBitCast(operands[0], type);
   if (e.op() == Op::Select)
     return builder.CreateSelect(operands[0], operands[1], operands[2]);
   if (e.op() == Op::Extract)
