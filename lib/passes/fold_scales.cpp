@@ -9,10 +9,6 @@
 namespace modelc {
 namespace {
 
-bool isOperator(const Node &node, std::string_view opType) {
-  return node.as<Composite>() && operationName(node) == opType;
-}
-
 /// Whether the node works in float32, has one result, and has constants for all other inputs.
 bool hasConstantParameters(const Node &node) {
   return node.outputs[0].defined() && node.outputs[0].dtype() == DType::Float32 &&

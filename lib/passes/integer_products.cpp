@@ -63,8 +63,7 @@ public:
 private:
   void visitComposite(Node &node, Composite &composite) {
     if (rewriteAll(composite.body)) {
-      // Its inputs are no longer those of the ONNX operator, so neither is its name.
-      composite.opType.insert(0, "Quantized");
+      composite.sumsIntegers = true;
       for (const Node &inner : composite.body)
         mergeOrigins(node.origins, inner.origins);
       node.inputs = valuesRead(node);

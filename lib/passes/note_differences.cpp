@@ -131,7 +131,7 @@ Difference differenceOf(const Node &node, const PooledImages &images) {
   const std::string_view name = operationName(node);
   if (name == "Resize")
     return ofResize(node);
-  if (name == "Conv" || name == "AveragePool")
+  if (isOperator(node, "Conv") || name == "AveragePool")
     return ofWindows(node);
   if (name == "MaxUnpool")
     return ofUnpool(node, images);

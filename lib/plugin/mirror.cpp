@@ -75,7 +75,7 @@ const ModelcNode *Mirror::show(const Node &node) {
   for (const auto &[name, attribute] : composite.attributes)
     attributes.push_back(show(name, attribute));
   const ModelcNode *view = &keep(ModelcNode{.name = mainOrigin(node).name.c_str(),
-                                            .op_type = composite.opType.c_str(),
+                                            .op_type = keep(publicName(node)).c_str(),
                                             .opset = composite.opset,
                                             .inputs = showAll(node.inputs),
                                             .input_count = node.inputs.size(),

@@ -236,4 +236,15 @@ std::string_view operationName(const Node &node) {
                     node.operation);
 }
 
+std::string publicName(const Node &node) {
+  const auto *composite = node.as<Composite>();
+  return (composite && composite->sumsIntegers ? "Quantized" : "") +
+         std::string(operationName(node));
+}
+
+bool isOperator(const Node &node, std::string_view opType) {
+  const auto *composite = node.as<Composite>();
+  return composite && composite->opType == opType && !composite->sumsIntegers;
+}
+
 } // namespace modelc

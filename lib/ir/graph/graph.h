@@ -43,6 +43,9 @@ struct Composite {
   /// Whether the operator has a subgraph, or takes or makes a sequence, which the node does not
   /// show.
   bool hasHiddenOperands = false;
+  /// Whether a pass has made its product sum quantized integers. The node's inputs are then the
+  /// integers, scales and zero points, in no fixed order, and no longer the operator's.
+  bool sumsIntegers = false;
 };
 
 /// Runs `body` up to `tripCount` times. The body may read any value defined before the loop.
@@ -139,5 +142,9 @@ const Origin &mainOrigin(const Node &node);
 
 /// "Conv", "Map", ...
 std::string_view operationName(const Node &node);
+/// The name that users and plug-ins see: "QuantizedConv" for a Conv that sums integers.
+std::string publicName(const Node &node);
+/// Whether the node is this ONNX operator, with the operator's own inputs.
+bool isOperator(const Node &node, std::string_view opType);
 
 } // namespace modelc

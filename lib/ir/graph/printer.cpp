@@ -89,7 +89,7 @@ std::string describe(const Node &node) {
 void printNodes(std::string &text, const std::vector<Node> &nodes, int indent, bool bodies) {
   for (const Node &node : nodes) {
     text += fmt::format("{:{}}{} = {}{}\n", "", indent, listOf(node.outputs, true),
-                        operationName(node), describe(node));
+                        publicName(node), describe(node));
     if (const std::vector<Node> *body = bodyOf(node); body && bodies)
       printNodes(text, *body, indent + 2, bodies);
   }

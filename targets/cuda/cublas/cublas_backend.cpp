@@ -31,7 +31,7 @@ public:
   Device device() const override { return Device::Cuda; }
 
   std::optional<std::string> refuseNode(const Node &node) const override {
-    if ((operationName(node) != "MatMul" && operationName(node) != "Gemm") || !productIn(node))
+    if ((!isOperator(node, "MatMul") && !isOperator(node, "Gemm")) || !productIn(node))
       return "cuBLAS takes only MatMul and Gemm";
     const DType type = node.inputs[0].dtype();
     if (!isFloat(type) || byteSize(type) == 1)
