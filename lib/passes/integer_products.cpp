@@ -159,7 +159,7 @@ bool formIntegerProducts(Graph &graph) {
   IntegerProducts pass;
   pass.rewriteAll(graph.nodes);
   if (pass.sawQuantization)
-    graph.remarks = std::move(pass.remarks);
+    graph.remarks = concat(std::move(graph.remarks), pass.remarks);
   if (pass.changed)
     removeDeadCode(graph);
   return pass.changed;
