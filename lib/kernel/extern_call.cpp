@@ -16,7 +16,7 @@ Values asParameters(const Values &tensors, std::string_view prefix) {
   return parameters;
 }
 
-Kernel kernelFor(const CudaSource &source, const Values &inputs, const Values &outputs) {
+Kernel kernelFor(const KernelSource &source, const Values &inputs, const Values &outputs) {
   Kernel kernel{.name = source.name,
                 .inputs = asParameters(inputs, "in"),
                 .outputs = asParameters(outputs, "out"),
@@ -45,7 +45,7 @@ Call callExtern(const ExternCode &code, const Values &inputs, const Values &outp
         .name = routine->symbol, .task = axis("task", 1), .thread = axis("thread", 1)};
     variant.routine = *routine;
   } else {
-    variant.kernel = kernelFor(std::get<CudaSource>(code), inputs, outputs);
+    variant.kernel = kernelFor(std::get<KernelSource>(code), inputs, outputs);
   }
   return {{std::move(variant)}, std::move(origins)};
 }

@@ -42,7 +42,7 @@ void addControl(const FusedControl &control, Device device, const Scheduler &sch
       steps.push_back({CopyStep{{onHost.value, device}, onHost}});
     steps.push_back({MeasureStep{onHost, measure->symbols, node.origins.at(0)}});
   } else if (const auto *custom = node.as<Extern>()) {
-    const ExternCode &code = (device == Device::Host ? custom->forHost : custom->forCuda).value();
+    const ExternCode &code = (device == Device::Host ? custom->forHost : custom->forGpu).value();
     steps.push_back({CallStep{callExtern(code, node.inputs, node.outputs, node.origins), device}});
   } else {
     steps.push_back({std::get<Requirement>(node.operation)});

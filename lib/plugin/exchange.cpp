@@ -124,8 +124,8 @@ ExternCode Exchange::readCode(const ModelcCode &code, ModelcDevice device) const
       throw modelError("{} is a CUDA kernel, but its tensors are on the host", name);
     if (code.threads < 1 || code.threads > mostThreadsPerBlock)
       throw modelError("{} must have 1 to {} threads in a block", name, mostThreadsPerBlock);
-    return CudaSource{name, code.cuda_body, mirror.findAll(code.sizes, code.size_count),
-                      mirror.find(code.blocks), code.threads};
+    return KernelSource{name, code.cuda_body, mirror.findAll(code.sizes, code.size_count),
+                        mirror.find(code.blocks), code.threads};
   }
   Routine routine{.symbol = name,
                   .data = bytesAt(code.data, code.data_bytes, "a routine's data"),

@@ -68,14 +68,14 @@ private:
   }
 
   void implement(ModelcDevice device, const ModelcCode &code) override {
-    (device == MODELC_CUDA ? primitive.forCuda : primitive.forHost) = readCode(code, device);
+    (device == MODELC_CUDA ? primitive.forGpu : primitive.forHost) = readCode(code, device);
   }
 
   void finish() override {
     if (outputs.size() < node.outputs.size())
       throw modelError("the node has {}, but the operator defines {}",
                        counted(node.outputs.size(), "output", "outputs"), outputs.size());
-    if (!primitive.forHost && !primitive.forCuda)
+    if (!primitive.forHost && !primitive.forGpu)
       throw modelError("the operator is implemented for no device");
   }
 

@@ -16,8 +16,8 @@ struct Routine {
   std::string object;
 };
 
-/// The body of a CUDA kernel; see ModelcCode.
-struct CudaSource {
+/// The body of a GPU kernel, in the language that the GPU target prints; see ModelcCode.
+struct KernelSource {
   std::string name;
   std::string body;
   Exprs sizes;
@@ -25,12 +25,12 @@ struct CudaSource {
   int64_t threads = 1;
 };
 
-using ExternCode = std::variant<Routine, CudaSource>;
+using ExternCode = std::variant<Routine, KernelSource>;
 
 /// The primitive of a custom operator. Its code gets the node's inputs and outputs.
 struct Extern {
   std::optional<ExternCode> forHost;
-  std::optional<ExternCode> forCuda;
+  std::optional<ExternCode> forGpu;
   /// Fills the outputs for the interpreter, if the plug-in can.
   std::function<void(std::span<const Tensor>, std::span<const Tensor>)> evaluate;
 };
