@@ -177,8 +177,8 @@ private:
     return destination.section.assumptions.narrow(scope.find(subgraph.outputs));
   }
 
-  Surroundings surroundingsOf(const SourceNode &node, const Opsets &opsets, const Scope &scope,
-                              const Destination &outer) {
+  EnclosingGraph enclosingGraphOf(const SourceNode &node, const Opsets &opsets, const Scope &scope,
+                                  const Destination &outer) {
     const auto importInline = [&](const SourceGraph &subgraph, const Operands &arguments) {
       return importSubgraph(subgraph, opsets, scope.nest(subgraph, node, arguments), outer);
     };
@@ -232,8 +232,8 @@ private:
     const Origin origin = destination.owner
                               ? newOrigin(destination.owner->name, destination.owner->opType)
                               : newOrigin(node.name, node.opType);
-    const Surroundings surroundings = surroundingsOf(node, opsets, scope, destination);
-    OpContext op(origin, node, operandsOf(node, scope, destination), opsets, surroundings);
+    const EnclosingGraph enclosing = enclosingGraphOf(node, opsets, scope, destination);
+    OpContext op(origin, node, operandsOf(node, scope, destination), opsets, enclosing);
     if (!checkKnownInputs(node, op, origin) || scope.blocksAny(node.reads))
       return std::nullopt;
     if (dependsOnChoice(op))
@@ -323,7 +323,7 @@ private:
 
     std::vector<Node> steps;
     Results results = call(schema.functionBody(node, op.inputs()), node, scope,
-                           {steps, op.surroundings().section, owner});
+                           {steps, op.enclosing().section, owner});
     steps = inlineComposites(steps);
     attributeTo(owner, steps);
     for (Node &primitive : steps)
@@ -351,8 +351,8 @@ private:
       return tensorOf(operand);
     const SourceNode node{fmt::format("Output_{}", graph.outputs.size()), "If", {name}, {name}};
     const Origin origin = newOrigin(node.name, node.opType);
-    const Surroundings surroundings = surroundingsOf(node, model.graph.opsets, scope, destination);
-    OpContext op(origin, node, {operand}, model.graph.opsets, surroundings);
+    const EnclosingGraph enclosing = enclosingGraphOf(node, model.graph.opsets, scope, destination);
+    OpContext op(origin, node, {operand}, model.graph.opsets, enclosing);
     const Value tensor = settleOutput(op, operand, model.graph, name);
     return tensorOf(finish(op, origin, {}, {tensor}, destination)[0]);
   }

@@ -42,16 +42,16 @@ Exprs positionsOfMeasuredLength(OpContext &op, const Value &list) {
              "'{}' must have {}; where the data decides its length, only the node's axes can say "
              "otherwise",
              printable(list.name()), counted(length, "entry", "entries"));
-  return firstElements(op.surroundings().tracer, list, length);
+  return firstElements(op.enclosing().tracer, list, length);
 }
 
 } // namespace
 
 OpContext::OpContext(const Origin &origin, const SourceNode &node, Operands operands,
-                     const Opsets &opsets, const Surroundings &surroundings)
+                     const Opsets &opsets, const EnclosingGraph &enclosing)
     : Builder(origin), node(node), given(std::move(operands)),
       tensors(given | std::views::transform(tensorOf) | std::ranges::to<Values>()), opsets(opsets),
-      place(origin.position), around(surroundings) {}
+      place(origin.position), enclosingGraph(enclosing) {}
 
 bool OpContext::hasInput(size_t position) const {
   return position < tensors.size() && tensors[position].defined();
@@ -98,13 +98,13 @@ Exprs OpContext::listInput(size_t position) const {
         .withNote("fix the dimensions that it depends on with --dim NAME=N");
   if (*length > maxListLength && !x.constant())
     throw modelError("'{}' has {} entries, which is too many", printable(x.name()), *length);
-  return firstElements(around.tracer, x, *length);
+  return firstElements(enclosingGraph.tracer, x, *length);
 }
 
 Exprs OpContext::positionInput(size_t position) {
   // An element is measured once, so that the extents which come from it are provably equal.
-  Substitution &symbols = around.section.measured;
-  const auto source = [&](size_t i) { return around.tracer.origin(input(position), i); };
+  Substitution &symbols = enclosingGraph.section.measured;
+  const auto source = [&](size_t i) { return enclosingGraph.tracer.origin(input(position), i); };
   Exprs elements = input(position).hasMeasuredShape()
                        ? positionsOfMeasuredLength(*this, input(position))
                        : listInput(position);
@@ -258,8 +258,8 @@ void OpContext::addRequirement(Expr condition, const std::string &message) {
   // This may be inside a loop of the node's own, so the caller learns from the finished node.
   if (condition.isMeasured())
     return add(requirement);
-  around.section.requirements.push_back(requirement);
-  around.section.facts.learn(condition);
+  enclosingGraph.section.requirements.push_back(requirement);
+  enclosingGraph.section.facts.learn(condition);
 }
 
 Expr OpContext::checkedIndex(const Value &source, const Expr &index, const Expr &extent,

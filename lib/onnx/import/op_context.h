@@ -4,7 +4,7 @@
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "ir/graph/builder.h"
-#include "onnx/import/surroundings.h"
+#include "onnx/import/enclosing_graph.h"
 #include "support/error.h"
 
 namespace modelc {
@@ -24,7 +24,7 @@ inline Expr widen(const Expr &e) { return cast(arithmeticType(e.dtype()), e); }
 class OpContext : public Builder {
 public:
   OpContext(const Origin &origin, const SourceNode &node, Operands operands, const Opsets &opsets,
-            const Surroundings &surroundings);
+            const EnclosingGraph &enclosing);
 
   const SourceNode &source() const { return node; }
   /// The version of the operator's own domain, and that of the default one.
@@ -33,8 +33,8 @@ public:
 
   /// Its place among the imported nodes.
   size_t position() const { return place; }
-  const Surroundings &surroundings() const { return around; }
-  const SizeFacts &facts() const { return around.section.facts; }
+  const EnclosingGraph &enclosing() const { return enclosingGraph; }
+  const SizeFacts &facts() const { return enclosingGraph.section.facts; }
 
   const Operands &operands() const { return given; }
   /// The operands that are tensors; the others are undefined.
@@ -142,7 +142,7 @@ private:
   Values tensors;
   const Opsets &opsets;
   size_t place;
-  const Surroundings &around;
+  const EnclosingGraph &enclosingGraph;
   bool foldable = true;
 };
 

@@ -26,13 +26,13 @@ void addRemarks(Section &section, const std::vector<Remark> &remarks) {
 
 /// Makes the block part of the section around the node.
 Operands adopt(OpContext &op, Block block) {
-  const Surroundings &around = op.surroundings();
+  const EnclosingGraph &enclosing = op.enclosing();
   std::ranges::move(std::exchange(block.requirements, {}),
-                    std::back_inserter(around.section.requirements));
+                    std::back_inserter(enclosing.section.requirements));
   // Ahead of the node the passes and back ends see each operator. But the block may use what the
   // node has measured.
   if (op.nodesSoFar().empty())
-    std::ranges::move(std::exchange(block.nodes, {}), std::back_inserter(around.nodes));
+    std::ranges::move(std::exchange(block.nodes, {}), std::back_inserter(enclosing.nodes));
   return addBlock(op, std::move(block));
 }
 
@@ -86,13 +86,13 @@ Operands addBlock(OpContext &op, Block block) {
     op.add(std::move(requirement));
   for (Node &node : block.nodes)
     op.add(std::move(node));
-  addRemarks(op.surroundings().section, block.remarks);
+  addRemarks(op.enclosing().section, block.remarks);
   return std::move(block.results);
 }
 
 void refuseUnless(OpContext &op, const Expr &condition, const std::string &message) {
   op.require(condition, "it {}", message);
-  Section &section = op.surroundings().section;
+  Section &section = op.enclosing().section;
   section.assumptions.add(condition);
   addRemarks(section, {{{op.source().name, op.source().opType, op.position()}, message}});
 }

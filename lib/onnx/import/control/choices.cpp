@@ -145,7 +145,7 @@ Value settleOutput(OpContext &op, const Operand &operand, const SourceGraph &gra
                     "compile with --dim or --shape to fix what decides its rank",
                     printable(name), declared->second, describe(*choice, name, kept));
     op.add(Requirement{holds, problem});
-    op.surroundings().section.remarks.push_back(
+    op.enclosing().section.remarks.push_back(
         {{name, "If", op.position()}, "can fail a run: " + problem});
   }
   Values tensor{tensorOf(kept[0].operand)};

@@ -18,7 +18,7 @@ class Repetition {
 public:
   Repetition(OpContext &op, const Operands &initial, const Body &body, std::vector<bool> appended)
       : op(op), initial(initial), body(body), isStacked(std::move(appended)), forms(initial.size()),
-        remarkCount(op.surroundings().section.remarks.size()) {
+        remarkCount(op.enclosing().section.remarks.size()) {
     isStacked.resize(initial.size());
     for (size_t i = 0; i < initial.size(); ++i) {
       const auto *list = std::get_if<Sequence>(&initial[i]);
@@ -56,7 +56,7 @@ private:
   }
 
   Builder::LoopValues trip(const Expr &iteration, const Values &tensors) {
-    op.surroundings().section.remarks.resize(remarkCount);
+    op.enclosing().section.remarks.resize(remarkCount);
     LoopOperands next = body(iteration, decode(tensors));
     const InnerSymbols inner(op.nodesSoFar(), iteration);
 

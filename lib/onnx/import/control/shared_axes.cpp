@@ -1,6 +1,6 @@
 #include "onnx/import/control/shared_axes.h"
 
-#include "onnx/import/surroundings.h"
+#include "onnx/import/enclosing_graph.h"
 #include "support/text.h"
 
 #include <algorithm>

@@ -42,14 +42,14 @@ Operands importIf(OpContext &op) {
   const SourceGraph &then = subgraphWithOutputs(op, "then_branch", op.outputCount());
   const SourceGraph &otherwise = subgraphWithOutputs(op, "else_branch", op.outputCount());
   const Expr condition = op.scalarPosition(0) > 0;
-  const Surroundings &around = op.surroundings();
-  if (!around.section.assumptions.allows(!condition))
-    return around.importInline(then, {});
-  if (!around.section.assumptions.allows(condition))
-    return around.importInline(otherwise, {});
+  const EnclosingGraph &enclosing = op.enclosing();
+  if (!enclosing.section.assumptions.allows(!condition))
+    return enclosing.importInline(then, {});
+  if (!enclosing.section.assumptions.allows(condition))
+    return enclosing.importInline(otherwise, {});
   const auto side = [&](std::string_view name) {
     return Side{fmt::format("it takes its {}", name), [&, name](const Expr &isTaken) {
-                  return around.importBlock(op.subgraph(name), {}, 0, isTaken);
+                  return enclosing.importBlock(op.subgraph(name), {}, 0, isTaken);
                 }};
   };
   return importBranches(
@@ -136,8 +136,8 @@ private:
   /// Whether the body need not suit the states. On the first trip of a loop around this one, it may
   /// be the body of a walk over a sequence that is still empty.
   bool mayStayIdle(const Expr &count) const {
-    const Exprs &around = op.surroundings().section.iterations;
-    const bool isNested = !std::ranges::all_of(around, &Expr::isConstant);
+    const Exprs &iterations = op.enclosing().section.iterations;
+    const bool isNested = !std::ranges::all_of(iterations, &Expr::isConstant);
     return initial.size() == op.outputCount() &&
            (count.is(0) || (isNested && !provably(count > 0)));
   }
@@ -145,7 +145,7 @@ private:
   Operands asLoop(const Expr &count) {
     const auto trip = [&](const Expr &iteration, const Operands &states) {
       const Operands results =
-          addBlock(op, op.surroundings().importBlock(
+          addBlock(op, op.enclosing().importBlock(
                            body, arguments(belowCount(iteration, trips), states), iteration, true));
       return LoopOperands{part(results, 1, states.size()),
                           scanOutputs(op, body, results, 1 + states.size()),
@@ -175,14 +175,14 @@ private:
 
   /// Leaves no trace if the number of trips turns out to be unknown or large.
   std::optional<Operands> tryUnrolling() {
-    const Surroundings &around = op.surroundings();
-    const Section section = around.section;
-    const size_t nodeCount = around.nodes.size();
+    const EnclosingGraph &enclosing = op.enclosing();
+    const Section section = enclosing.section;
+    const size_t nodeCount = enclosing.nodes.size();
     const std::vector<Node> ownNodes = op.nodesSoFar();
     std::optional<Operands> results = unrolled();
     if (!results) {
-      around.section = section;
-      around.nodes.resize(nodeCount);
+      enclosing.section = section;
+      enclosing.nodes.resize(nodeCount);
       op.revertTo(ownNodes);
     }
     return results;
@@ -195,7 +195,7 @@ private:
     for (int64_t trip = 0; !provably(!more | (trip >= trips)); ++trip) {
       if (!provably(more & (trip < trips)) || trip == maxUnrolledTrips)
         return std::nullopt;
-      const Operands results = op.surroundings().importInline(body, arguments(trip, states));
+      const Operands results = op.enclosing().importInline(body, arguments(trip, states));
       states = part(results, 1, states.size());
       for (const auto &[list, slice] :
            std::views::zip(slices, scanOutputs(op, body, results, 1 + states.size())))
@@ -263,8 +263,8 @@ Values scanOver(OpContext &op, const Values &inputs, const Expr &outerStep) {
     for (const auto &[x, walk] : std::views::zip(scanned, reads))
       arguments.emplace_back(
           sliceAt(op, x, toAxis(walk.axis, x.rank()), walk.position(step, length)));
-    const Operands results = addBlock(
-        op, op.surroundings().importBlock(body, arguments, outerStep * length + step, true));
+    const Operands results =
+        addBlock(op, op.enclosing().importBlock(body, arguments, outerStep * length + step, true));
     return LoopOperands{part(results, 0, stateCount), scanOutputs(op, body, results, stateCount)};
   };
   const LoopOperands last = repeat(op, length, toOperands(part(inputs, 0, stateCount)), trip);

@@ -26,7 +26,7 @@ Expr splitMix(const Expr &state, const Expr &counter) {
 class Draws {
 public:
   Draws(const OpContext &op, int64_t seed) : key(splitMix(word(seed), op.position())) {
-    for (const Expr &iteration : op.surroundings().section.iterations)
+    for (const Expr &iteration : op.enclosing().section.iterations)
       key = splitMix(key, iteration);
   }
   explicit Draws(const OpContext &op) : Draws(op, std::bit_cast<int64_t>(op.attr("seed", 0.0))) {}

@@ -141,12 +141,12 @@ Operands importSequenceMap(OpContext &op) {
   Operands mapped(body.outputs.size(), Sequence{});
   if (areAllLists || isAnyEmpty) {
     for (int64_t i = 0; !isAnyEmpty && !length.is(i); ++i)
-      mapped = appendAll(std::move(mapped), op.surroundings().importInline(body, argumentsAt(i)));
+      mapped = appendAll(std::move(mapped), op.enclosing().importInline(body, argumentsAt(i)));
     return mapped;
   }
   const auto trip = [&](const Expr &i, const Operands &soFar) {
-    return LoopOperands{appendAll(
-        soFar, addBlock(op, op.surroundings().importBlock(body, argumentsAt(i), i, true)))};
+    return LoopOperands{
+        appendAll(soFar, addBlock(op, op.enclosing().importBlock(body, argumentsAt(i), i, true)))};
   };
   return repeat(op, length, mapped, trip, std::vector(mapped.size(), true)).states;
 }
@@ -192,7 +192,7 @@ Operand splitIntoChunks(OpContext &op, const Value &x, size_t axis, const Expr &
 
 /// The value of every element, if ConstantOfShape or the like has just filled the tensor.
 std::optional<int64_t> fillOf(const OpContext &op, const Value &x) {
-  for (const Node &node : op.surroundings().nodes | std::views::reverse)
+  for (const Node &node : op.enclosing().nodes | std::views::reverse)
     if (const Map *map = soleMapOf(node); map && node.outputs[0] == x)
       return map->value.asInteger();
   return std::nullopt;

@@ -15,7 +15,7 @@ Values standardSteps(OpContext &op, const std::string &opType, const Values &inp
                         .outputs = Strings(outputCount, "wanted"),
                         .attributes = attributes};
   const Opsets opsets{{{"", opset}}};
-  OpContext step({.position = op.position()}, node, toOperands(inputs), opsets, op.surroundings());
+  OpContext step({.position = op.position()}, node, toOperands(inputs), opsets, op.enclosing());
   const Overloaded listed{[](const Value &result) { return Values{result}; },
                           [](const Values &results) { return results; },
                           [](const Operands &results) {

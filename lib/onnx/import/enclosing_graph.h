@@ -45,7 +45,7 @@ struct Block {
 };
 
 /// What an importer may ask of the graph around its node.
-struct Surroundings {
+struct EnclosingGraph {
   const ElementTracer &tracer;
   Section &section;
   /// Those of the section that come before the node.
