@@ -5,9 +5,9 @@
 #include "onnx/import/broadcast.h"
 #include "onnx/ops/microsoft/families.h"
 #include "onnx/ops/microsoft/integer_products.h"
+#include "onnx/ops/standard/inline_operator.h"
 #include "onnx/ops/standard/matmul.h"
 #include "onnx/ops/standard/slicing.h"
-#include "onnx/ops/standard/standard_step.h"
 #include "support/text.h"
 
 #include <limits>
@@ -69,7 +69,7 @@ Value maskedScores(OpContext &op, const Heads &heads, size_t maskInput, const Va
 
 /// [batch, query, feature].
 Value attend(OpContext &op, const Value &scores, const Value &values) {
-  const Value weights = op.convert(values.dtype(), standardStep(op, "Softmax", {scores}));
+  const Value weights = op.convert(values.dtype(), inlineOperator(op, "Softmax", {scores}));
   return mergeHeads(op, op.convert(values.dtype(), mixValues(op, weights, values)));
 }
 
@@ -115,7 +115,7 @@ Values importAttention(OpContext &op) {
   const Value x = op.inputOfRank(X, 3);
   const Value products = multiplyMatrices(op, x, op.inputOfRank(Weights, 2));
   const Value bias = op.inputOfShape(Bias, {products.shape()[2]}, "bias");
-  const Value sums = bias.defined() ? standardStep(op, "Add", {products, bias}) : products;
+  const Value sums = bias.defined() ? inlineOperator(op, "Add", {products, bias}) : products;
   return attendToSelf(op, op.convert(x.dtype(), sums), Mask, op.input(Past),
                       op.input(AttentionBias));
 }

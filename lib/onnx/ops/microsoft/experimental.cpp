@@ -2,8 +2,8 @@
 // but old models have them and ONNX Runtime runs them.
 #include "onnx/ops/microsoft/families.h"
 #include "onnx/ops/standard/formulas.h"
+#include "onnx/ops/standard/inline_operator.h"
 #include "onnx/ops/standard/rows.h"
-#include "onnx/ops/standard/standard_step.h"
 
 #include <algorithm>
 
@@ -64,8 +64,8 @@ Value importMeanVarianceNormalization(OpContext &op) {
   const Value x = op.inputOfRank(0, 4);
   const Ints axes = op.flag("across_channels") ? Ints{0, 1, 2, 3} : Ints{0, 2, 3};
   if (op.flag("normalize_variance", true))
-    return standardStep(op, "MeanVarianceNormalization", {x}, {{"axes", axes}});
-  return standardStep(op, "Sub", {x, standardStep(op, "ReduceMean", {x}, {{"axes", axes}})});
+    return inlineOperator(op, "MeanVarianceNormalization", {x}, {{"axes", axes}});
+  return inlineOperator(op, "Sub", {x, inlineOperator(op, "ReduceMean", {x}, {{"axes", axes}})});
 }
 
 } // namespace

@@ -3,8 +3,8 @@
 #include "onnx/import/broadcast.h"
 #include "onnx/ops/microsoft/families.h"
 #include "onnx/ops/standard/formulas.h"
+#include "onnx/ops/standard/inline_operator.h"
 #include "onnx/ops/standard/matmul.h"
-#include "onnx/ops/standard/standard_step.h"
 
 #include <algorithm>
 #include <numeric>
@@ -21,7 +21,7 @@ template <Expr (*function)(const Expr &)> Value importBiasedActivation(OpContext
 }
 
 Value importQuickGelu(OpContext &op) {
-  return standardStep(op, "Swish", {op.input(0)}, {{"alpha", op.attr("alpha", 1.702)}});
+  return inlineOperator(op, "Swish", {op.input(0)}, {{"alpha", op.attr("alpha", 1.702)}});
 }
 
 /// Input 0 or 1 of FusedMatMul, which its attributes call A or B.
@@ -61,9 +61,9 @@ Value importFusedConv(OpContext &op) {
                                                              {"Sigmoid", {}},
                                                              {"Tanh", {}}};
   Value y =
-      standardStep(op, "Conv", {op.input(0), op.input(1), op.input(2)}, op.source().attributes);
+      inlineOperator(op, "Conv", {op.input(0), op.input(1), op.input(2)}, op.source().attributes);
   if (op.hasInput(3))
-    y = standardStep(op, "Add", {y, op.inputOfShape(3, y.shape(), "summand")});
+    y = inlineOperator(op, "Add", {y, op.inputOfShape(3, y.shape(), "summand")});
   if (!hasActivation(op))
     return y;
 
@@ -76,11 +76,11 @@ Value importFusedConv(OpContext &op) {
   Attributes attributes;
   for (const auto &[name, value] : std::views::zip(names, parameters))
     attributes.emplace(name, value);
-  return standardStep(op, activation, {y}, attributes);
+  return inlineOperator(op, activation, {y}, attributes);
 }
 
 Value importFusedGemm(OpContext &op) {
-  Value y = standardStep(op, "Gemm", op.inputs(), op.source().attributes);
+  Value y = inlineOperator(op, "Gemm", op.inputs(), op.source().attributes);
   if (!hasActivation(op))
     return y;
   const std::string activation = op.choice(
@@ -90,7 +90,7 @@ Value importFusedGemm(OpContext &op) {
   for (const std::string name : {"alpha", "beta", "gamma"})
     if (const std::optional<double> value = op.findAttr<double>("activation_" + name))
       attributes.emplace(name, *value);
-  return standardStep(op, activation, {y}, attributes);
+  return inlineOperator(op, activation, {y}, attributes);
 }
 
 } // namespace

@@ -4,16 +4,16 @@
 #include "onnx/import/axes.h"
 #include "onnx/import/broadcast.h"
 #include "onnx/ops/microsoft/families.h"
+#include "onnx/ops/standard/inline_operator.h"
 #include "onnx/ops/standard/quantization.h"
 #include "onnx/ops/standard/recurrent.h"
 #include "onnx/ops/standard/slicing.h"
-#include "onnx/ops/standard/standard_step.h"
 
 namespace modelc::microsoft {
 namespace {
 
 Value integerSums(OpContext &op, const Quantized &a, const Quantized &b) {
-  return standardStep(op, "MatMulInteger", {a.steps, b.steps, a.zeroPoint, b.zeroPoint});
+  return inlineOperator(op, "MatMulInteger", {a.steps, b.steps, a.zeroPoint, b.zeroPoint});
 }
 
 /// The element of a scale or a bias that applies to the sum `at`.
@@ -25,7 +25,7 @@ Expr alongSums(OpContext &op, const Value &x, const Value &sums, const Indices &
 }
 
 Quantized quantizeDynamically(OpContext &op, const Value &x) {
-  const Values results = standardSteps(op, "DynamicQuantizeLinear", {x}, {}, 3);
+  const Values results = inlineOperatorOutputs(op, "DynamicQuantizeLinear", {x}, {}, 3);
   return {results[0], results[1], results[2]};
 }
 

@@ -3,7 +3,7 @@
 #include "onnx/import/broadcast.h"
 #include "onnx/ops/microsoft/families.h"
 #include "onnx/ops/standard/formulas.h"
-#include "onnx/ops/standard/standard_step.h"
+#include "onnx/ops/standard/inline_operator.h"
 
 namespace modelc::microsoft {
 namespace {
@@ -26,13 +26,14 @@ Values importSkipLayerNormalization(OpContext &op) {
   const Value sum = skipSum(op, 4);
   const Shape row{sum.shape().back()};
   const Values inputs{sum, op.inputOfShape(2, row, "scale"), op.inputOfShape(3, row, "shift")};
-  return concat(standardSteps(op, "LayerNormalization", inputs, epsilonOf(op), 3),
+  return concat(inlineOperatorOutputs(op, "LayerNormalization", inputs, epsilonOf(op), 3),
                 {op.convert(op.input(0).dtype(), sum)});
 }
 
 Values importSkipSimplifiedLayerNormalization(OpContext &op) {
   const Value sum = skipSum(op, 3), scale = op.inputOfShape(2, {sum.shape().back()}, "scale");
-  const Values results = standardSteps(op, "RMSNormalization", {sum, scale}, epsilonOf(op), 2);
+  const Values results =
+      inlineOperatorOutputs(op, "RMSNormalization", {sum, scale}, epsilonOf(op), 2);
   // No mean is subtracted.
   const Value mean =
       op.map(results[1].shape(), [](const Indices &) { return cast(DType::Float32, 0); });
@@ -89,7 +90,7 @@ Values embed(OpContext &op, const std::function<Value(Input)> &real, const Value
   op.inputOfShape(Gamma, {width}, "scale");
   op.inputOfShape(Beta, {width}, "shift");
   const Value y =
-      standardStep(op, "LayerNormalization", {sum, real(Gamma), real(Beta)}, epsilonOf(op));
+      inlineOperator(op, "LayerNormalization", {sum, real(Gamma), real(Beta)}, epsilonOf(op));
   return {y, tokenCounts(op, tokens), op.convert(y.dtype(), sum)};
 }
 
@@ -107,8 +108,8 @@ Values importQEmbedLayerNormalization(OpContext &op) {
                "segment_embedding needs a scale and a zero point");
     op.scalarInput(scale);
     op.scalarInput(zeroPoint);
-    return standardStep(op, "DequantizeLinear",
-                        {op.input(input), op.input(scale), op.input(zeroPoint)});
+    return inlineOperator(op, "DequantizeLinear",
+                          {op.input(input), op.input(scale), op.input(zeroPoint)});
   };
   return embed(op, dequantized, {});
 }

@@ -1,10 +1,10 @@
 // Operators on quantized tensors. Most dequantize, apply ONNX's own operator and quantize, which
 // fuses into one kernel that reads and writes bytes.
 #include "onnx/ops/microsoft/families.h"
+#include "onnx/ops/standard/inline_operator.h"
 #include "onnx/ops/standard/quantization.h"
 #include "onnx/ops/standard/slicing.h"
 #include "onnx/ops/standard/sliding.h"
-#include "onnx/ops/standard/standard_step.h"
 #include "support/text.h"
 
 #include <algorithm>
@@ -21,8 +21,8 @@ Expr zeroPointAt(OpContext &op, size_t input) {
 Value dequantized(OpContext &op, size_t position) {
   op.scalarInput(position + 1);
   zeroPointAt(op, position + 2);
-  return standardStep(op, "DequantizeLinear",
-                      {op.input(position), op.input(position + 1), op.input(position + 2)});
+  return inlineOperator(op, "DequantizeLinear",
+                        {op.input(position), op.input(position + 1), op.input(position + 2)});
 }
 
 /// By the input at `scale`, and the zero point that follows it.
@@ -53,7 +53,7 @@ std::string realOperator(const OpContext &op) {
 }
 
 Value applyRealOperator(OpContext &op, const Value &x) {
-  return standardStep(op, realOperator(op), {x}, op.source().attributes);
+  return inlineOperator(op, realOperator(op), {x}, op.source().attributes);
 }
 
 /// Unlike AveragePool, this counts as padding what ceil_mode lets a window overhang it by.
@@ -71,7 +71,7 @@ Value averagePool(OpContext &op, const Value &x) {
                               {"strides", strides},
                               {"pads", pads},
                               {"count_include_pad", int64_t{1}}};
-  return op.map(plain.shape(), standardStep(op, "AveragePool", {x}, attributes));
+  return op.map(plain.shape(), inlineOperator(op, "AveragePool", {x}, attributes));
 }
 
 template <Value (*function)(OpContext &, const Value &) = applyRealOperator>
@@ -81,19 +81,19 @@ Value importUnary(OpContext &op) {
 }
 
 Value importBinary(OpContext &op) {
-  return quantized(op, standardStep(op, realOperator(op), {dequantized(op, 0), dequantized(op, 3)}),
-                   6);
+  return quantized(
+      op, inlineOperator(op, realOperator(op), {dequantized(op, 0), dequantized(op, 3)}), 6);
 }
 
 Value importWhere(OpContext &op) {
   const Values operands{op.input(0), dequantized(op, 1), dequantized(op, 4)};
-  return quantized(op, standardStep(op, "Where", operands), 7);
+  return quantized(op, inlineOperator(op, "Where", operands), 7);
 }
 
 Value importSoftmax(OpContext &op) {
   const int64_t opset = std::clamp<int64_t>(op.attr<int64_t>("opset"), 1, latestOpset);
-  const Value shares = standardSteps(op, "Softmax", {dequantized(op, 0)},
-                                     {{"axis", op.attr("axis", -1)}}, 1, opset)[0];
+  const Value shares = inlineOperatorOutputs(op, "Softmax", {dequantized(op, 0)},
+                                             {{"axis", op.attr("axis", -1)}}, 1, opset)[0];
   // ONNX Runtime counts whole steps to the unit. Its quantizer's scale, 1/256, is exact anyway.
   return op.map(shares.shape(), [&](const Indices &at) {
     return quantize(op.input(0).dtype(), shares(at) * floor(1 / op.scalarInput(3)),
@@ -119,13 +119,13 @@ Value importConv(OpContext &op) {
   return withChannelsFirst(op, op.input(0), op.flag("channels_last"), [&](const Value &image) {
     Values inputs = op.inputs();
     inputs[0] = image;
-    return standardStep(op, "QLinearConv", inputs, op.source().attributes);
+    return inlineOperator(op, "QLinearConv", inputs, op.source().attributes);
   });
 }
 
 Value importNhwcMaxPool(OpContext &op) {
   return withChannelsFirst(op, op.input(0), true, [&](const Value &image) {
-    return standardStep(op, "MaxPool", {image}, op.source().attributes);
+    return inlineOperator(op, "MaxPool", {image}, op.source().attributes);
   });
 }
 

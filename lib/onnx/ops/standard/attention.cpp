@@ -3,9 +3,9 @@
 #include "ir/tensor/onnx_types.h"
 #include "onnx/import/axes.h"
 #include "onnx/import/broadcast.h"
+#include "onnx/ops/standard/inline_operator.h"
 #include "onnx/ops/standard/rows.h"
 #include "onnx/ops/standard/slicing.h"
-#include "onnx/ops/standard/standard_step.h"
 
 #include <limits>
 
@@ -92,7 +92,7 @@ Value weightsOf(OpContext &op, const Value &scores) {
   op.require(isFloat(precision), "softmax_precision cannot be {}", precision);
   const Value x = precision == type ? scores : op.convert(precision, scores);
   if (!op.hasInput(Mask) && !op.hasInput(KeyCounts))
-    return op.convert(type, standardStep(op, "Softmax", {x}));
+    return op.convert(type, inlineOperator(op, "Softmax", {x}));
   const Rows rows(x.shape(), {3});
   const Value peaks = rows.reduce(op, Op::Max, [&](const Indices &at) { return widen(x(at)); });
   const auto weight = [&](const Indices &at) { return exp(widen(x(at)) - peaks(rows.rowOf(at))); };

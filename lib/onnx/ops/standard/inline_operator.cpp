@@ -1,4 +1,4 @@
-#include "onnx/ops/standard/standard_step.h"
+#include "onnx/ops/standard/inline_operator.h"
 
 #include "onnx/import/operators.h"
 #include "support/overloaded.h"
@@ -7,15 +7,15 @@
 
 namespace modelc {
 
-Values standardSteps(OpContext &op, const std::string &opType, const Values &inputs,
-                     const Attributes &attributes, size_t outputCount, int64_t opset) {
+Values inlineOperatorOutputs(OpContext &op, const std::string &opType, const Values &inputs,
+                             const Attributes &attributes, size_t outputCount, int64_t opset) {
   // Messages name the model's own node.
   const SourceNode node{.name = op.source().name,
                         .opType = op.source().opType,
                         .outputs = Strings(outputCount, "wanted"),
                         .attributes = attributes};
   const Opsets opsets{{{"", opset}}};
-  OpContext step({.position = op.position()}, node, toOperands(inputs), opsets, op.enclosing());
+  OpContext inlined({.position = op.position()}, node, toOperands(inputs), opsets, op.enclosing());
   const Overloaded listed{[](const Value &result) { return Values{result}; },
                           [](const Values &results) { return results; },
                           [](const Operands &results) {
@@ -24,10 +24,10 @@ Values standardSteps(OpContext &op, const std::string &opType, const Values &inp
                           }};
 
   // The step borrows the node's builder, and so goes on with its list of primitives and its names.
-  std::swap<Builder>(op, step);
-  Values results = std::visit([&](auto import) { return listed(import(step)); },
+  std::swap<Builder>(op, inlined);
+  Values results = std::visit([&](auto import) { return listed(import(inlined)); },
                               findOperator(opType, opset)->import);
-  std::swap<Builder>(op, step);
+  std::swap<Builder>(op, inlined);
   results.resize(outputCount);
   return results;
 }

@@ -8,17 +8,18 @@ namespace modelc {
 /// Builds an imported operator of ONNX's as one step of `op`, and returns its first `outputCount`
 /// results. No schema is checked: the caller answers for the types, and attributes that the
 /// operator lacks are not read.
-Values standardSteps(OpContext &op, const std::string &opType, const Values &inputs,
-                     const Attributes &attributes, size_t outputCount, int64_t opset = latestOpset);
+Values inlineOperatorOutputs(OpContext &op, const std::string &opType, const Values &inputs,
+                             const Attributes &attributes, size_t outputCount,
+                             int64_t opset = latestOpset);
 
 /// The same for one result.
-inline Value standardStep(OpContext &op, const std::string &opType, const Values &inputs,
-                          const Attributes &attributes = {}) {
-  return standardSteps(op, opType, inputs, attributes, 1)[0];
+inline Value inlineOperator(OpContext &op, const std::string &opType, const Values &inputs,
+                            const Attributes &attributes = {}) {
+  return inlineOperatorOutputs(op, opType, inputs, attributes, 1)[0];
 }
 
 inline Value transposed(OpContext &op, const Value &x, const Ints &order) {
-  return standardStep(op, "Transpose", {x}, {{"perm", order}});
+  return inlineOperator(op, "Transpose", {x}, {{"perm", order}});
 }
 
 } // namespace modelc
