@@ -15,8 +15,8 @@ namespace modelc {
 
 /// A node does not suit its operands. Unlike other model errors, this one only matters if the run
 /// gets there.
-struct Misfit : Error {
-  explicit Misfit(const Error &error) : Error(error) {}
+struct OperandMismatch : Error {
+  explicit OperandMismatch(const Error &error) : Error(error) {}
 };
 
 /// What is known within a straight run of nodes: the main graph, a branch or a loop's body.

@@ -34,22 +34,22 @@ Error withInputTypes(Error error, const Values &inputs) {
   return error;
 }
 
-/// Throws `changed`, which is `original` with more context, as a Misfit if that is one.
+/// Throws `changed`, which is `original` with more context, as an OperandMismatch if that is one.
 [[noreturn]] void rethrowAs(const Error &original, const Error &changed) {
-  if (dynamic_cast<const Misfit *>(&original))
-    throw Misfit(changed);
+  if (dynamic_cast<const OperandMismatch *>(&original))
+    throw OperandMismatch(changed);
   throw Error(changed);
 }
 
-/// Runs an operator's own checks. What fails there is a Misfit, unless it is a limit of modelc's:
-/// those say so, or come with advice, and must not wait for a run to be noticed.
+/// Runs an operator's own checks. What fails there is an OperandMismatch, unless it is a limit of
+/// modelc's: those say so, or come with advice, and must not wait for a run to be noticed.
 template <class Action> auto blamingOperands(const Action &action) {
   try {
     return action();
   } catch (const Error &error) {
     if (error.kind() == ErrorKind::Model && error.notes().empty() &&
         !std::string_view(error.what()).contains("unsupported"))
-      throw Misfit(error);
+      throw OperandMismatch(error);
     throw;
   }
 }

@@ -10,10 +10,10 @@
 namespace modelc {
 namespace {
 
-std::expected<Block, Misfit> tryImport(const Side &side, const Expr &condition) try {
+std::expected<Block, OperandMismatch> tryImport(const Side &side, const Expr &condition) try {
   return side.import(condition);
-} catch (const Misfit &misfit) {
-  return std::unexpected(misfit);
+} catch (const OperandMismatch &mismatch) {
+  return std::unexpected(mismatch);
 }
 
 void addRemarks(Section &section, const std::vector<Remark> &remarks) {
@@ -104,7 +104,7 @@ Operands importBranches(OpContext &op, const Branches &branches) {
   if (then && otherwise)
     return runEither(op, branches, std::move(*then), std::move(*otherwise));
   if (!then && !otherwise)
-    throw Misfit(then.error());
+    throw OperandMismatch(then.error());
 
   const Side &good = then ? branches.then : branches.otherwise;
   const Side &bad = then ? branches.otherwise : branches.then;

@@ -28,8 +28,8 @@ struct Branches {
   bool keepsKnownElements = false;
 };
 
-/// The results of the side that runs. If one side is a Misfit, a run that takes it fails, and the
-/// other needs no branch.
+/// The results of the side that runs. If one side is an OperandMismatch, a run that takes it fails,
+/// and the other needs no branch.
 Operands importBranches(OpContext &op, const Branches &branches);
 
 } // namespace modelc

@@ -78,7 +78,7 @@ Shape SharedAxes::read(const Value &input, std::vector<Requirement> &requirement
                     "that runs reads both",
                     printable(first.input), printable(input.name()), printable(name))};
     if (agreement.condition.is(0))
-      throw Misfit(modelError("{}", agreement.message));
+      throw OperandMismatch(modelError("{}", agreement.message));
     if (!agreement.condition.is(1))
       requirements.push_back(agreement);
     extent = first.extent;

@@ -95,13 +95,13 @@ public:
     const std::vector<Node> before = op.nodesSoFar();
     try {
       return asLoop(count);
-    } catch (const Misfit &misfit) {
+    } catch (const OperandMismatch &mismatch) {
       if (!mayStayIdle(count))
         throw;
       op.revertTo(before);
       refuseUnless(op, equal(count, 0),
                    fmt::format("cannot make a trip ({}); give inputs for which it makes none",
-                               misfit.what()));
+                               mismatch.what()));
       return initial;
     }
   }
