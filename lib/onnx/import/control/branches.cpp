@@ -1,7 +1,7 @@
 #include "onnx/import/control/branches.h"
 
 #include "onnx/import/control/choices.h"
-#include "onnx/import/control/form.h"
+#include "onnx/import/control/encoding.h"
 
 #include <algorithm>
 #include <expected>
@@ -56,24 +56,24 @@ Operand eitherKnown(OpContext &op, const Branches &branches, const Value &a, Exp
 
 Operands runEither(OpContext &op, const Branches &branches, Block then, Block otherwise) {
   const InnerSymbols inThen(then.nodes), inOtherwise(otherwise.nodes);
-  std::vector<Form> forms(then.results.size());
+  std::vector<Encoding> encodings(then.results.size());
   std::map<size_t, Operand> known;
-  for (size_t i = 0; i < forms.size(); ++i) {
+  for (size_t i = 0; i < encodings.size(); ++i) {
     Operand &a = then.results[i], &b = otherwise.results.at(i);
     const auto aElements = knownOutside(a, inThen), bElements = knownOutside(b, inOtherwise);
     if (branches.keepsKnownElements && aElements && bElements) {
       known[i] = eitherKnown(op, branches, tensorOf(a), *aElements, tensorOf(b), *bElements);
       a = b = Value();
     }
-    forms[i].include(a, inThen);
-    forms[i].include(b, inOtherwise);
+    encodings[i].include(a, inThen);
+    encodings[i].include(b, inOtherwise);
   }
   const auto build = [&](Block &side) {
-    return encodeAll(op, forms, addBlock(op, std::move(side)));
+    return encodeAll(op, encodings, addBlock(op, std::move(side)));
   };
   const Values tensors = op.branch(
       branches.condition, [&] { return build(then); }, [&] { return build(otherwise); });
-  Operands results = decodeAll(forms, tensors, branches.cause);
+  Operands results = decodeAll(encodings, tensors, branches.cause);
   for (const auto &[i, result] : known)
     results[i] = result;
   return results;

@@ -1,6 +1,6 @@
 #include "onnx/import/control/repeat.h"
 
-#include "onnx/import/control/form.h"
+#include "onnx/import/control/encoding.h"
 #include "onnx/import/control/packed_sequence.h"
 
 #include <algorithm>
@@ -17,24 +17,24 @@ using Body = std::function<LoopOperands(const Expr &, const Operands &)>;
 class Repetition {
 public:
   Repetition(OpContext &op, const Operands &initial, const Body &body, std::vector<bool> appended)
-      : op(op), initial(initial), body(body), isStacked(std::move(appended)), forms(initial.size()),
-        remarkCount(op.enclosing().section.remarks.size()) {
+      : op(op), initial(initial), body(body), isStacked(std::move(appended)),
+        encodings(initial.size()), remarkCount(op.enclosing().section.remarks.size()) {
     isStacked.resize(initial.size());
     for (size_t i = 0; i < initial.size(); ++i) {
       const auto *list = std::get_if<Sequence>(&initial[i]);
       isStacked[i] = isStacked[i] && list && list->elements.size() <= maxLeadingElements;
-      forms[i].include(entering(i));
+      encodings[i].include(entering(i));
     }
   }
 
-  /// Nothing if the forms had to be widened.
+  /// Nothing if the encodings had to be widened.
   std::optional<LoopOperands> attempt(const Expr &tripCount) {
     isSettled = true;
     Operands states;
     for (size_t i = 0; i < initial.size(); ++i)
       states.push_back(entering(i));
-    const Builder::LoopValues last =
-        op.loop(tripCount, encodeAll(op, forms, states), std::bind_front(&Repetition::trip, this));
+    const Builder::LoopValues last = op.loop(tripCount, encodeAll(op, encodings, states),
+                                             std::bind_front(&Repetition::trip, this));
     if (!isSettled)
       return std::nullopt;
 
@@ -52,7 +52,7 @@ private:
   Operand entering(size_t state) const { return isStacked[state] ? Sequence{} : initial[state]; }
 
   Operands decode(const Values &tensors) const {
-    return decodeAll(forms, tensors, describe(op.source()));
+    return decodeAll(encodings, tensors, describe(op.source()));
   }
 
   Builder::LoopValues trip(const Expr &iteration, const Values &tensors) {
@@ -64,7 +64,7 @@ private:
     for (size_t i = 0; i < initial.size(); ++i) {
       Operand &state = next.states[i];
       if (!isStacked[i])
-        isSettled &= !forms[i].include(state, inner);
+        isSettled &= !encodings[i].include(state, inner);
       else if (isStackable(state, inner))
         appended.push_back(std::get<Sequence>(std::exchange(state, Sequence{})).elements[0]);
       else
@@ -72,7 +72,7 @@ private:
     }
     if (!isSettled)
       return {tensors};
-    return {encodeAll(op, forms, next.states), concat(appended, next.stacks), next.goesOn};
+    return {encodeAll(op, encodings, next.states), concat(appended, next.stacks), next.goesOn};
   }
 
   static bool isStackable(const Operand &state, const InnerSymbols &inner) {
@@ -83,8 +83,8 @@ private:
   void carry(size_t state) {
     isStacked[state] = false;
     isSettled = false;
-    forms[state] = {};
-    forms[state].include(initial[state]);
+    encodings[state] = {};
+    encodings[state].include(initial[state]);
   }
 
   PackedSequence followedBy(const Sequence &leading, const Value &stack) {
@@ -98,7 +98,7 @@ private:
   const Operands &initial;
   const Body &body;
   std::vector<bool> isStacked;
-  std::vector<Form> forms;
+  std::vector<Encoding> encodings;
   size_t remarkCount;
   bool isSettled = true;
 };

@@ -1,4 +1,4 @@
-#include "onnx/import/control/form.h"
+#include "onnx/import/control/encoding.h"
 
 #include "onnx/import/axes.h"
 #include "onnx/import/control/choices.h"
@@ -54,7 +54,7 @@ bool InnerSymbols::occurIn(const Exprs &expressions) const {
                              [&](const Expr &symbol) { return tokens.contains(symbol.source()); });
 }
 
-Form::Case Form::Case::of(const Operand &operand, const InnerSymbols &inner) {
+Encoding::Case Encoding::Case::of(const Operand &operand, const InnerSymbols &inner) {
   const auto typeOf = [&](const Value &tensor, Shape shape) {
     for (Expr &extent : shape)
       if (extent.defined() && inner.occurIn({extent}))
@@ -85,14 +85,14 @@ Form::Case Form::Case::of(const Operand &operand, const InnerSymbols &inner) {
   return list;
 }
 
-bool Form::Case::isListLike(const Case &other) const {
+bool Encoding::Case::isListLike(const Case &other) const {
   return kind == other.kind && kind != Kind::Packed &&
          std::ranges::equal(tensors, other.tensors, [](const TensorType &a, const TensorType &b) {
            return a.dtype == b.dtype && a.shape.size() == b.shape.size();
          });
 }
 
-bool Form::Case::canHold(const Case &other) const {
+bool Encoding::Case::canHold(const Case &other) const {
   if (isListLike(other))
     return true;
   const auto canBePacked = [](const Case &c) {
@@ -104,7 +104,7 @@ bool Form::Case::canHold(const Case &other) const {
            element->shape.size() == other.element->shape.size()));
 }
 
-void Form::Case::widen(const Case &other) {
+void Encoding::Case::widen(const Case &other) {
   if (!isListLike(other)) {
     kind = Kind::Packed;
     tensors.clear();
@@ -116,7 +116,7 @@ void Form::Case::widen(const Case &other) {
     element = other.element;
 }
 
-Values Form::Case::encode(OpContext &op, const Operand &operand) const {
+Values Encoding::Case::encode(OpContext &op, const Operand &operand) const {
   if (kind == Kind::Nothing)
     return {};
   if (kind == Kind::Tensor)
@@ -131,7 +131,7 @@ Values Form::Case::encode(OpContext &op, const Operand &operand) const {
   return partsOf(isRagged ? asRagged(op, sequence) : sequence);
 }
 
-Values Form::Case::blanks(OpContext &op) const {
+Values Encoding::Case::blanks(OpContext &op) const {
   if (kind == Kind::Packed) {
     const Value empty = blank(op, element->dtype, inserted(element->shape, 0, 0));
     return partsOf(isRagged ? asRagged(op, slicesOf(empty)) : slicesOf(empty));
@@ -142,7 +142,7 @@ Values Form::Case::blanks(OpContext &op) const {
   return values;
 }
 
-Operand Form::Case::decode(std::span<const Value> &rest) const {
+Operand Encoding::Case::decode(std::span<const Value> &rest) const {
   if (kind == Kind::Nothing)
     return Value();
   if (kind == Kind::Tensor)
@@ -157,12 +157,12 @@ Operand Form::Case::decode(std::span<const Value> &rest) const {
   return list;
 }
 
-size_t Form::findCase(const Case &wanted) const {
+size_t Encoding::findCase(const Case &wanted) const {
   return std::ranges::find_if(cases, [&](const Case &c) { return c.canHold(wanted); }) -
          cases.begin();
 }
 
-bool Form::include(const Operand &operand, const InnerSymbols &inner) {
+bool Encoding::include(const Operand &operand, const InnerSymbols &inner) {
   const std::vector<Case> before = cases;
   for (const Alternative &alternative : alternativesOf(operand)) {
     const Case wanted = Case::of(alternative.operand, inner);
@@ -186,7 +186,7 @@ bool Form::include(const Operand &operand, const InnerSymbols &inner) {
   return cases != before;
 }
 
-Values Form::encode(OpContext &op, const Operand &operand) const {
+Values Encoding::encode(OpContext &op, const Operand &operand) const {
   std::vector<std::optional<Values>> encoded(cases.size());
   Exprs holds(cases.size(), false);
   for (const Alternative &alternative : alternativesOf(operand)) {
@@ -204,7 +204,7 @@ Values Form::encode(OpContext &op, const Operand &operand) const {
   return tensors;
 }
 
-Operand Form::decode(std::span<const Value> &tensors, const std::string &cause) const {
+Operand Encoding::decode(std::span<const Value> &tensors, const std::string &cause) const {
   std::vector<Alternative> alternatives;
   Expr noneSoFar = true;
   for (size_t i = 0; i < cases.size(); ++i) {
@@ -216,19 +216,19 @@ Operand Form::decode(std::span<const Value> &tensors, const std::string &cause) 
   return oneOf(std::move(alternatives), cause);
 }
 
-Values encodeAll(OpContext &op, const std::vector<Form> &forms, const Operands &operands) {
+Values encodeAll(OpContext &op, const std::vector<Encoding> &encodings, const Operands &operands) {
   Values tensors;
-  for (const auto &[form, operand] : std::views::zip(forms, operands))
-    tensors = concat(std::move(tensors), form.encode(op, operand));
+  for (const auto &[encoding, operand] : std::views::zip(encodings, operands))
+    tensors = concat(std::move(tensors), encoding.encode(op, operand));
   return tensors;
 }
 
-Operands decodeAll(const std::vector<Form> &forms, const Values &tensors,
+Operands decodeAll(const std::vector<Encoding> &encodings, const Values &tensors,
                    const std::string &cause) {
   std::span<const Value> rest = tensors;
   Operands operands;
-  for (const Form &form : forms)
-    operands.push_back(form.decode(rest, cause));
+  for (const Encoding &encoding : encodings)
+    operands.push_back(encoding.decode(rest, cause));
   return operands;
 }
 

@@ -1,4 +1,4 @@
-// Only tensors pass from trip to trip of a loop, or out of a branch. A form spells each operand
+// Only tensors pass from trip to trip of a loop, or out of a branch. A encoding spells each operand
 // that may pass one such place as the same list of tensors.
 #pragma once
 
@@ -21,9 +21,9 @@ private:
   std::unordered_set<Value> tokens;
 };
 
-class Form {
+class Encoding {
 public:
-  /// Widens the form until it can hold `operand` too. Returns whether it had to.
+  /// Widens the encoding until it can hold `operand` too. Returns whether it had to.
   bool include(const Operand &operand, const InnerSymbols &inner = {});
 
   /// The operand must have been included.
@@ -71,7 +71,8 @@ private:
   std::vector<Case> cases;
 };
 
-Values encodeAll(OpContext &op, const std::vector<Form> &forms, const Operands &operands);
-Operands decodeAll(const std::vector<Form> &forms, const Values &tensors, const std::string &cause);
+Values encodeAll(OpContext &op, const std::vector<Encoding> &encodings, const Operands &operands);
+Operands decodeAll(const std::vector<Encoding> &encodings, const Values &tensors,
+                   const std::string &cause);
 
 } // namespace modelc
