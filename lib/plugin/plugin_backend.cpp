@@ -2,7 +2,7 @@
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "kernel/extern_call.h"
-#include "plugin/exchange.h"
+#include "plugin/plugin_builder.h"
 #include "support/text.h"
 
 #include <algorithm>
@@ -34,10 +34,10 @@ std::optional<std::string_view> whyNotOffered(const Node &node) {
   return std::nullopt;
 }
 
-class RegionCompiler final : public Exchange {
+class RegionCompiler final : public PluginBuilder {
 public:
   RegionCompiler(const Plugin &plugin, const Region &region, Device device)
-      : Exchange(plugin), region(region), device(device),
+      : PluginBuilder(plugin), region(region), device(device),
         written(region.inputs.begin(), region.inputs.end()) {}
 
   Steps run() && {
@@ -46,7 +46,7 @@ public:
       for (const Node &primitive : *bodyOf(node))
         if (const auto *requirement = primitive.as<Requirement>())
           steps.push_back({*requirement});
-    const ModelcGraph graph = mirror.show(region.nodes, region.inputs, region.outputs);
+    const ModelcGraph graph = marshaller.show(region.nodes, region.inputs, region.outputs);
     call([&](auto *builder) {
       return plugin.functions().compile_region(plugin.self(), &graph, builder);
     });
@@ -55,8 +55,8 @@ public:
 
 private:
   void addStep(const ModelcStep &step) override {
-    const Values inputs = mirror.findAll(step.inputs, step.input_count);
-    const Values outputs = mirror.findAll(step.outputs, step.output_count);
+    const Values inputs = marshaller.findAll(step.inputs, step.input_count);
+    const Values outputs = marshaller.findAll(step.outputs, step.output_count);
     for (const Value &input : inputs)
       if (!input.constant() && !written.contains(input))
         throw modelError("a step reads '{}' before any writes it", printable(input.name()));
@@ -67,7 +67,7 @@ private:
 
     Call made = callExtern(readCode(step.code, plugin.functions().device), inputs, outputs, {});
     for (const Node &node :
-         step.node_count ? mirror.findAll(step.nodes, step.node_count) : region.nodes) {
+         step.node_count ? marshaller.findAll(step.nodes, step.node_count) : region.nodes) {
       mergeOrigins(made.origins, node.origins);
       made.flops = made.flops + flopsOf(node);
     }
@@ -98,15 +98,15 @@ public:
   std::optional<std::string> refuseNode(const Node &node) const override {
     if (const auto kind = whyNotOffered(node))
       return fmt::format("a plug-in cannot take {}", *kind);
-    Mirror mirror;
-    return reasonIn(plugin->functions().refuse_node(plugin->self(), mirror.show(node)));
+    Marshaller marshaller;
+    return reasonIn(plugin->functions().refuse_node(plugin->self(), marshaller.show(node)));
   }
 
   std::optional<std::string> refuseRegion(const Region &region) const override {
     if (!plugin->functions().refuse_region)
       return std::nullopt;
-    Mirror mirror;
-    const ModelcGraph graph = mirror.show(region.nodes, region.inputs, region.outputs);
+    Marshaller marshaller;
+    const ModelcGraph graph = marshaller.show(region.nodes, region.inputs, region.outputs);
     return reasonIn(plugin->functions().refuse_region(plugin->self(), &graph));
   }
 

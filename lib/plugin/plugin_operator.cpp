@@ -1,5 +1,5 @@
 #include "ir/tensor/onnx_types.h"
-#include "plugin/exchange.h"
+#include "plugin/plugin_builder.h"
 #include "support/text.h"
 
 #include <algorithm>
@@ -44,14 +44,14 @@ struct Reference {
   }
 };
 
-class OperatorDefiner final : public Exchange {
+class OperatorDefiner final : public PluginBuilder {
 public:
   OperatorDefiner(const SharedPlugin &plugin, const ModelcOperator &definition, const Node &node)
-      : Exchange(*plugin), owner(plugin), definition(definition), node(node) {}
+      : PluginBuilder(*plugin), owner(plugin), definition(definition), node(node) {}
 
   Node run() && {
     call([&](auto *builder) {
-      return definition.define(plugin.self(), mirror.show(node), builder);
+      return definition.define(plugin.self(), marshaller.show(node), builder);
     });
     if (definition.reference)
       primitive.evaluate = Reference{owner, definition.reference, dataForHost()};

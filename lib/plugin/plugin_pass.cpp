@@ -1,5 +1,5 @@
 #include "passes/forwarding.h"
-#include "plugin/exchange.h"
+#include "plugin/plugin_builder.h"
 #include "support/text.h"
 
 #include <algorithm>
@@ -47,13 +47,13 @@ void sortTopologically(std::vector<Node> &nodes) {
 }
 
 /// The plug-in sees the graph as it was, and its edits take effect when it returns.
-class GraphEditor final : public Exchange {
+class GraphEditor final : public PluginBuilder {
 public:
   GraphEditor(const Plugin &plugin, Graph &graph, const CustomOperators &operators)
-      : Exchange(plugin), graph(graph), original(graph.nodes), operators(operators) {}
+      : PluginBuilder(plugin), graph(graph), original(graph.nodes), operators(operators) {}
 
   bool run(const ModelcPass &pass) && {
-    const ModelcGraph shown = mirror.show(original, graph.inputs, graph.outputs);
+    const ModelcGraph shown = marshaller.show(original, graph.inputs, graph.outputs);
     call([&](auto *builder) { return pass.run(plugin.self(), &shown, builder); });
     return !replacements.empty();
   }
@@ -72,7 +72,7 @@ private:
     Node node{std::move(composite), {}, Values(given.output_count), {origin}};
     for (size_t i = 0; i < given.input_count; ++i) {
       const ModelcValue *input = (&required(given.inputs, "a node's inputs"))[i];
-      node.inputs.push_back(input ? latest(computed(mirror.find(input))) : Value());
+      node.inputs.push_back(input ? latest(computed(marshaller.find(input))) : Value());
     }
     const Values outputs = appendNode(graph, node, operators);
     added.insert(outputs.begin(), outputs.end());
@@ -82,7 +82,7 @@ private:
   Attribute read(const ModelcAttribute &attribute) const {
     const auto &[name, count, ints, floats, strings, tensor, isList] = attribute;
     if (tensor)
-      return required(mirror.find(tensor).constant(), "the data of a tensor attribute");
+      return required(marshaller.find(tensor).constant(), "the data of a tensor attribute");
     if (floats)
       return oneOrList(std::vector(floats, floats + count), isList);
     if (strings)

@@ -1,4 +1,4 @@
-#include "plugin/mirror.h"
+#include "plugin/marshaller.h"
 
 #include "ir/tensor/onnx_types.h"
 #include "support/error.h"
@@ -16,7 +16,7 @@ template <class Table> const auto &lookUp(const Table &table, auto *pointer, con
 
 } // namespace
 
-template <class Item> auto Mirror::showAll(const std::vector<Item> &items) {
+template <class Item> auto Marshaller::showAll(const std::vector<Item> &items) {
   std::vector<decltype(show(items[0]))> pointers;
   pointers.reserve(items.size());
   for (const Item &item : items)
@@ -24,11 +24,11 @@ template <class Item> auto Mirror::showAll(const std::vector<Item> &items) {
   return keep(std::move(pointers)).data();
 }
 
-const ModelcSize *Mirror::show(const Expr &size) {
+const ModelcSize *Marshaller::show(const Expr &size) {
   return sizes.emplace(reinterpret_cast<const ModelcSize *>(size.get()), size).first->first;
 }
 
-const ModelcValue *Mirror::show(const Value &value) {
+const ModelcValue *Marshaller::show(const Value &value) {
   if (!value.defined())
     return nullptr;
   ModelcValue *&view = shown[value];
@@ -48,7 +48,7 @@ const ModelcValue *Mirror::show(const Value &value) {
   return view;
 }
 
-ModelcAttribute Mirror::show(const std::string &name, const Attribute &attribute) {
+ModelcAttribute Marshaller::show(const std::string &name, const Attribute &attribute) {
   ModelcAttribute view{.name = name.c_str(), .count = 1};
   const Overloaded pointTo{[&](const int64_t *ints) { view.ints = ints; },
                            [&](const double *floats) { view.floats = floats; },
@@ -69,7 +69,7 @@ ModelcAttribute Mirror::show(const std::string &name, const Attribute &attribute
   return view;
 }
 
-const ModelcNode *Mirror::show(const Node &node) {
+const ModelcNode *Marshaller::show(const Node &node) {
   const Composite &composite = *node.as<Composite>();
   std::vector<ModelcAttribute> attributes;
   for (const auto &[name, attribute] : composite.attributes)
@@ -90,8 +90,8 @@ const ModelcNode *Mirror::show(const Node &node) {
   return view;
 }
 
-ModelcGraph Mirror::show(const std::vector<Node> &composites, const Values &inputs,
-                         const Values &outputs) {
+ModelcGraph Marshaller::show(const std::vector<Node> &composites, const Values &inputs,
+                             const Values &outputs) {
   const ModelcGraph graph{showAll(composites), composites.size(), showAll(inputs),
                           inputs.size(),       showAll(outputs),  outputs.size()};
   const auto countUses = [&](const Values &used) {
@@ -105,8 +105,10 @@ ModelcGraph Mirror::show(const std::vector<Node> &composites, const Values &inpu
   return graph;
 }
 
-const Expr &Mirror::find(const ModelcSize *size) const { return lookUp(sizes, size, "size"); }
-const Value &Mirror::find(const ModelcValue *value) const { return lookUp(values, value, "value"); }
-const Node &Mirror::find(const ModelcNode *node) const { return *lookUp(nodes, node, "node"); }
+const Expr &Marshaller::find(const ModelcSize *size) const { return lookUp(sizes, size, "size"); }
+const Value &Marshaller::find(const ModelcValue *value) const {
+  return lookUp(values, value, "value");
+}
+const Node &Marshaller::find(const ModelcNode *node) const { return *lookUp(nodes, node, "node"); }
 
 } // namespace modelc

@@ -1,4 +1,4 @@
-#include "plugin/exchange.h"
+#include "plugin/plugin_builder.h"
 
 #include "ir/tensor/onnx_types.h"
 #include "support/text.h"
@@ -42,8 +42,8 @@ Error misplaced(std::string_view function, std::string_view place) {
 } // namespace
 
 /// No exception may pass through the plug-in's code.
-template <class Action> auto Exchange::attempt(ModelcBuilder *builder, const Action &action) {
-  auto &self = static_cast<Exchange &>(*builder);
+template <class Action> auto PluginBuilder::attempt(ModelcBuilder *builder, const Action &action) {
+  auto &self = static_cast<PluginBuilder &>(*builder);
   try {
     if (!self.mistake)
       return action(self);
@@ -53,49 +53,52 @@ template <class Action> auto Exchange::attempt(ModelcBuilder *builder, const Act
   return decltype(action(self))();
 }
 
-Exchange::Exchange(const Plugin &plugin) : ModelcBuilder{}, plugin(plugin) {
+PluginBuilder::PluginBuilder(const Plugin &plugin) : ModelcBuilder{}, plugin(plugin) {
   number = [](ModelcBuilder *b, int64_t value) {
-    return attempt(b, [&](Exchange &e) { return e.mirror.show(Expr(value)); });
+    return attempt(b, [&](PluginBuilder &self) { return self.marshaller.show(Expr(value)); });
   };
   combine = [](ModelcBuilder *b, const ModelcSize *left, char operation, const ModelcSize *right) {
-    return attempt(b, [&](Exchange &e) {
-      return e.mirror.show(combined(e.mirror.find(left), operation, e.mirror.find(right)));
+    return attempt(b, [&](PluginBuilder &self) {
+      return self.marshaller.show(
+          combined(self.marshaller.find(left), operation, self.marshaller.find(right)));
     });
   };
   constant = [](ModelcBuilder *b, const ModelcTensor *contents) {
-    return attempt(b, [&](Exchange &e) {
-      const std::string name = fmt::format("{}.constant", e.plugin.name());
-      return e.mirror.show(Value(name, copyOf(required(contents, "a constant"))));
+    return attempt(b, [&](PluginBuilder &self) {
+      const std::string name = fmt::format("{}.constant", self.plugin.name());
+      return self.marshaller.show(Value(name, copyOf(required(contents, "a constant"))));
     });
   };
   tensor = [](ModelcBuilder *b, ModelcType type, const ModelcSize *const *extents, size_t rank) {
-    return attempt(b, [&](Exchange &e) {
-      return e.mirror.show(e.makeTensor(type, e.mirror.findAll(extents, rank)));
+    return attempt(b, [&](PluginBuilder &self) {
+      return self.marshaller.show(self.makeTensor(type, self.marshaller.findAll(extents, rank)));
     });
   };
   add_output = [](ModelcBuilder *b, const ModelcValue *output) {
-    attempt(b, [&](Exchange &e) { e.addOutput(e.mirror.find(output)); });
+    attempt(b, [&](PluginBuilder &self) { self.addOutput(self.marshaller.find(output)); });
   };
   ModelcBuilder::implement = [](ModelcBuilder *b, ModelcDevice device, const ModelcCode *code) {
-    attempt(b, [&](Exchange &e) { e.implement(device, required(code, "the code")); });
+    attempt(b, [&](PluginBuilder &self) { self.implement(device, required(code, "the code")); });
   };
   add_step = [](ModelcBuilder *b, const ModelcStep *step) {
-    attempt(b, [&](Exchange &e) { e.addStep(required(step, "a step")); });
+    attempt(b, [&](PluginBuilder &self) { self.addStep(required(step, "a step")); });
   };
   add_node = [](ModelcBuilder *b, const ModelcNode *node, const ModelcValue **results) {
-    return attempt(b, [&](Exchange &e) -> int32_t {
+    return attempt(b, [&](PluginBuilder &self) -> int32_t {
       required(results, "the array for a node's results");
-      for (const Value &output : e.addNode(required(node, "a node")))
-        *results++ = e.mirror.show(output);
+      for (const Value &output : self.addNode(required(node, "a node")))
+        *results++ = self.marshaller.show(output);
       return 1;
     });
   };
   ModelcBuilder::replace = [](ModelcBuilder *b, const ModelcValue *value, const ModelcValue *by) {
-    attempt(b, [&](Exchange &e) { e.replace(e.mirror.find(value), e.mirror.find(by)); });
+    attempt(b, [&](PluginBuilder &self) {
+      self.replace(self.marshaller.find(value), self.marshaller.find(by));
+    });
   };
 }
 
-void Exchange::call(const std::function<const char *(ModelcBuilder *)> &function) try {
+void PluginBuilder::call(const std::function<const char *(ModelcBuilder *)> &function) try {
   const char *problem = function(this);
   if (mistake)
     std::rethrow_exception(mistake);
@@ -106,7 +109,7 @@ void Exchange::call(const std::function<const char *(ModelcBuilder *)> &function
   throw error.within(fmt::format("plug-in '{}'", plugin.name()));
 }
 
-Value Exchange::makeTensor(ModelcType type, const Shape &shape) {
+Value PluginBuilder::makeTensor(ModelcType type, const Shape &shape) {
   for (const Expr &extent : shape)
     if (extent.bounds().max < 0)
       throw modelError("a tensor cannot have the extent {}", extent);
@@ -115,7 +118,7 @@ Value Exchange::makeTensor(ModelcType type, const Shape &shape) {
   return *newTensors.emplace(fmt::format("{}.tensor", plugin.name()), toDType(type), clamped).first;
 }
 
-ExternCode Exchange::readCode(const ModelcCode &code, ModelcDevice device) const {
+ExternCode PluginBuilder::readCode(const ModelcCode &code, ModelcDevice device) const {
   const std::string name = &required(code.name, "the name of the code");
   if (name != toIdentifier(name))
     throw modelError("the name '{}' is not a C identifier", printable(name));
@@ -124,8 +127,8 @@ ExternCode Exchange::readCode(const ModelcCode &code, ModelcDevice device) const
       throw modelError("{} is a CUDA kernel, but its tensors are on the host", name);
     if (code.threads < 1 || code.threads > mostThreadsPerBlock)
       throw modelError("{} must have 1 to {} threads in a block", name, mostThreadsPerBlock);
-    return KernelSource{name, code.cuda_body, mirror.findAll(code.sizes, code.size_count),
-                        mirror.find(code.blocks), code.threads};
+    return KernelSource{name, code.cuda_body, marshaller.findAll(code.sizes, code.size_count),
+                        marshaller.find(code.blocks), code.threads};
   }
   Routine routine{.symbol = name,
                   .data = bytesAt(code.data, code.data_bytes, "a routine's data"),
@@ -139,12 +142,18 @@ ExternCode Exchange::readCode(const ModelcCode &code, ModelcDevice device) const
   return routine;
 }
 
-void Exchange::addOutput(const Value &) { throw misplaced("add_output", "to define an operator"); }
-void Exchange::implement(ModelcDevice, const ModelcCode &) {
+void PluginBuilder::addOutput(const Value &) {
+  throw misplaced("add_output", "to define an operator");
+}
+void PluginBuilder::implement(ModelcDevice, const ModelcCode &) {
   throw misplaced("implement", "to define an operator");
 }
-void Exchange::addStep(const ModelcStep &) { throw misplaced("add_step", "to compile a region"); }
-Values Exchange::addNode(const ModelcNode &) { throw misplaced("add_node", "in a pass"); }
-void Exchange::replace(const Value &, const Value &) { throw misplaced("replace", "in a pass"); }
+void PluginBuilder::addStep(const ModelcStep &) {
+  throw misplaced("add_step", "to compile a region");
+}
+Values PluginBuilder::addNode(const ModelcNode &) { throw misplaced("add_node", "in a pass"); }
+void PluginBuilder::replace(const Value &, const Value &) {
+  throw misplaced("replace", "in a pass");
+}
 
 } // namespace modelc

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plugin/mirror.h"
+#include "plugin/marshaller.h"
 #include "plugin/plugin.h"
 
 #include <unordered_set>
@@ -9,12 +9,12 @@ namespace modelc {
 
 /// One call of a plug-in's function that takes a ModelcBuilder. A subclass overrides what such a
 /// call may build; the rest is a mistake. These may throw: the plug-in sees only a null result.
-class Exchange : ModelcBuilder {
+class PluginBuilder : ModelcBuilder {
 public:
-  explicit Exchange(const Plugin &plugin);
-  Exchange(const Exchange &) = delete;
-  Exchange &operator=(const Exchange &) = delete;
-  virtual ~Exchange() = default;
+  explicit PluginBuilder(const Plugin &plugin);
+  PluginBuilder(const PluginBuilder &) = delete;
+  PluginBuilder &operator=(const PluginBuilder &) = delete;
+  virtual ~PluginBuilder() = default;
 
   /// Throws the builder's first mistake, or else the message that the plug-in returns.
   void call(const std::function<const char *(ModelcBuilder *)> &function);
@@ -33,7 +33,7 @@ protected:
   bool isNewTensor(const Value &value) const { return newTensors.contains(value); }
 
   const Plugin &plugin;
-  Mirror mirror;
+  Marshaller marshaller;
 
 private:
   template <class Action> static auto attempt(ModelcBuilder *builder, const Action &action);

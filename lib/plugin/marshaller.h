@@ -7,7 +7,7 @@ namespace modelc {
 
 /// Shows parts of a graph as the structs of plugin.h, which last as long as it does, and tells what
 /// a pointer to one stands for. Any other pointer is a model error.
-class Mirror {
+class Marshaller {
 public:
   const ModelcSize *show(const Expr &size);
   /// Null if it is undefined.
