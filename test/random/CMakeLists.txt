@@ -1,7 +1,7 @@
 # Seeded random models against the interpreter.
 add_library(test_random_cases STATIC
-  batch.cpp case.cpp draft.cpp guarded_run.cpp movement_steps.cpp pointwise_steps.cpp
-  product_steps.cpp reduction_steps.cpp steps.cpp)
+  batch.cpp case.cpp draft.cpp guarded_run.cpp movement_generators.cpp
+  pointwise_generators.cpp product_generators.cpp reduction_generators.cpp generators.cpp)
 target_include_directories(test_random_cases PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(test_random_cases PUBLIC
   modelc_driver modelc_interpreter modelc_runner nlohmann_json::nlohmann_json)

@@ -1,6 +1,6 @@
 #include "random/case.h"
 
-#include "random/steps.h"
+#include "random/generators.h"
 #include "runner/compare.h"
 
 #include <fmt/ranges.h>
@@ -8,13 +8,13 @@
 namespace modelc::test {
 namespace {
 
-/// A step that fits at all does so within this many draws of its operands and attributes.
-constexpr int triesPerStep = 40;
+/// A generator that fits at all does so within this many draws of its operands and attributes.
+constexpr int triesPerGenerator = 40;
 
-const Step &pickStep(Draft &draft) {
-  std::vector<const Step *> tickets;
-  for (const Step &step : allSteps())
-    tickets.insert(tickets.end(), step.weight, &step);
+const Generator &pickGenerator(Draft &draft) {
+  std::vector<const Generator *> tickets;
+  for (const Generator &generator : allGenerators())
+    tickets.insert(tickets.end(), generator.weight, &generator);
   return *draft.pick(tickets);
 }
 
@@ -23,37 +23,37 @@ bool attempt(Draft &draft, const std::function<void(Draft &)> &change) {
   Draft changed = draft;
   try {
     change(changed);
-  } catch (const Misfit &) {
+  } catch (const Rejected &) {
     return false;
   }
   draft = std::move(changed);
   return true;
 }
 
-void take(Draft &draft, const Step &step, const Operand &x) {
-  require(x.rank() >= step.leastRank && std::ranges::contains(step.types, x.type));
-  draft.keep(step.add(draft, x), step.name);
+void take(Draft &draft, const Generator &generator, const Operand &x) {
+  require(x.rank() >= generator.leastRank && std::ranges::contains(generator.types, x.type));
+  draft.keep(generator.add(draft, x), generator.name);
 }
 
-void addAnyStep(Draft &draft) {
+void applyAnyGenerator(Draft &draft) {
   const auto add = [](Draft &d) {
     // Recent values make chains, and older ones make diamonds.
     const Operand x = d.oneIn(4) ? d.pick(d.values()) : d.values().back();
-    take(d, pickStep(d), x);
+    take(d, pickGenerator(d), x);
   };
-  for (int i = 0; i < triesPerStep; ++i)
+  for (int i = 0; i < triesPerGenerator; ++i)
     if (attempt(draft, add))
       return;
 }
 
-/// An input of a type and rank that suit `step`, and that step.
-void open(Draft &draft, const Step &step) {
-  const DType type = draft.pick(step.types);
-  const Shape shape = draft.edgeShape(draft.between(step.leastRank, step.mostRank));
+/// Adds an input of a type and rank that suit `generator`, and applies the generator to it.
+void open(Draft &draft, const Generator &generator) {
+  const DType type = draft.pick(generator.types);
+  const Shape shape = draft.edgeShape(draft.between(generator.leastRank, generator.mostRank));
   draft.keep(draft.input(type, shape, draft.oneIn(3) ? Contents::anything() : Contents{}));
   if (draft.oneIn(5))
-    addAnyStep(draft);
-  take(draft, step, Operand(draft.values().back()));
+    applyAnyGenerator(draft);
+  take(draft, generator, Operand(draft.values().back()));
 }
 
 } // namespace
@@ -76,13 +76,13 @@ Case randomCase(uint64_t seed, const CaseOptions &options) {
   std::mt19937_64 random(seed);
   Draft draft(seed, random, options);
   while (draft.values().empty()) {
-    const Step &step = pickStep(draft);
-    for (int i = 0; i < triesPerStep && draft.values().empty(); ++i)
-      attempt(draft, [&](Draft &d) { open(d, step); });
+    const Generator &generator = pickGenerator(draft);
+    for (int i = 0; i < triesPerGenerator && draft.values().empty(); ++i)
+      attempt(draft, [&](Draft &d) { open(d, generator); });
   }
-  const int steps = options.steps.value_or(draft.pick({1, 1, 1, 2, 2, 3, 3, 4, 5, 10}));
-  for (int i = 1; i < steps; ++i)
-    addAnyStep(draft);
+  const int count = options.generatorCount.value_or(draft.pick({1, 1, 1, 2, 2, 3, 3, 4, 5, 10}));
+  for (int i = 1; i < count; ++i)
+    applyAnyGenerator(draft);
   return draft.finish();
 }
 

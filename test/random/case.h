@@ -35,13 +35,13 @@ struct Case {
   std::array<Run, runCount> runs;
   /// How far an element of each output may be from the expected one. Most are 0.
   std::vector<double> errors;
-  /// The kinds of step that it is made of.
-  std::vector<std::string_view> steps;
+  /// The kinds of generator that it is made of.
+  std::vector<std::string_view> generators;
 };
 
 struct CaseOptions {
   /// By default a few, around one that the first input is made to suit.
-  std::optional<int> steps;
+  std::optional<int> generatorCount;
   /// Of any tensor. This has room for two axes on the far side of the widest tile.
   int64_t mostElements = 20'000;
   /// Whether the target rounds the operands of products, to as few digits as bfloat16 has.

@@ -15,7 +15,7 @@ namespace {
 /// Tame values lie within float16's normal range, with room to add a few.
 constexpr double largestTame = 0x1p13;
 constexpr double smallestTame = 0x1p-14;
-/// A step whose error may exceed this share of its largest result would test too little.
+/// A result whose error may exceed this share of its largest element would test too little.
 constexpr double bluntestError = 1.0 / 16;
 
 /// Vectors of 4, 8 and 16 lanes; the CPU's tiles, of up to 8 rows and 8 vectors; CUDA's warps and
@@ -301,13 +301,13 @@ Operand Draft::compute(const std::string &operation, const Operands &operands,
   return result;
 }
 
-void Draft::keep(const Operand &result, std::string_view step) {
+void Draft::keep(const Operand &result, std::string_view generator) {
   require(result.error <= bluntestError * result.largest);
   // Whatever follows from an empty tensor tests little.
   const bool isDeadEnd = result.isFinal || (result.size() == 0 && !oneIn(4));
   (isDeadEnd ? finals : kept).push_back(result);
-  if (!step.empty())
-    written.steps.push_back(step);
+  if (!generator.empty())
+    written.generators.push_back(generator);
 }
 
 Case Draft::finish() {

@@ -14,11 +14,11 @@
 
 namespace modelc::test {
 
-/// Thrown where a step does not suit its operand, so that another is tried.
-struct Misfit {};
+/// Thrown where a generator does not suit its operand, so that another is tried.
+struct Rejected {};
 inline void require(bool condition) {
   if (!condition)
-    throw Misfit{};
+    throw Rejected{};
 }
 
 /// The distance from 1 to the next number of a float type of 16 bits or more.
@@ -108,7 +108,7 @@ public:
   Operand scalar(DType type, double value);
   Operand integers(const std::vector<int64_t> &values);
   Operand floats(const std::vector<double> &values);
-  /// The results of the steps so far.
+  /// The results of the generators so far.
   const Operands &values() const { return kept; }
 
   // Nodes. `operation` may have attributes: "Softmax<axis=0>".
@@ -122,7 +122,7 @@ public:
   Operand compute(const std::string &operation, const Operands &operands,
                   const Arithmetic &arithmetic);
 
-  void keep(const Operand &result, std::string_view step = {});
+  void keep(const Operand &result, std::string_view generator = {});
   Case finish();
 
   const CaseOptions &options() const { return *caseOptions; }
@@ -136,7 +136,7 @@ private:
   Operand literal(const Tensor &tensor, const std::string &elements);
   Operands addNode(const std::string &operation, const Operands &operands, size_t resultCount);
 
-  /// Copies of a draft share these, so that a step that is tried again makes other choices.
+  /// Copies of a draft share these, so that a generator that is tried again makes other choices.
   std::mt19937_64 *random;
   const CaseOptions *caseOptions;
 

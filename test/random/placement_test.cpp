@@ -13,7 +13,7 @@ using Json = nlohmann::json;
 
 TEST_CASE("random placements give acyclic regions, and copy nothing twice") {
   const int seed = GENERATE(range(0, 60));
-  const ModelText model = randomCase(seed, {.steps = 30, .mostElements = 500}).model;
+  const ModelText model = randomCase(seed, {.generatorCount = 30, .mostElements = 500}).model;
   CAPTURE(seed, model.text());
   const Graph graph = model.import();
   const CompileOptions options{.target = Target::Cuda, .library = "model.so", .dryRun = true};

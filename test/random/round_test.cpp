@@ -1,8 +1,8 @@
 // The random round covers what it claims to, and fails when it should.
 #include "ir/graph/builder.h"
 #include "random/batch.h"
+#include "random/generators.h"
 #include "random/guarded_run.h"
-#include "random/steps.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
@@ -113,13 +113,13 @@ TEST_CASE("one wrong element fails its case") {
   CHECK(std::cmp_equal(std::ranges::count(faults, '\n'), spoiled));
 }
 
-TEST_CASE("random cases have every step and element type, and most are compared exactly") {
-  std::set<std::string_view> steps;
+TEST_CASE("random cases cover every generator and element type, and most are compared exactly") {
+  std::set<std::string_view> generators;
   std::set<DType> types;
   size_t outputs = 0, exactOutputs = 0, emptyOutputs = 0;
   for (uint64_t seed = 0; seed < 600; ++seed) {
     const Case one = randomCase(seed, {.mostElements = 500});
-    steps.insert(one.steps.begin(), one.steps.end());
+    generators.insert(one.generators.begin(), one.generators.end());
     for (const Tensor &expected : one.runs.back().expected) {
       types.insert(expected.dtype());
       emptyOutputs += expected.size() == 0;
@@ -127,9 +127,9 @@ TEST_CASE("random cases have every step and element type, and most are compared 
     outputs += one.errors.size();
     exactOutputs += std::ranges::count(one.errors, 0);
   }
-  for (const test::Step &step : allSteps()) {
-    CAPTURE(step.name);
-    CHECK(steps.contains(step.name));
+  for (const test::Generator &generator : allGenerators()) {
+    CAPTURE(generator.name);
+    CHECK(generators.contains(generator.name));
   }
   for (const DType type : allTypes()) {
     CAPTURE(toString(type));

@@ -1,6 +1,6 @@
-// Steps that compute each element from the same element of their operands.
+// Generators that compute each element from the same element of their operands.
 #include "ir/tensor/onnx_types.h"
-#include "random/steps.h"
+#include "random/generators.h"
 
 #include <fmt/format.h>
 
@@ -154,7 +154,7 @@ Operand dequantize(Draft &draft, const Operand &x, std::optional<int64_t> axis) 
                       draft.weight(x.type, shape, {0, 3 * draft.below(2)})});
 }
 
-Steps pointwiseSteps() {
+Generators pointwiseGenerators() {
   const Types plainTypes = concat(numberTypes(), {DType::Bool, DType::Bool});
   return {{"unary", unary, 5, plainTypes},
           {"function", function, 5, floatTypes()},

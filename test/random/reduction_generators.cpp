@@ -1,5 +1,5 @@
-// Steps that combine the elements of rows or of windows.
-#include "random/steps.h"
+// Generators that combine the elements of rows or of windows.
+#include "random/generators.h"
 
 #include <fmt/ranges.h>
 
@@ -123,7 +123,7 @@ Operand softmax(Draft &draft, const Operand &x, int64_t axis) {
       {x.error / 2, 0, draft.most(x.shape[axis]) + (2 * x.largest) + roundingsAroundSum});
 }
 
-Steps reductionSteps() {
+Generators reductionGenerators() {
   return {{"reduce", reduce, 8, numberTypes(), 1, 4},
           {"find extremes", findExtremes, 2, numberTypes()},
           {"running sum", runningSum, 1, numberTypes()},

@@ -1,5 +1,5 @@
-// Steps that move elements, and compute none.
-#include "random/steps.h"
+// Generators that move elements, and compute none.
+#include "random/generators.h"
 
 #include <fmt/ranges.h>
 
@@ -158,7 +158,7 @@ Operand filter(Draft &draft, const Operand &x) {
 
 } // namespace
 
-Steps movementSteps() {
+Generators movementGenerators() {
   const Types plainTypes = concat(numberTypes(), {DType::Bool});
   return {{"reshape", reshape, 4, allTypes(), 1, 4},
           {"transpose", transpose, 5, allTypes(), 2, 4},

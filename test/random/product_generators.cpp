@@ -1,5 +1,5 @@
-// Steps that sum products: MatMul, Conv, their quantized forms, and attention.
-#include "random/steps.h"
+// Generators that sum products: MatMul, Conv, their quantized forms, and attention.
+#include "random/generators.h"
 
 #include <fmt/ranges.h>
 
@@ -175,7 +175,7 @@ Operand attention(Draft &draft, const Operand &x) {
 
 } // namespace
 
-Steps productSteps() {
+Generators productGenerators() {
   const Types types = concat(floatTypes(), {DType::Int32, DType::Int64});
   return {{"MatMul", matMul, 12, types, 1, 3},
           {"Gemm", gemm, 3, types, 2, 2},

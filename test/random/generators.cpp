@@ -1,4 +1,4 @@
-#include "random/steps.h"
+#include "random/generators.h"
 
 #include <fmt/ranges.h>
 
@@ -21,10 +21,10 @@ Types allTypes() {
   return types;
 }
 
-const Steps &allSteps() {
-  static const Steps steps =
-      concat(pointwiseSteps(), movementSteps(), reductionSteps(), productSteps());
-  return steps;
+const Generators &allGenerators() {
+  static const Generators generators = concat(pointwiseGenerators(), movementGenerators(),
+                                              reductionGenerators(), productGenerators());
+  return generators;
 }
 
 Operand partnerOf(Draft &draft, const Operand &x, DType type, const Contents &contents) {

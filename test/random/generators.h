@@ -1,4 +1,4 @@
-// What random cases are made of. A step adds an operator, or a pattern of them, to a draft.
+// What random cases are made of. A generator adds an operator, or a pattern of them, to a draft.
 #pragma once
 
 #include "random/draft.h"
@@ -12,25 +12,26 @@ Types integerTypes();
 inline Types numberTypes() { return concat(floatTypes(), integerTypes()); }
 Types allTypes();
 
-struct Step {
+struct Generator {
   std::string_view name;
   /// Returns its result, given its main operand.
   Operand (*add)(Draft &, const Operand &);
   /// How often it is picked, against the others.
   int weight = 1;
-  /// Of the main operand. The greatest rank holds only for an input that is made for this step.
+  /// Of the main operand. The greatest rank holds only for an input that is made for this
+  /// generator.
   Types types;
   int64_t leastRank = 1, mostRank = 3;
 };
-using Steps = std::vector<Step>;
+using Generators = std::vector<Generator>;
 
-Steps pointwiseSteps();
-Steps movementSteps();
-Steps reductionSteps();
-Steps productSteps();
-const Steps &allSteps();
+Generators pointwiseGenerators();
+Generators movementGenerators();
+Generators reductionGenerators();
+Generators productGenerators();
+const Generators &allGenerators();
 
-// What several steps share.
+// What several generators share.
 
 /// A value of `type` that broadcasts to `x`'s shape: an earlier one, or a new one with `contents`.
 Operand partnerOf(Draft &draft, const Operand &x, DType type, const Contents &contents = {});
