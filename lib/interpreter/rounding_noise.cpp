@@ -23,18 +23,18 @@ bool callsMathFunction(const Expr &value) {
 
 /// How many roundings lie behind each result. 0 where every implementation gives the same bits.
 int64_t roundingsIn(const Node &node, const Environment &environment) {
-  const auto steps = [&](const Exprs &reduced) {
+  const auto termCount = [&](const Exprs &reduced) {
     return std::min(environment.valueOf(product(extentsOf(reduced))), longestPlainSum);
   };
   const auto isSum = [](const Accumulator &accumulator) {
     return accumulator.isAssociative() && accumulator.combiner() == Op::Add;
   };
   if (const auto *matMul = node.as<MatMul>())
-    return steps(matMul->reduced);
+    return termCount(matMul->reduced);
   if (const auto *conv = node.as<Conv>())
-    return steps(conv->asMatMul().reduced);
+    return termCount(conv->asMatMul().reduced);
   if (const auto *reduce = node.as<Reduce>())
-    return std::ranges::all_of(reduce->accumulators, isSum) ? steps(reduce->reduced) : 0;
+    return std::ranges::all_of(reduce->accumulators, isSum) ? termCount(reduce->reduced) : 0;
   return node.as<Map>() && callsMathFunction(node.as<Map>()->value) ? 1 : 0;
 }
 

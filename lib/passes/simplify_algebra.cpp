@@ -14,8 +14,8 @@ std::optional<Expr> splatOf(const Value &value) {
   if (!tensor || tensor->size() == 0)
     return std::nullopt;
   const std::span<const std::byte> bytes = tensor->bytes();
-  const size_t step = byteSize(tensor->dtype());
-  return std::ranges::equal(bytes.subspan(step), bytes.first(bytes.size() - step))
+  const size_t elementBytes = byteSize(tensor->dtype());
+  return std::ranges::equal(bytes.subspan(elementBytes), bytes.first(bytes.size() - elementBytes))
              ? value.knownElement(0)
              : std::nullopt;
 }

@@ -12,7 +12,7 @@ namespace modelc {
 namespace {
 
 /// How many bounds a proof may substitute. Enough for an offset into a tensor of rank eight.
-constexpr int maxProofSteps = 16;
+constexpr int maxSubstitutions = 16;
 /// More than any padding or window; far less than the bounds of a dynamic dimension.
 constexpr int64_t largestShift = 1 << 16;
 
@@ -64,7 +64,7 @@ bool nearsOverflow(int64_t coefficient, const Expr &factor) {
 }
 
 /// Replaces factors by bounds that can only make the sum smaller, until intervals settle it.
-bool proveNonNegative(const Polynomial &polynomial, int &steps) {
+bool proveNonNegative(const Polynomial &polynomial, int &budget) {
   const Interval range = polynomial.toExpr().bounds();
   if (range.min >= 0 || range.max < 0)
     return range.min >= 0;
@@ -79,9 +79,9 @@ bool proveNonNegative(const Polynomial &polynomial, int &steps) {
                                                     : Exprs{};
       if (!limits.empty())
         return std::ranges::any_of(limits, [&](const Expr &limit) {
-          --steps;
-          return steps >= 0 && !nearsOverflow(term.coefficient, limit) &&
-                 proveNonNegative(polynomial.replacing(t, f, limit), steps);
+          --budget;
+          return budget >= 0 && !nearsOverflow(term.coefficient, limit) &&
+                 proveNonNegative(polynomial.replacing(t, f, limit), budget);
         });
     }
   }
@@ -240,8 +240,8 @@ int countDivisions(const Polynomial &polynomial) {
 } // namespace
 
 bool provablyNonNegative(const Expr &index) {
-  int steps = maxProofSteps;
-  return isNonNegative(index) || proveNonNegative(Polynomial(index), steps);
+  int budget = maxSubstitutions;
+  return isNonNegative(index) || proveNonNegative(Polynomial(index), budget);
 }
 
 std::optional<Expr> strideOf(const Expr &index, const Expr &variable) {

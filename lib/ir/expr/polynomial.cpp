@@ -138,7 +138,7 @@ Polynomial::Division Polynomial::dividedBy(const Polynomial &divisor) const {
     return result;
 
   // Takes out one multiple of the divisor, if that leaves fewer terms.
-  const auto step = [&] {
+  const auto takeOutMultiple = [&] {
     for (const Term &term : result.remainder.termList) {
       const std::optional<Term> times = term.dividedBy(divisor.termList.front());
       if (!times)
@@ -153,7 +153,7 @@ Polynomial::Division Polynomial::dividedBy(const Polynomial &divisor) const {
     }
     return false;
   };
-  while (step()) {
+  while (takeOutMultiple()) {
   }
   return result;
 }

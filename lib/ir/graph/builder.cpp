@@ -126,7 +126,7 @@ Value Builder::concatenate(const Values &parts, size_t axis) {
 }
 
 Value Builder::reduce(Op combiner, const Shape &shape, const Shape &reduced,
-                      const Step<Expr> &element) {
+                      const Body<Expr> &element) {
   // The product of a shape is itself a dimension.
   if (product(shape).is(1)) {
     const Indices zeros(shape.size(), 0);
@@ -143,9 +143,9 @@ Value Builder::reduce(Op combiner, const Shape &shape, const Shape &reduced,
 }
 
 Values Builder::reduce(const Shape &shape, const Shape &reduced,
-                       const Step<std::vector<Accumulator>> &step) {
+                       const Body<std::vector<Accumulator>> &body) {
   Reduce reduce{.axes = makeAxes("i", shape), .reduced = makeAxes("r", reduced)};
-  reduce.accumulators = step(indicesAlong(reduce.axes), indicesAlong(reduce.reduced));
+  reduce.accumulators = body(indicesAlong(reduce.axes), indicesAlong(reduce.reduced));
   Values outputs;
   for (Accumulator &accumulator : reduce.accumulators) {
     const DType type = accumulator.variable.dtype();
@@ -159,8 +159,8 @@ Values Builder::reduce(const Shape &shape, const Shape &reduced,
   return outputs;
 }
 
-Value Builder::matMul(const Shape &shape, const Shape &reduced, const Step<Expr> &lhs,
-                      const Step<Expr> &rhs) {
+Value Builder::matMul(const Shape &shape, const Shape &reduced, const Body<Expr> &lhs,
+                      const Body<Expr> &rhs) {
   MatMul matMul{.axes = makeAxes("i", shape), .reduced = makeAxes("r", reduced)};
   matMul.lhs = widen(lhs(indicesAlong(matMul.axes), indicesAlong(matMul.reduced)));
   matMul.rhs = widen(rhs(indicesAlong(matMul.axes), indicesAlong(matMul.reduced)));
@@ -176,17 +176,17 @@ Value Builder::conv(const Shape &shape, const Value &image, const Value &filter,
   return appendComputed(std::move(conv), arithmeticType(image.dtype()), shape);
 }
 
-Value Builder::scan(const Shape &shape, const std::function<Accumulator(const Indices &)> &step) {
+Value Builder::scan(const Shape &shape, const std::function<Accumulator(const Indices &)> &body) {
   const Value totals = reduce({shape.begin(), shape.end() - 1}, {shape.back()},
                               [&](const Indices &at, const Indices &position) {
-                                return std::vector{step(concat(at, position))};
+                                return std::vector{body(concat(at, position))};
                               })[0];
   std::get<Reduce>(nodes.back().operation).isRunning = true;
   return nodes.back().outputs[0] = Value(totals.name(), totals.dtype(), shape);
 }
 
 Value Builder::scatter(const Value &base, const Shape &independent, const Shape &steps,
-                       std::optional<Op> combiner, const Step<Update> &update) {
+                       std::optional<Op> combiner, const Body<Update> &update) {
   Scatter scatter{
       .axes = makeAxes("i", independent), .steps = makeAxes("r", steps), .combiner = combiner};
   auto [indices, value] = update(indicesAlong(scatter.axes), indicesAlong(scatter.steps));

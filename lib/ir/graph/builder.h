@@ -12,7 +12,7 @@ class Builder {
 public:
   using Element = std::function<Expr(const Indices &)>;
   /// Takes the indices into the result, then those that are reduced over.
-  template <class Result> using Step = std::function<Result(const Indices &, const Indices &)>;
+  template <class Result> using Body = std::function<Result(const Indices &, const Indices &)>;
 
   /// New values are named after `origin`, and new nodes remember it.
   explicit Builder(Origin origin) : origin(std::move(origin)) {}
@@ -29,20 +29,20 @@ public:
   Value concatenate(const Values &parts, size_t axis);
 
   /// Combines elements with Add, Mul, Min or Max. Widen half types first.
-  Value reduce(Op combiner, const Shape &shape, const Shape &reduced, const Step<Expr> &element);
+  Value reduce(Op combiner, const Shape &shape, const Shape &reduced, const Body<Expr> &element);
   /// One result for each accumulator, whose variables need distinct names and a tensor's type.
   Values reduce(const Shape &shape, const Shape &reduced,
-                const Step<std::vector<Accumulator>> &step);
+                const Body<std::vector<Accumulator>> &body);
 
   /// By convention `rhs` is the side that varies along the last axis, or holds the weights.
   /// Half types are widened, so their result is float32. The same goes for conv().
-  Value matMul(const Shape &shape, const Shape &reduced, const Step<Expr> &lhs,
-               const Step<Expr> &rhs);
+  Value matMul(const Shape &shape, const Shape &reduced, const Body<Expr> &lhs,
+               const Body<Expr> &rhs);
   Value conv(const Shape &shape, const Value &image, const Value &filter,
              std::vector<Window> windows, int64_t groups);
 
   /// The running values of one accumulator along the last axis of `shape`.
-  Value scan(const Shape &shape, const std::function<Accumulator(const Indices &)> &step);
+  Value scan(const Shape &shape, const std::function<Accumulator(const Indices &)> &body);
 
   struct Update {
     Indices indices;
@@ -50,7 +50,7 @@ public:
   };
   /// See Scatter. The indices must be in range: check or clamp them.
   Value scatter(const Value &base, const Shape &independent, const Shape &steps,
-                std::optional<Op> combiner, const Step<Update> &update);
+                std::optional<Op> combiner, const Body<Update> &update);
 
   /// The elements of a small integer or boolean tensor as Index expressions, clamped to `range`.
   /// Those that are not known become symbols, which on a GPU costs a wait.

@@ -41,8 +41,8 @@ uint32_t FloatFormat::encode(double value) const {
   uint32_t code = std::isnan(value) ? nan : overflow;
   if (std::isfinite(value)) {
     const int doublings = std::ilogb(std::max(magnitude, smallestNormal())) + bias - 1;
-    const double steps = std::rint(magnitude / std::ldexp(smallestStep(), doublings));
-    code = std::min((doublings << mantissaBits) + static_cast<uint32_t>(steps), overflow);
+    const double significand = std::rint(magnitude / std::ldexp(smallestStep(), doublings));
+    code = std::min((doublings << mantissaBits) + static_cast<uint32_t>(significand), overflow);
   }
   return std::signbit(value) && (code != 0 || hasNegativeZero()) ? code | signBit : code;
 }

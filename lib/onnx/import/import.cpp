@@ -321,12 +321,12 @@ private:
       return op.hasSubgraph() ? build() : blamingOperands(build);
     }
 
-    std::vector<Node> steps;
+    std::vector<Node> primitives;
     Results results = call(schema.functionBody(node, op.inputs()), node, scope,
-                           {steps, op.enclosing().section, owner});
-    steps = inlineComposites(steps);
-    attributeTo(owner, steps);
-    for (Node &primitive : steps)
+                           {primitives, op.enclosing().section, owner});
+    primitives = inlineComposites(primitives);
+    attributeTo(owner, primitives);
+    for (Node &primitive : primitives)
       op.add(std::move(primitive));
     return results;
   }

@@ -31,9 +31,9 @@ template <OperandType type> void multiply(const std::array<MatrixProduct, lanesP
 
   float products[columns][rows] = {};
   for (int column = 0; column < columns; ++column)
-    for (const auto &step : elements)
+    for (const auto &slice : elements)
       for (int row = 0; row < rows; ++row)
-        products[column][row] += step[row] * step[rows + column];
+        products[column][row] += slice[row] * slice[rows + column];
   for (int lane = 0; lane < lanesPerWarp; ++lane)
     for (int sum = 0; sum < 4; ++sum)
       lanes[lane].sums[sum] +=

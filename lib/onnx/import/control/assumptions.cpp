@@ -8,7 +8,7 @@ namespace modelc {
 namespace {
 
 /// Enough to try every combination of six comparisons.
-constexpr int maxSearchSteps = 128;
+constexpr int maxCaseSplits = 128;
 
 /// A part of the condition that is true or false, and has no such part itself.
 Expr innermostTest(const Expr &condition) {
@@ -20,14 +20,14 @@ Expr innermostTest(const Expr &condition) {
   return test;
 }
 
-bool isSatisfiable(const Expr &condition, int &stepsLeft) {
+bool isSatisfiable(const Expr &condition, int &budget) {
   if (condition.isConstant())
     return condition.is(1);
-  if (--stepsLeft < 0)
+  if (--budget < 0)
     return true;
   const Expr test = innermostTest(condition);
-  return isSatisfiable(substitute(condition, {{test, true}}), stepsLeft) ||
-         isSatisfiable(substitute(condition, {{test, false}}), stepsLeft);
+  return isSatisfiable(substitute(condition, {{test, true}}), budget) ||
+         isSatisfiable(substitute(condition, {{test, false}}), budget);
 }
 
 } // namespace
@@ -45,8 +45,8 @@ bool Assumptions::allows(const Expr &condition) const {
   for (const Expr &known : conditions)
     if (dependsOnAny(known, symbols))
       all = all & known;
-  int stepsLeft = maxSearchSteps;
-  return isSatisfiable(all, stepsLeft);
+  int budget = maxCaseSplits;
+  return isSatisfiable(all, budget);
 }
 
 Operands Assumptions::narrow(Operands operands) const {

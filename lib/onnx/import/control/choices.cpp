@@ -56,7 +56,7 @@ const Choice &choiceAt(const OpContext &op, size_t input) {
 }
 
 /// Requires that every Choice comes to its lowest rank, or every one to its highest.
-void moveInStep(const OpContext &op, bool isLowest, Section &section) {
+void requireRanksVaryTogether(const OpContext &op, bool isLowest, Section &section) {
   for (const size_t input : openChoices(op)) {
     const std::vector<Alternative> &all = choiceAt(op, input).alternatives;
     const Expr holds = (isLowest ? all.front() : all.back()).holds;
@@ -110,7 +110,7 @@ Operands importForEachAlternative(OpContext &op, const ImportAgain &importAgain)
   const auto side = [&](bool isFirst) {
     const auto prepare = [&, isFirst](Section &section) {
       if (independent.size() > maxIndependentChoices)
-        moveInStep(op, isFirst, section);
+        requireRanksVaryTogether(op, isFirst, section);
     };
     return Side{describe(choice, op.source().inputs[inputs[0]],
                          isFirst ? alternatives.first(1) : alternatives.subspan(1)),

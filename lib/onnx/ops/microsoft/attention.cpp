@@ -127,7 +127,7 @@ Values importQAttention(OpContext &op) {
     op.scalarInput(XZeroPoint);
   const Quantized x{op.inputOfRank(X, 3), op.input(XScale), op.input(XZeroPoint)};
   const Quantized weights{op.inputOfRank(W, 2), op.input(WScale), op.input(WZeroPoint)};
-  const Value bias = op.inputOfShape(Bias, {weights.steps.shape()[1]}, "bias");
+  const Value bias = op.inputOfShape(Bias, {weights.integers.shape()[1]}, "bias");
   const Value projected = op.convert(bias.dtype(), multiplyQuantized(op, x, weights, bias));
   return attendToSelf(op, projected, Mask, op.input(Past), {});
 }

@@ -13,7 +13,7 @@ namespace modelc::microsoft {
 namespace {
 
 Value integerSums(OpContext &op, const Quantized &a, const Quantized &b) {
-  return inlineOperator(op, "MatMulInteger", {a.steps, b.steps, a.zeroPoint, b.zeroPoint});
+  return inlineOperator(op, "MatMulInteger", {a.integers, b.integers, a.zeroPoint, b.zeroPoint});
 }
 
 /// The element of a scale or a bias that applies to the sum `at`.
@@ -45,8 +45,8 @@ Value importMatMulIntegerToFloat(OpContext &op) {
 Value importQGemm(OpContext &op) {
   enum Input : uint8_t { A, AScale, AZeroPoint, B, BScale, BZeroPoint, C, YScale, YZeroPoint };
   const auto matrix = [&](Input first, std::string_view transposes) {
-    const Value steps = op.inputOfRank(first, 2);
-    return Quantized{op.flag(transposes) ? transposed(op, steps, {1, 0}) : steps,
+    const Value integers = op.inputOfRank(first, 2);
+    return Quantized{op.flag(transposes) ? transposed(op, integers, {1, 0}) : integers,
                      op.input(first + 1), op.input(first + 2)};
   };
   op.scalarInput(AZeroPoint);

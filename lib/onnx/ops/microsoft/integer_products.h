@@ -5,9 +5,9 @@
 
 namespace modelc::microsoft {
 
-/// Stands for `(steps - zeroPoint) * scale`. The zero point may be undefined.
+/// Stands for `(integers - zeroPoint) * scale`. The zero point may be undefined.
 struct Quantized {
-  Value steps, scale, zeroPoint;
+  Value integers, scale, zeroPoint;
 };
 
 /// Sums in integers, and gives float32. `b` may have a scale and a zero point for each column.

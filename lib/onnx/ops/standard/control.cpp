@@ -219,28 +219,28 @@ private:
 Operands importLoop(OpContext &op) { return LoopImporter(op).run(); }
 
 /// How Scan walks along one of its inputs or outputs.
-struct Walk {
+struct ScanAxis {
   int64_t axis;
   bool isBackward;
 
-  Expr position(const Expr &step, const Expr &length) const {
-    return isBackward ? length - 1 - step : step;
+  Expr position(const Expr &iteration, const Expr &length) const {
+    return isBackward ? length - 1 - iteration : iteration;
   }
 };
 
-std::vector<Walk> walksOf(const OpContext &op, std::string_view axes, std::string_view directions,
-                          size_t count) {
-  std::vector<Walk> walks;
+std::vector<ScanAxis> scanAxesOf(const OpContext &op, std::string_view axes,
+                                 std::string_view directions, size_t count) {
+  std::vector<ScanAxis> scanAxes;
   const Ints zeros(count, 0);
   for (const auto &[axis, direction] :
        std::views::zip(op.attr(axes, zeros), op.attr(directions, zeros)))
-    walks.push_back({axis, direction != 0});
-  return walks;
+    scanAxes.push_back({axis, direction != 0});
+  return scanAxes;
 }
 
 /// Runs Scan's body over `inputs`, the states and then what is scanned. `outerStep` counts the
 /// times that this has been done before.
-Values scanOver(OpContext &op, const Values &inputs, const Expr &outerStep) {
+Values scanOver(OpContext &op, const Values &inputs, const Expr &outerIteration) {
   const int64_t scannedCount = op.attr<int64_t>("num_scan_inputs");
   const int64_t stateCount = std::ssize(inputs) - scannedCount;
   op.require(scannedCount > 0 && stateCount >= 0 &&
@@ -249,22 +249,22 @@ Values scanOver(OpContext &op, const Values &inputs, const Expr &outerStep) {
   const size_t stackCount = op.outputCount() - stateCount;
   const SourceGraph &body = subgraphWithOutputs(op, "body", op.outputCount());
   const Values scanned = part(inputs, stateCount, scannedCount);
-  const std::vector<Walk> reads = walksOf(
+  const std::vector<ScanAxis> reads = scanAxesOf(
       op, "scan_input_axes", op.opset() < 9 ? "directions" : "scan_input_directions", scannedCount);
-  const std::vector<Walk> writes =
-      walksOf(op, "scan_output_axes", "scan_output_directions", stackCount);
+  const std::vector<ScanAxis> writes =
+      scanAxesOf(op, "scan_output_axes", "scan_output_directions", stackCount);
 
   const Expr length = scanned[0].shape()[toAxis(reads[0].axis, scanned[0].rank())];
-  for (const auto &[x, walk] : std::views::zip(scanned, reads))
-    op.require(equal(x.shape()[toAxis(walk.axis, x.rank())], length),
+  for (const auto &[x, scanAxis] : std::views::zip(scanned, reads))
+    op.require(equal(x.shape()[toAxis(scanAxis.axis, x.rank())], length),
                "'{}' does not have the length {} of the first scan input", printable(x.name()),
                length);
-  const auto trip = [&](const Expr &step, Operands arguments) {
-    for (const auto &[x, walk] : std::views::zip(scanned, reads))
+  const auto trip = [&](const Expr &iteration, Operands arguments) {
+    for (const auto &[x, scanAxis] : std::views::zip(scanned, reads))
       arguments.emplace_back(
-          sliceAt(op, x, toAxis(walk.axis, x.rank()), walk.position(step, length)));
-    const Operands results =
-        addBlock(op, op.enclosing().importBlock(body, arguments, outerStep * length + step, true));
+          sliceAt(op, x, toAxis(scanAxis.axis, x.rank()), scanAxis.position(iteration, length)));
+    const Operands results = addBlock(
+        op, op.enclosing().importBlock(body, arguments, outerIteration * length + iteration, true));
     return LoopOperands{part(results, 0, stateCount), scanOutputs(op, body, results, stateCount)};
   };
   const LoopOperands last = repeat(op, length, toOperands(part(inputs, 0, stateCount)), trip);
@@ -273,11 +273,11 @@ Values scanOver(OpContext &op, const Values &inputs, const Expr &outerStep) {
   for (const auto &[state, name] : std::views::zip(last.states, body.outputs))
     if (!results.emplace_back(settleOutput(op, state, body, name)).defined())
       throw modelError("the state '{}' must be a tensor", printable(name));
-  for (const auto &[stacked, walk] : std::views::zip(last.stacks, writes)) {
-    const size_t axis = toAxis(walk.axis, stacked.rank());
+  for (const auto &[stacked, scanAxis] : std::views::zip(last.stacks, writes)) {
+    const size_t axis = toAxis(scanAxis.axis, stacked.rank());
     results.push_back(
         op.map(inserted(drop(stacked.shape(), 1), axis, length), [&](const Indices &at) {
-          return stacked(concat({walk.position(at[axis], length)}, without(at, {axis})));
+          return stacked(concat({scanAxis.position(at[axis], length)}, without(at, {axis})));
         }));
   }
   return results;

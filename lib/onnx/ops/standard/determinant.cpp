@@ -42,11 +42,11 @@ Value importDet(OpContext &op) {
   const Expr size = x.shape().back();
   op.require(equal(x.shape()[x.rank() - 2], size), "the matrices must be square");
   const Value ones = op.map(take(x.shape(), x.rank() - 2), [](const Indices &) { return 1.0; });
-  const auto step = [&](const Expr &column, const Values &states) {
+  const auto trip = [&](const Expr &column, const Values &states) {
     return eliminate(op, column, states[0], states[1]);
   };
   return op.convert(x.dtype(),
-                    op.loop(size, {op.convert(DType::Float64, x), ones}, step).states[1]);
+                    op.loop(size, {op.convert(DType::Float64, x), ones}, trip).states[1]);
 }
 
 } // namespace

@@ -82,12 +82,12 @@ Value importTensorScatter(OpContext &op) {
   op.require(axis > 0, "axis 0 is the batch, and cannot be written along");
   op.require(count <= room, "an update of length {} does not fit a cache of {}", count, room);
   return op.map(cache.shape(), [&](const Indices &at) {
-    Expr step = at[axis];
+    Expr offset = at[axis];
     if (starts.defined() && wraps)
-      step = (step - cast(DType::Index, starts({at[0]})) % room) % room;
+      offset = (offset - cast(DType::Index, starts({at[0]})) % room) % room;
     else if (starts.defined())
-      step = step - op.checkedIndex(starts, starts({at[0]}), room - count + 1, cache.size());
-    return guarded(isWithin(step, count), update(replaced(at, axis, step)), cache(at));
+      offset = offset - op.checkedIndex(starts, starts({at[0]}), room - count + 1, cache.size());
+    return guarded(isWithin(offset, count), update(replaced(at, axis, offset)), cache(at));
   });
 }
 

@@ -53,7 +53,7 @@ struct Pool {
 Value maximumPositions(OpContext &op, const Pool &pool, const Value &maxima) {
   const bool isColumnMajor = op.flag("storage_order");
   const Shape spatial = drop(pool.image.shape(), 2);
-  const auto step = [&](const Indices &at, const Indices &tap) {
+  const auto body = [&](const Indices &at, const Indices &tap) {
     const auto [position, isInside] = pool.tap(at, tap);
     const Expr offset = isColumnMajor ? flatten({position.rbegin(), position.rend()},
                                                 {spatial.rbegin(), spatial.rend()})
@@ -63,7 +63,7 @@ Value maximumPositions(OpContext &op, const Pool &pool, const Value &maxima) {
     const Expr isFirst = isInside & (found < 0) & (equal(element, maxima(at)) | isNaN(element));
     return std::vector{Accumulator{found, -1, select(isFirst, cast(DType::Int64, here), found)}};
   };
-  return op.reduce(pool.shape, pool.steps, step)[0];
+  return op.reduce(pool.shape, pool.steps, body)[0];
 }
 
 Values importMaxPool(OpContext &op) {

@@ -69,11 +69,11 @@ Value importQuantizeLinear(OpContext &op) {
              "it cannot divide in {} and quantize to {}", precision, type);
   const bool saturates = op.flag("saturate", true);
   return op.map(x.shape(), [&](const Indices &at) {
-    const Expr steps = cast(precision, x(at)) / cast(precision, parameter(op, 1, at));
+    const Expr quotient = cast(precision, x(at)) / cast(precision, parameter(op, 1, at));
     const Expr zeroPoint = parameter(op, 2, at);
     if (isInteger(type))
-      return quantize(type, steps, zeroPoint);
-    const Expr shifted = widen(steps) + cast(arithmeticType(precision), zeroPoint);
+      return quantize(type, quotient, zeroPoint);
+    const Expr shifted = widen(quotient) + cast(arithmeticType(precision), zeroPoint);
     return saturates ? saturate(type, shifted) : cast(type, shifted);
   });
 }
@@ -84,8 +84,8 @@ Value importDequantizeLinear(OpContext &op) {
     op.forbidFolding(); // A weight should stay as small as it is.
   const DType type = typeAttribute(op, "output_dtype", realType(op.input(1)));
   return op.map(x.shape(), [&](const Indices &at) {
-    const Expr steps = cast(DType::Float32, centered(x(at), parameter(op, 2, at)));
-    return cast(type, steps * widen(parameter(op, 1, at)));
+    const Expr unscaled = cast(DType::Float32, centered(x(at), parameter(op, 2, at)));
+    return cast(type, unscaled * widen(parameter(op, 1, at)));
   });
 }
 
@@ -171,8 +171,8 @@ Value importQLinearConv(OpContext &op) {
 
 } // namespace
 
-Expr quantize(DType type, const Expr &steps, const Expr &zeroPoint) {
-  const Expr rounded = unary(Op::Round, widen(steps));
+Expr quantize(DType type, const Expr &quotient, const Expr &zeroPoint) {
+  const Expr rounded = unary(Op::Round, widen(quotient));
   return saturate(type, rounded + cast(rounded.dtype(), zeroPoint));
 }
 

@@ -5,7 +5,7 @@
 
 namespace modelc {
 
-/// To an integer type. `steps` is the real value divided by the scale.
-Expr quantize(DType type, const Expr &steps, const Expr &zeroPoint);
+/// To an integer type. `quotient` is the real value divided by the scale.
+Expr quantize(DType type, const Expr &quotient, const Expr &zeroPoint);
 
 } // namespace modelc

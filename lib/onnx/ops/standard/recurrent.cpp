@@ -61,9 +61,9 @@ Activation makeActivation(std::string name, Parameters &alphas, Parameters &beta
 class Layer {
 public:
   /// One direction at one time. Indices are [batch, hidden unit].
-  class Step;
+  class TimeStep;
   /// Returns the next states, the hidden one first.
-  using Cell = Values (*)(const Step &, const Values &states);
+  using Cell = Values (*)(const TimeStep &, const Values &states);
 
   Layer(OpContext &op, int64_t gates, size_t stateCount, const Strings &defaultActivations,
         WeightProduct multiply = {})
@@ -193,9 +193,9 @@ private:
   std::vector<std::vector<Activation>> activations;
 };
 
-class Layer::Step {
+class Layer::TimeStep {
 public:
-  Step(const Layer &layer, int64_t pass, Expr time, Value projected)
+  TimeStep(const Layer &layer, int64_t pass, Expr time, Value projected)
       : op(layer.op), layer(layer), pass(pass), time(std::move(time)),
         projected(std::move(projected)) {}
 
@@ -257,18 +257,18 @@ Builder::LoopValues Layer::runPass(int64_t pass, Cell cell) {
     }));
   const Value projected = project(pass);
   return op.loop(length, initial, [&](const Expr &trip, const Values &states) {
-    const Values next = cell(Step(*this, pass, timeOf(pass, trip), projected), states);
+    const Values next = cell(TimeStep(*this, pass, timeOf(pass, trip), projected), states);
     return Builder::LoopValues{next, op.wantsOutput(0) ? Values{next[0]} : Values{}};
   });
 }
 
-Values simpleCell(const Layer::Step &step, const Values &states) {
+Values simpleCell(const Layer::TimeStep &step, const Values &states) {
   const Value recurred = step.recur(states[0], 0, 1);
   return {step.update(
       states[0], [&](const Indices &at) { return step.activate(0, step.gate(0, recurred, at)); })};
 }
 
-Values gruCell(const Layer::Step &step, const Values &states) {
+Values gruCell(const Layer::TimeStep &step, const Values &states) {
   enum Gate : uint8_t { Update, Reset, Candidate, Count };
   const Value &hidden = states[0];
   const bool resetsLast = step.op.flag("linear_before_reset");
@@ -291,7 +291,7 @@ Values gruCell(const Layer::Step &step, const Values &states) {
   })};
 }
 
-Values lstmCell(const Layer::Step &step, const Values &states) {
+Values lstmCell(const Layer::TimeStep &step, const Values &states) {
   enum Gate : uint8_t { In, Out, Forget, Candidate, Count };
   const Value recurred = step.recur(states[0], 0, Count);
   const auto gate = [&](Gate number, const Value &cell, const Indices &at) {

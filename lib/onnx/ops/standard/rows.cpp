@@ -35,7 +35,7 @@ Expr Rows::mean(const Value &sums, const Indices &row) const {
 }
 
 Value Rows::findExtreme(Builder &builder, Op extreme, const Value &x, bool prefersLast) const {
-  const auto step = [&](const Indices &row, const Indices &within) {
+  const auto body = [&](const Indices &row, const Indices &within) {
     const Expr candidate = widen(x(element(row, within)));
     const Accumulator best = Accumulator::of(extreme, candidate, "best");
     const auto beats = [&](const Expr &a, const Expr &b) {
@@ -48,7 +48,7 @@ Value Rows::findExtreme(Builder &builder, Op extreme, const Value &x, bool prefe
     const Expr here = cast(DType::Int64, flatten(within, innerShape()));
     return std::vector{best, Accumulator{place, 0, select(wins, here, place)}};
   };
-  return builder.reduce(outerShape(), innerShape(), step)[1];
+  return builder.reduce(outerShape(), innerShape(), body)[1];
 }
 
 } // namespace modelc

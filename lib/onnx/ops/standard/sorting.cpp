@@ -25,7 +25,7 @@ struct Ranking {
 
 /// Inserts each element into a list of the best `count` so far. Returns their positions.
 Value orderOfLeaders(OpContext &op, const Ranking &ranking, int64_t count) {
-  const auto step = [&](const Indices &row, const Indices &position) {
+  const auto body = [&](const Indices &row, const Indices &position) {
     std::vector<Accumulator> leaders;
     // What is looking for a rank: the new element, or the leader that it has pushed down.
     Expr key = ranking.key(row, position[0]), place = cast(DType::Int64, position[0]);
@@ -42,7 +42,7 @@ Value orderOfLeaders(OpContext &op, const Ranking &ranking, int64_t count) {
     return leaders;
   };
   const Shape outer = ranking.rows.outerShape();
-  const Values leaders = op.reduce(outer, ranking.rows.innerShape(), step);
+  const Values leaders = op.reduce(outer, ranking.rows.innerShape(), body);
   return op.map(concat(outer, {count}), [&](const Indices &at) {
     const Indices row = take(at, outer.size());
     Expr place = leaders[1](row);

@@ -35,14 +35,14 @@ Expr intersectionOverUnion(const Box &a, const Box &b) {
 
 /// For each image and class, the first of the remaining boxes with the top score, or else -1.
 Value bestRemaining(OpContext &op, const Value &scores, const Value &remaining) {
-  const auto step = [&](const Indices &group, const Indices &box) {
+  const auto body = [&](const Indices &group, const Indices &box) {
     const Expr best = variable("best", DType::Int64), top = variable("top", scores.dtype());
     const Expr score = scores(concat(group, box));
     const Expr wins = remaining(concat(group, box)) & ((best < 0) | (score > top));
     return std::vector{Accumulator{best, -1, select(wins, cast(DType::Int64, box[0]), best)},
                        Accumulator{top, 0, select(wins, score, top)}};
   };
-  return op.reduce(take(scores.shape(), 2), {scores.shape()[2]}, step)[0];
+  return op.reduce(take(scores.shape(), 2), {scores.shape()[2]}, body)[0];
 }
 
 /// The box of each [trip, image, class], or -1 once that class has none left.
