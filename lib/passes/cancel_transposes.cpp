@@ -5,7 +5,7 @@ namespace modelc {
 namespace {
 
 /// Keeps the pass linear. A longer run is still only a view to its readers.
-constexpr int longestRun = 16;
+constexpr int longestChain = 16;
 
 } // namespace
 
@@ -17,7 +17,7 @@ bool cancelTransposes(Graph &graph) {
       return Values{};
     transposes[node.outputs[0]] = map;
     Expr element = map->value;
-    for (int length = 0; length < longestRun && element.op() == Op::Load; ++length) {
+    for (int length = 0; length < longestChain && element.op() == Op::Load; ++length) {
       if (isCopyOf(element.source(), *map, element))
         return Values{element.source()};
       const auto earlier = transposes.find(element.source());

@@ -61,7 +61,7 @@ struct Words {
   }
 
   /// The places in `order` at which a word differs from the one before.
-  Selection runStarts(OpContext &op, const Value &order) const {
+  Selection groupStarts(OpContext &op, const Value &order) const {
     const Value differences =
         op.reduce(Op::Max, {count()}, {width()}, [&](const Indices &at, const Indices &place) {
           const Expr a = letter(positionIn(order({max(at[0] - 1, 0)}), count()), place[0]);
@@ -84,32 +84,32 @@ Values importUnique(OpContext &op) {
   const auto [x, axis] = selectedFrom(op);
   const Words words{x, axis};
   const Value order = words.sorted(op);
-  const Selection runs = words.runStarts(op, order);
-  const auto firstOf = [&](const Expr &run) {
-    return positionIn(order({runs[run]}), words.count());
+  const Selection groups = words.groupStarts(op, order);
+  const auto firstOf = [&](const Expr &group) {
+    return positionIn(order({groups[group]}), words.count());
   };
 
-  Value listed = naturalOrder(op, {runs.count});
+  Value listed = naturalOrder(op, {groups.count});
   if (!op.flag("sorted", true))
     listed = sortedOrder(op, listed, [&](const Indices &, const Expr &a, const Expr &b) {
       return firstOf(a) < firstOf(b);
     });
-  const auto runAt = [&](const Expr &entry) { return positionIn(listed({entry}), runs.count); };
+  const auto groupAt = [&](const Expr &entry) { return positionIn(listed({entry}), groups.count); };
   const Value places = inverseOf(op, order), entries = inverseOf(op, listed);
 
   const auto element = [&](const Indices &at) {
-    return x(replaced(at, axis, firstOf(runAt(at[axis]))));
+    return x(replaced(at, axis, firstOf(groupAt(at[axis]))));
   };
   const auto entryOf = [&](const Indices &at) {
-    return entries({runs.countUpTo(positionIn(places(at), words.count())) - 1});
+    return entries({groups.countUpTo(positionIn(places(at), words.count())) - 1});
   };
   const auto occurrences = [&](const Indices &at) {
-    const Expr run = runAt(at[0]);
-    return guarded(run + 1 < runs.count, runs[run + 1], words.count()) - runs[run];
+    const Expr group = groupAt(at[0]);
+    return guarded(group + 1 < groups.count, groups[group + 1], words.count()) - groups[group];
   };
-  return {op.map(replaced(x.shape(), axis, runs.count), element),
-          op.map({runs.count}, [&](const Indices &at) { return firstOf(runAt(at[0])); }),
-          op.map({words.count()}, entryOf), op.map({runs.count}, occurrences)};
+  return {op.map(replaced(x.shape(), axis, groups.count), element),
+          op.map({groups.count}, [&](const Indices &at) { return firstOf(groupAt(at[0])); }),
+          op.map({words.count()}, entryOf), op.map({groups.count}, occurrences)};
 }
 
 } // namespace

@@ -96,21 +96,21 @@ constexpr int64_t longestAxis = (int64_t{1} << 31) - 1;
 
 /// Joins parts a few at a time if many have lengths of their own. The limit on the length of each
 /// run makes it one term, so that offsets do not grow with the number of parts before them.
-Value joinInRuns(OpContext &op, const Values &parts, size_t axis) {
+Value joinInChunks(OpContext &op, const Values &parts, size_t axis) {
   std::unordered_set<Expr> extents;
   for (const Value &part : parts)
     if (!part.shape()[axis].isConstant())
       extents.insert(part.shape()[axis]);
   if (extents.size() <= mostSummedExtents)
     return op.concatenate(parts, axis);
-  Values runs;
+  Values chunks;
   for (const auto some : parts | std::views::chunk(mostSummedExtents)) {
-    const Value run = op.concatenate({some.begin(), some.end()}, axis);
-    const Expr &length = run.shape()[axis];
+    const Value chunk = op.concatenate({some.begin(), some.end()}, axis);
+    const Expr &length = chunk.shape()[axis];
     op.require(length <= longestAxis, "the joined axis is longer than {}", longestAxis);
-    runs.push_back(op.map(replaced(run.shape(), axis, min(length, longestAxis)), run));
+    chunks.push_back(op.map(replaced(chunk.shape(), axis, min(length, longestAxis)), chunk));
   }
-  return joinInRuns(op, runs, axis);
+  return joinInChunks(op, chunks, axis);
 }
 
 Value importConcat(OpContext &op) { return concatenate(op, op.inputs(), op.attr("axis", 1)); }
@@ -211,7 +211,7 @@ Value concatenate(OpContext &op, const Values &parts, int64_t givenAxis) {
   }
   if (filled.size() <= 1)
     return filled.empty() ? first : filled[0];
-  return joinInRuns(op, filled, axis);
+  return joinInChunks(op, filled, axis);
 }
 
 Value stack(OpContext &op, const Values &parts, int64_t axis) {
