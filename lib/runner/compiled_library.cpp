@@ -17,9 +17,9 @@ namespace {
 constexpr const char *entryPoint = "modelc_get_api";
 
 #ifdef __x86_64__
-constexpr int hostMachine = EM_X86_64;
+constexpr int nativeMachine = EM_X86_64;
 #else
-constexpr int hostMachine = EM_AARCH64;
+constexpr int nativeMachine = EM_AARCH64;
 #endif
 
 Error notOurs(const Path &path, std::string_view contents = {}) {
@@ -73,7 +73,7 @@ bool isLoadable(const Path &path) {
         .withNote("copy or compile it again");
   if (!bytes.contains(entryPoint))
     throw notOurs(path);
-  return readAt<Elf64_Ehdr>(bytes, 0).e_machine == hostMachine;
+  return readAt<Elf64_Ehdr>(bytes, 0).e_machine == nativeMachine;
 }
 
 } // namespace

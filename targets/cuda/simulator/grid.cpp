@@ -33,7 +33,7 @@ public:
     state.blockDim.x = launch.threads;
     state.threadIdx.x = turns.current();
     startBlock();
-    switchTo(newFiber(), host);
+    switchTo(newFiber(), launcher);
     if (fault)
       throw DriverError(*fault);
   }
@@ -168,8 +168,8 @@ private:
   /// Returns when it is the calling thread's turn again. This and switchTo are inlined because the
   /// processor mispredicts every return that follows a switch.
   template <class Action = void (*)()>
-  [[gnu::always_inline]] void
-  wait(Stop stop, bool multiplies = false, Action beforeSwitching = [] {}) {
+  [[gnu::always_inline]] void wait(
+      Stop stop, bool multiplies = false, Action beforeSwitching = [] {}) {
     const unsigned thread = turns.current();
     if (accesses)
       accesses->noteMeeting(thread, multiplies);
@@ -200,7 +200,7 @@ private:
     } catch (const std::bad_alloc &) {
       record(Result::OutOfMemory, "the host has no room for this thread's stack");
     }
-    return std::move(host);
+    return std::move(launcher);
   }
 
   void record(Result result, const char *cause) {
@@ -247,7 +247,7 @@ private:
   std::vector<AsyncCopies> copies;
   std::optional<AccessTrace> accesses;
 
-  Fiber host;
+  Fiber launcher;
   /// By thread; empty unless it is in the middle of the kernel.
   std::vector<Fiber> waiting;
   Fiber *parkingSlot = nullptr;
