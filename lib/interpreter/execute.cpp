@@ -100,12 +100,12 @@ Tensor compute(const MatMul &matMul, const Environment &environment) {
   };
   const auto [lhs, lhsRow] = operand(matMul.lhs);
   const auto [rhs, rhsRow] = operand(matMul.rhs);
-  const int64_t depth = environment.valueOf(product(extentsOf(matMul.reduced)));
+  const int64_t kExtent = environment.valueOf(product(extentsOf(matMul.reduced)));
   for (int64_t i = 0; i < result.size(); ++i) {
-    const double *a = lhs.data() + (lhsRow.at(i).integer() * depth);
-    const double *b = rhs.data() + (rhsRow.at(i).integer() * depth);
+    const double *a = lhs.data() + (lhsRow.at(i).integer() * kExtent);
+    const double *b = rhs.data() + (rhsRow.at(i).integer() * kExtent);
     double sum = 0;
-    for (int64_t k = 0; k < depth; ++k)
+    for (int64_t k = 0; k < kExtent; ++k)
       sum += a[k] * b[k];
     result.set(i, Scalar::ofReal(sum));
   }

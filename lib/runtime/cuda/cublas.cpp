@@ -112,7 +112,7 @@ public:
     const Matrices lhs(arguments.inputs[0], true), rhs(arguments.inputs[1], false);
     Batching batching(lhs, rhs);
     int64_t rows = product.transposesLhs ? lhs.columns : lhs.rows;
-    const int64_t depth = product.transposesLhs ? lhs.rows : lhs.columns;
+    const int64_t kExtent = product.transposesLhs ? lhs.rows : lhs.columns;
     const int64_t columns = product.transposesRhs ? rhs.rows : rhs.columns;
     const int64_t resultsPerCall = batching.count * rows * columns;
     if (resultsPerCall == 0)
@@ -122,7 +122,7 @@ public:
       rows *= batching.count;
       batching.count = 1;
     }
-    if (max(max(rows, columns), max(depth, batching.count)) > INT32_MAX)
+    if (max(max(rows, columns), max(kExtent, batching.count)) > INT32_MAX)
       return "a matrix is too large for cuBLAS";
 
     const auto operation = [](bool transposes) {
@@ -141,7 +141,7 @@ public:
     for (int64_t call = 0; call < batching.calls && status == CublasStatus::Success; ++call)
       status = cublasGemmStridedBatchedEx(
           handle, operation(product.transposesRhs), operation(product.transposesLhs), columns, rows,
-          depth, scalar(1), batching.startOf(rhs, call), cublasTypeOf(rhs.tensor),
+          kExtent, scalar(1), batching.startOf(rhs, call), cublasTypeOf(rhs.tensor),
           max<int64_t>(rhs.columns, 1), batching.rhsStride, batching.startOf(lhs, call),
           cublasTypeOf(lhs.tensor), max<int64_t>(lhs.columns, 1), batching.lhsStride, scalar(0),
           elementAt(result, call * resultsPerCall), cublasTypeOf(result), columns, rows * columns,

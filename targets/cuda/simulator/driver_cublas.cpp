@@ -86,7 +86,7 @@ struct Stored {
 struct Product {
   Stored a, b, c;
   bool transposesA, transposesB;
-  int depth, batches;
+  int kExtent, batches;
   double alpha, beta;
   CublasCompute compute;
 
@@ -97,9 +97,9 @@ struct Product {
       for (long long row = 0; row < c.rows; ++row)
         for (long long column = 0; column < c.columns; ++column)
           store(c.at(batch, row, column),
-                std::transform_reduce(rows.data() + (row * depth),
-                                      rows.data() + ((row + 1) * depth),
-                                      columns.data() + (column * depth), 0.0));
+                std::transform_reduce(rows.data() + (row * kExtent),
+                                      rows.data() + ((row + 1) * kExtent),
+                                      columns.data() + (column * kExtent), 0.0));
     }
   }
 

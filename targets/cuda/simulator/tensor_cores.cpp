@@ -5,7 +5,7 @@
 namespace modelc::cuda::simulation {
 namespace {
 
-constexpr int rows = 16, columns = 8, wordsDeep = 8;
+constexpr int rows = 16, columns = 8, kWords = 8;
 
 template <OperandType type> float elementOf(unsigned word, int half) {
   if (type == OperandType::Tf32)
@@ -15,17 +15,17 @@ template <OperandType type> float elementOf(unsigned word, int half) {
 }
 
 template <OperandType type> void multiply(const std::array<MatrixProduct, lanesPerWarp> &lanes) {
-  constexpr int perWord = type == OperandType::Tf32 ? 1 : 2, depth = wordsDeep * perWord;
+  constexpr int perWord = type == OperandType::Tf32 ? 1 : 2, kExtent = kWords * perWord;
   // Decoding in a loop of its own lets the compiler use vectors.
-  unsigned words[wordsDeep][rows + columns];
+  unsigned words[kWords][rows + columns];
   for (int lane = 0; lane < lanesPerWarp; ++lane) {
     for (int word = 0; word < 6; ++word) {
       const Place place = word < 4 ? placeInLhs(lane, word) : placeInRhs(lane, word - 4);
       words[place.position][place.line + (word < 4 ? 0 : rows)] = lanes[lane].operands[word];
     }
   }
-  float elements[depth][rows + columns];
-  for (int k = 0; k < depth; ++k)
+  float elements[kExtent][rows + columns];
+  for (int k = 0; k < kExtent; ++k)
     for (int line = 0; line < rows + columns; ++line)
       elements[k][line] = elementOf<type>(words[k / perWord][line], k % perWord);
 

@@ -88,23 +88,24 @@ Value importConvTranspose(OpContext &op) {
   const Shape kernel = kernelOf(op, image, filter), spatial = drop(image.shape(), 2);
   const int64_t groups = groupsOf(op, filter.shape()[0]);
   requireChannels(op, image, filter.shape()[0]);
-  const Expr batch = image.shape()[0], depth = filter.shape()[0] / groups,
-             width = filter.shape()[1];
+  const Expr batch = image.shape()[0], groupInputs = filter.shape()[0] / groups,
+             groupOutputs = filter.shape()[1];
   const Slides slides = transposedSlides(op, spatial, kernel);
 
   const Value windows = op.matMul(
-      {groups, batch, product(spatial), width * product(kernel)}, {depth},
+      {groups, batch, product(spatial), groupOutputs * product(kernel)}, {groupInputs},
       [&](const Indices &at, const Indices &k) {
-        return image(concat({at[1], at[0] * depth + k[0]}, unflatten(at[2], spatial)));
+        return image(concat({at[1], at[0] * groupInputs + k[0]}, unflatten(at[2], spatial)));
       },
       [&](const Indices &at, const Indices &k) {
-        return filter(concat({at[0] * depth + k[0]}, unflatten(at[3], drop(filter.shape(), 1))));
+        return filter(
+            concat({at[0] * groupInputs + k[0]}, unflatten(at[3], drop(filter.shape(), 1))));
       });
   const auto tapOf = [&](const Indices &plane, const Indices &window, const Indices &tap) {
-    return windows({plane[1] / width, plane[0], flatten(window, spatial),
-                    plane[1] % width * product(kernel) + flatten(tap, kernel)});
+    return windows({plane[1] / groupOutputs, plane[0], flatten(window, spatial),
+                    plane[1] % groupOutputs * product(kernel) + flatten(tap, kernel)});
   };
-  return addBias(op, addWindows(op, {batch, groups * width}, slides, tapOf), 2);
+  return addBias(op, addWindows(op, {batch, groups * groupOutputs}, slides, tapOf), 2);
 }
 
 Value importCol2Im(OpContext &op) {
@@ -150,17 +151,17 @@ Value importDeformConv(OpContext &op) {
   const Value image = op.input(0), filter = op.input(1);
   const Shape kernel = kernelOf(op, image, filter);
   const int64_t groups = groupsOf(op, filter.shape()[0]);
-  const Expr depth = filter.shape()[1], width = filter.shape()[0] / groups;
-  requireChannels(op, image, depth * groups);
+  const Expr groupInputs = filter.shape()[1], groupOutputs = filter.shape()[0] / groups;
+  requireChannels(op, image, groupInputs * groups);
   const Value windows = deformedWindows(op, image, kernel);
   const Shape spatial = drop(windows.shape(), 3);
   const Value sums = op.matMul(
-      concat({image.shape()[0], groups, width}, spatial), {depth, product(kernel)},
+      concat({image.shape()[0], groups, groupOutputs}, spatial), {groupInputs, product(kernel)},
       [&](const Indices &at, const Indices &k) {
-        return filter(concat({at[1] * width + at[2], k[0]}, unflatten(k[1], kernel)));
+        return filter(concat({at[1] * groupOutputs + at[2], k[0]}, unflatten(k[1], kernel)));
       },
       [&](const Indices &at, const Indices &k) {
-        return windows(concat({at[0], at[1] * depth + k[0], k[1]}, drop(at, 3)));
+        return windows(concat({at[0], at[1] * groupInputs + k[0], k[1]}, drop(at, 3)));
       });
   return addBias(op, op.reshape(sums, concat({image.shape()[0], filter.shape()[0]}, spatial)), 3);
 }

@@ -116,9 +116,9 @@ private:
       activations[i / defaults.size()].push_back(makeActivation(names[i], alphas, betas));
   }
 
-  Shape weightShape(const Expr &depth) const {
-    return multiply ? Shape{directions, depth, gates * hidden}
-                    : Shape{directions, gates * hidden, depth};
+  Shape weightShape(const Expr &kExtent) const {
+    return multiply ? Shape{directions, kExtent, gates * hidden}
+                    : Shape{directions, gates * hidden, kExtent};
   }
 
   /// Orders the axes of the input or of a state: `outer` is the time or the direction.
