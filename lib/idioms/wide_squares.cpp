@@ -94,9 +94,9 @@ public:
 
   void widen(Node node) {
     for (const Value &input : node.inputs)
-      if (isFloat16(input) && !input.constant() && !twins.contains(input))
-        nodes.push_back(makeCast(input, twinOf(input), node));
-    Node narrowing = makeCast(twinOf(node.outputs[0]), node.outputs[0], node);
+      if (isFloat16(input) && !input.constant() && !wideValues.contains(input))
+        nodes.push_back(makeCast(input, widened(input), node));
+    Node narrowing = makeCast(widened(node.outputs[0]), node.outputs[0], node);
 
     auto &composite = std::get<Composite>(node.operation);
     if (composite.opType == "Cast")
@@ -111,37 +111,37 @@ public:
 
 private:
   /// The float32 that stands for a float16, or else the value itself.
-  Value twinOf(const Value &value) {
+  Value widened(const Value &value) {
     if (!isFloat16(value))
       return value;
-    if (const auto found = twins.find(value); found != twins.end())
+    if (const auto found = wideValues.find(value); found != wideValues.end())
       return found->second;
     const std::string name = value.name() + ".wide";
     if (!value.constant())
-      return twins[value] = Value(name, DType::Float32, value.shape());
+      return wideValues[value] = Value(name, DType::Float32, value.shape());
     Tensor wide(DType::Float32, value.constant()->extents());
     for (int64_t i = 0; i < wide.size(); ++i)
       wide.set(i, Scalar::ofReal(value.constant()->realAt(i)));
-    return twins[value] = Value(name, wide);
+    return wideValues[value] = Value(name, wide);
   }
 
   void retype(Node &node) {
     for (Values *values : {&node.inputs, &node.outputs})
       for (Value &value : *values)
-        value = twinOf(value);
+        value = widened(value);
     changeExpressions(node.operation, [&](const Expr &expression) {
       return rewrite(expression, [&](const Expr &e) {
         if (e.dtype() != DType::Float16)
           return e;
         if (e.op() == Op::Load)
-          return load(twinOf(e.source()), indicesOf(e), predicateOf(e), 1);
+          return load(widened(e.source()), indicesOf(e), predicateOf(e), 1);
         return cast(DType::Float32, e.op() == Op::Cast ? e.operand(0) : e);
       });
     });
   }
 
   std::vector<Node> nodes;
-  std::unordered_map<Value, Value> twins;
+  std::unordered_map<Value, Value> wideValues;
 };
 
 } // namespace

@@ -21,8 +21,8 @@ constexpr int maxAttempts = 64;
 constexpr size_t maxCandidates = 8;
 
 /// With more pairs of blocks live together than this, packing them tightly takes too long.
-constexpr size_t maxRivalries = 200'000;
-constexpr size_t maxRivalsPerBlock = 50;
+constexpr size_t maxConflicts = 200'000;
+constexpr size_t maxConflictsPerBlock = 50;
 
 using Sizes = std::vector<int64_t>;
 using Order = std::vector<size_t>;
@@ -71,7 +71,7 @@ void forEachEvent(const std::vector<Lifetime> &blocks, const Action &action) {
 
 class Packer {
 public:
-  explicit Packer(const std::vector<Lifetime> &blocks) : blocks(blocks), rivals(blocks.size()) {
+  explicit Packer(const std::vector<Lifetime> &blocks) : blocks(blocks), conflicts(blocks.size()) {
     for (const Lifetime &block : blocks)
       sizes.push_back(typicalValue(block.bytes));
     Order live;
@@ -86,8 +86,8 @@ public:
         return;
       }
       for (const size_t other : live) {
-        rivals[block].push_back(other);
-        rivals[other].push_back(block);
+        conflicts[block].push_back(other);
+        conflicts[other].push_back(block);
       }
       live.push_back(block);
     });
@@ -101,7 +101,8 @@ public:
     for (const size_t block : sortedBy([&](size_t b) { return typical[b]; })) {
       for (const size_t other : directlyBelow(block, typical))
         starts[block].include(starts[other], blocks[other].bytes);
-      if (std::ranges::all_of(rivals[block], [&](size_t b) { return typical[b] < typical[block]; }))
+      if (std::ranges::all_of(conflicts[block],
+                              [&](size_t b) { return typical[b] < typical[block]; }))
         end.include(starts[block], blocks[block].bytes);
     }
     ArenaLayout layout{.bytes = end.toExpr(), .lowerBound = peak.toExpr()};
@@ -121,7 +122,7 @@ private:
   /// The rivals that a block rests on. Comparing formulas is slow, so this leaves out those that
   /// lie under another of them.
   Order directlyBelow(size_t block, const Sizes &offsets) const {
-    Order below = rivals[block], tops;
+    Order below = conflicts[block], tops;
     std::erase_if(below, [&](size_t other) { return offsets[other] > offsets[block]; });
     std::ranges::stable_sort(below, {}, [&](size_t other) { return -offsets[other]; });
     for (auto other = below.begin(); other != below.end(); ++other)
@@ -137,7 +138,7 @@ private:
   Sizes firstFit(const Order &order) const {
     Sizes offsets(blocks.size(), -1);
     for (const size_t block : order) {
-      Order placed = rivals[block];
+      Order placed = conflicts[block];
       std::erase_if(placed, [&](size_t other) { return offsets[other] < 0; });
       std::ranges::sort(placed, {}, [&](size_t other) { return offsets[other]; });
       int64_t offset = 0;
@@ -160,17 +161,17 @@ private:
     Sizes best = firstFit(sortedBy([&](size_t b) { return blocks[b].first; }));
     const double target = goodEnough * typicalValue(peak.toExpr());
     // The largest go first. A block that ends up too high goes earlier in the next attempt.
-    std::vector<double> urgency(sizes.begin(), sizes.end());
+    std::vector<double> priority(sizes.begin(), sizes.end());
     std::minstd_rand random; // The default seed: the same plan every time.
     for (int attempt = 0; attempt < maxAttempts; ++attempt) {
-      const Sizes offsets = firstFit(sortedBy([&](size_t b) { return -urgency[b]; }));
+      const Sizes offsets = firstFit(sortedBy([&](size_t b) { return -priority[b]; }));
       if (heightOf(offsets) <= heightOf(best))
         best = offsets;
       if (heightOf(best) <= target)
         break;
       for (size_t block = 0; block < blocks.size(); ++block)
         if (offsets[block] + sizes[block] > target)
-          urgency[block] *= 1.0 + (random() % 1024 / 1024.0);
+          priority[block] *= 1.0 + (random() % 1024 / 1024.0);
     }
     return best;
   }
@@ -178,17 +179,17 @@ private:
   const std::vector<Lifetime> &blocks;
   Sizes sizes;
   /// For each block, those that are live at the same time.
-  std::vector<Order> rivals;
+  std::vector<Order> conflicts;
   Maximum peak;
 };
 
 bool isCrowded(const std::vector<Lifetime> &blocks) {
-  size_t live = 0, rivalries = 0;
+  size_t live = 0, conflictCount = 0;
   forEachEvent(blocks, [&](size_t, bool starts) {
-    rivalries += starts ? live : 0;
+    conflictCount += starts ? live : 0;
     live = starts ? live + 1 : live - 1;
   });
-  return rivalries > std::max(maxRivalries, maxRivalsPerBlock * blocks.size());
+  return conflictCount > std::max(maxConflicts, maxConflictsPerBlock * blocks.size());
 }
 
 /// Gives each block the place of a dead one of the same size, or else a new place at the end.

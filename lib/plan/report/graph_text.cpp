@@ -50,7 +50,7 @@ std::string describeCopy(const Json &copy) {
 }
 
 /// What a variant of a GPU kernel takes, once nvcc has compiled it.
-std::string describeLaunch(const Json &variant, bool hasRivals) {
+std::string describeLaunch(const Json &variant, bool hasOtherVariants) {
   std::vector<std::string> facts{fmt::format("grid {}", plainText(variant["tasks"])),
                                  fmt::format("block {}", plainText(variant["threads"]))};
   if (variant.contains("tile")) {
@@ -64,9 +64,10 @@ std::string describeLaunch(const Json &variant, bool hasRivals) {
     facts.push_back("if " + plainText(variant["guard"]));
   if (variant["alignment"] != 1)
     facts.emplace_back("if aligned");
-  std::string text = wrapped(fmt::format("{:{}}{}:", "", detailsColumn,
-                                         hasRivals ? plainText(variant["function"]) : "launch"),
-                             facts);
+  std::string text =
+      wrapped(fmt::format("{:{}}{}:", "", detailsColumn,
+                          hasOtherVariants ? plainText(variant["function"]) : "launch"),
+              facts);
   for (const Json &used : variant["resources"])
     text += fmt::format("{:{}}{}: {} registers, {} spilled, {} shared, occupancy {:.0f}%\n", "",
                         detailsColumn + 2, plainText(used["architecture"]),

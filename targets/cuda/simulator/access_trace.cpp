@@ -47,14 +47,14 @@ int bankConflictOf(const Lanes &lanes) {
 
 void AccessTrace::note(unsigned thread, Access access, int line) {
   const int repeat = repeats[thread][{line, access.kind}]++;
-  instructions[{thread / lanesPerWarp, meetings[thread], line, access.kind, repeat}]
+  instructions[{thread / lanesPerWarp, syncCounts[thread], line, access.kind, repeat}]
               [thread % lanesPerWarp] = access;
 }
 
-void AccessTrace::noteMeeting(unsigned thread, bool multiplies) {
+void AccessTrace::noteSync(unsigned thread, bool multiplies) {
   if (multiplies)
-    lastProducts[thread / lanesPerWarp] = meetings[thread];
-  ++meetings[thread];
+    lastProducts[thread / lanesPerWarp] = syncCounts[thread];
+  ++syncCounts[thread];
   repeats[thread].clear();
 }
 
@@ -67,7 +67,7 @@ void AccessTrace::addTo(AccessReport &report) const {
     const bool isLoad = instruction.kind == Access::Kind::GlobalLoad;
     addSectors(lanes, isLoad ? report.loads : report.stores);
     if (const auto last = lastProducts.find(instruction.warp);
-        isLoad && last != lastProducts.end() && instruction.meeting <= last->second)
+        isLoad && last != lastProducts.end() && instruction.sync <= last->second)
       addSectors(lanes, report.mainLoopLoads);
   }
 }

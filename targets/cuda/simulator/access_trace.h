@@ -14,17 +14,17 @@ namespace modelc::cuda::simulation {
 /// same time since the warp last met.
 class AccessTrace {
 public:
-  explicit AccessTrace(unsigned threads) : meetings(threads), repeats(threads) {}
+  explicit AccessTrace(unsigned threads) : syncCounts(threads), repeats(threads) {}
 
   void note(unsigned thread, Access access, int line);
   /// The thread meets the rest of its warp, to use the tensor cores or for any other reason.
-  void noteMeeting(unsigned thread, bool multiplies);
+  void noteSync(unsigned thread, bool multiplies);
   void addTo(AccessReport &report) const;
 
 private:
   struct Instruction {
     unsigned warp;
-    long long meeting;
+    long long sync;
     int line;
     Access::Kind kind;
     int repeat;
@@ -33,7 +33,7 @@ private:
   };
 
   /// By thread.
-  std::vector<long long> meetings;
+  std::vector<long long> syncCounts;
   std::vector<std::map<std::pair<int, Access::Kind>, int>> repeats;
   /// The meeting at which each warp last used the tensor cores.
   std::map<unsigned, long long> lastProducts;

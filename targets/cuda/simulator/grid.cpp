@@ -83,14 +83,14 @@ public:
     requireArchitecture(75, "ldmatrix", line);
     const unsigned lane = laneInFullWarp("ldmatrix", line);
     matrixLoads[lane] = {row, words};
-    meetWarp(lane, line, false, [&] { simulation::loadMatrices(matrixLoads, transposes); });
+    syncWarp(lane, line, false, [&] { simulation::loadMatrices(matrixLoads, transposes); });
   }
 
   void multiply(OperandType type, const unsigned (&operands)[6], float *sums, int line) override {
     requireArchitecture(type == OperandType::Float16 ? 75 : 80, "this kind of mma", line);
     const unsigned lane = laneInFullWarp("mma", line);
     products[lane] = {std::to_array(operands), sums};
-    meetWarp(lane, line, true, [&] { multiplyMatrices(products, type); });
+    syncWarp(lane, line, true, [&] { multiplyMatrices(products, type); });
   }
 
   void trace(Access access, int line) override { accesses->note(turns.current(), access, line); }
@@ -135,7 +135,7 @@ private:
 
   /// The last lane to arrive does the work, once it is known that all are at the same instruction.
   template <class Work>
-  [[gnu::always_inline]] void meetWarp(unsigned lane, int line, bool multiplies, Work work) {
+  [[gnu::always_inline]] void syncWarp(unsigned lane, int line, bool multiplies, Work work) {
     wait({Stop::Kind::MatrixInstruction, line}, multiplies, [&] {
       if (lane == lastLane())
         work();
@@ -172,7 +172,7 @@ private:
       Stop stop, bool multiplies = false, Action beforeSwitching = [] {}) {
     const unsigned thread = turns.current();
     if (accesses)
-      accesses->noteMeeting(thread, multiplies);
+      accesses->noteSync(thread, multiplies);
     endTurn(stop);
     beforeSwitching();
     if (turns.current() == thread)
