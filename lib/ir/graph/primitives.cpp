@@ -51,7 +51,8 @@ MatMul Conv::asMatMul() const {
 
   const Indices result = resultIndices(axes);
   const Indices taps = indicesAlong(reduced);
-  Indices pixel{result[0], axes[axes.size() - 2] * filterShape[1] + taps.back()};
+  const Expr &group = axes[axes.size() - 2];
+  Indices pixel{result[0], group * filterShape[1] + taps.back()};
   Indices weight{result[1], taps.back()};
   Expr inside = true;
   for (size_t i = 0; i < windows.size(); ++i) {
@@ -66,7 +67,8 @@ MatMul Conv::asMatMul() const {
 
 Indices Conv::resultIndices(const Exprs &matMulAxes) const {
   const Indices point = indicesAlong(matMulAxes);
-  Indices indices{point[0], point[point.size() - 2] * (shape[1] / groups) + point.back()};
+  const Expr &group = point[point.size() - 2], &channelInGroup = point.back();
+  Indices indices{point[0], group * (shape[1] / groups) + channelInGroup};
   indices.insert(indices.end(), point.begin() + 1, point.end() - 2);
   return indices;
 }

@@ -24,9 +24,10 @@ void Driver::Context::submit(StreamHandle handle, WorkQueue::Work work) {
   if (capture->second.isInvalidated)
     throw DriverError(Result::CaptureInvalidated, "an earlier error has spoilt the capture");
   Graph &graph = capture->second.graph;
-  graph.push_back({reinterpret_cast<NodeHandle>(graph.size() + 1), {}, std::move(work)});
-  if (graph.size() > 1)
-    graph.back().dependencies = {graph.end()[-2].handle};
+  std::vector<NodeHandle> previous;
+  if (!graph.empty())
+    previous = {graph.back().handle};
+  graph.push_back({reinterpret_cast<NodeHandle>(graph.size() + 1), previous, std::move(work)});
 }
 
 void Driver::Context::refuseWhileCapturing(const char *action) {
