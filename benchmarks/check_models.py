@@ -6,15 +6,16 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import budget
 import numpy as np
-from case import Case
-from commands import CheckError, Library, compile_model, output_of
-from distance import distance
-from generation import generate, next_token
-from reference import Array, Tensors, read_tensors, write_tensors
-from report import Row, print_table
-from suite import Model
+
+from benchmarks.commands import CheckError, Library, compile_model, output_of
+from benchmarks.cpu import budget
+from benchmarks.models.case import Case
+from benchmarks.models.distance import distance
+from benchmarks.models.generation import generate, next_token
+from benchmarks.models.reference import Array, Tensors, read_tensors, write_tensors
+from benchmarks.models.suite import Model
+from benchmarks.report import Row, print_table
 
 INVALID_MODEL = 3
 

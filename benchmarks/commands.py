@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from suite import Model
+from benchmarks.models.suite import Model
 
 
 class CheckError(Exception):

@@ -7,15 +7,13 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import check_cuda
-import check_models
-import compare_cpu
-import pack_gpu
-import scaling
-import suite
-from commands import CheckError, output_of
-from kernel_families import FAMILIES, LIMITS
-from report import describe_machine
+from benchmarks import check_models, scaling
+from benchmarks.commands import CheckError, output_of
+from benchmarks.cpu import compare_cpu
+from benchmarks.gpu import check_cuda, pack_gpu
+from benchmarks.gpu.kernel_families import FAMILIES, LIMITS
+from benchmarks.models import suite
+from benchmarks.report import describe_machine
 
 PEERS = ["onnxruntime", "openvino"]
 ROOT = Path(__file__).resolve().parents[1]

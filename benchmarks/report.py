@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from commands import CheckError
+from benchmarks.commands import CheckError
 
 # Makes a row's cells, given a folder for its files.
 Row = Callable[[Path], list[str]]

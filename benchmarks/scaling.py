@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from commands import CheckError
-from report import Row, print_table
+from benchmarks.commands import CheckError
+from benchmarks.report import Row, print_table
 
 SIZES = (10_000, 100_000)
 LARGEST_GROWTH = 15

@@ -1,7 +1,7 @@
 """What a published model may cost to compile, and how much of its work must be tuned."""
 
-from commands import CheckError, Cost, Library, cost_of
-from tuned_work import tuned_work
+from benchmarks.commands import CheckError, Cost, Library, cost_of
+from benchmarks.cpu.tuned_work import tuned_work
 
 GIB = 2**30
 MOST_SECONDS, MOST_BYTES = 90, 3 * GIB

@@ -10,15 +10,16 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import chart
 import numpy as np
-from case import Case
-from check_models import checked_errors
-from commands import CheckError, Library, compile_model, output_of
-from distance import distance
-from reference import read_tensors
-from report import Row, memory_cells, print_header, print_row, print_table
-from suite import Model
+
+from benchmarks.check_models import checked_errors
+from benchmarks.commands import CheckError, Library, compile_model, output_of
+from benchmarks.cpu import chart
+from benchmarks.models.case import Case
+from benchmarks.models.distance import distance
+from benchmarks.models.reference import read_tensors
+from benchmarks.models.suite import Model
+from benchmarks.report import Row, memory_cells, print_header, print_row, print_table
 
 LABELS = {"modelc": "modelc", "onnxruntime": "ORT", "openvino": "OpenVINO"}
 NETWORKS = {"resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0", "vit_b_16", "minilm_l6"}

@@ -22,7 +22,7 @@ Started = tuple[list[Any], Callable[[], object]]
 
 
 def start_modelc(file: str, inputs: Tensors, threads: int) -> Started:
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools/python"))
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools/python"))
     import modelc
 
     run = modelc.load(file, threads).bind(inputs)

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from commands import Library
-from reference import Reference, read_tensors
+from benchmarks.commands import Library
+from benchmarks.models.reference import Reference, read_tensors
 
 Shape = list[int]
 # The others are "map", "reduce" and "rows", which are the schedules for any loop nest.

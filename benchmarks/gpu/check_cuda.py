@@ -4,11 +4,11 @@ import re
 from functools import partial
 from pathlib import Path
 
-import gpu_kernels
-from commands import CheckError, Library, compile_model, output_of
-from kernel_families import LIMITS
-from report import Row, print_table
-from suite import Model
+from benchmarks.commands import CheckError, Library, compile_model, output_of
+from benchmarks.gpu import gpu_kernels
+from benchmarks.gpu.kernel_families import LIMITS
+from benchmarks.models.suite import Model
+from benchmarks.report import Row, print_table
 
 SPLIT_MODEL = "resnet18"
 SPLIT_PLACEMENT = "op:MaxPool=cpu"

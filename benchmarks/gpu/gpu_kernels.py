@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from commands import Library, output_of
+from benchmarks.commands import Library, output_of
 
 Json = dict[str, Any]
 ARCHITECTURES = ["sm_80", "sm_90"]

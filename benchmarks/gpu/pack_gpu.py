@@ -1,4 +1,4 @@
-"""Packs libraries, expected outputs and the scripts in gpu/, for a machine that has a GPU."""
+"""Packs libraries, expected outputs and the scripts in pack/, for a machine that has a GPU."""
 
 import json
 import shutil
@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx.parser
-from commands import output_of
-from kernel_families import FAMILIES, LIMITS, Family
-from suite import Model
+
+from benchmarks.commands import output_of
+from benchmarks.gpu.kernel_families import FAMILIES, LIMITS, Family
+from benchmarks.models.suite import Model
 
 HERE = Path(__file__).parent
 LARGEST_PART = 60_000_000
@@ -87,8 +88,8 @@ def network_case(modelc: Path, model: Model, staging: Path) -> Path:
 
 def new_part(destination: Path, number: int) -> Path:
     part, junk = destination / f"part_{number}", shutil.ignore_patterns("__pycache__")
-    shutil.copytree(HERE / "gpu", part, ignore=junk)
-    shutil.copytree(HERE.parent / "tools/python/modelc", part / "modelc", ignore=junk)
+    shutil.copytree(HERE / "pack", part, ignore=junk)
+    shutil.copytree(HERE.parents[1] / "tools/python/modelc", part / "modelc", ignore=junk)
     return part
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from case import Case
-from reference import Array, largest_error
+
+from benchmarks.models.case import Case
+from benchmarks.models.reference import Array, largest_error
 
 # At 24 kHz, frames of 43 ms, every 11 ms.
 FRAME, HOP = 1024, 256

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch_case
+
+from benchmarks.models import torch_case
 
 VOCABULARY, WIDTH = 30, 50
 # The sizes of each data set's bags. An empty one comes between others, first and last.

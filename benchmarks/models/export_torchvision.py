@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import export_command
 import torch
 import torchvision
-from images import image_data_sets
-from reference import relative_l2
-from seeded_weights import measure_batch_norms, randomize
 from torch import nn
-from torch_case import export_with_both, torch_outputs
+
+from benchmarks.models import export_command
+from benchmarks.models.images import image_data_sets
+from benchmarks.models.reference import relative_l2
+from benchmarks.models.seeded_weights import measure_batch_norms, randomize
+from benchmarks.models.torch_case import export_with_both, torch_outputs
 
 WITHOUT_AUXILIARY_HEADS = {"aux_logits": False, "init_weights": False}
 NO_BACKBONE_WEIGHTS = {"weights_backbone": None}

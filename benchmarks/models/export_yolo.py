@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from case import FP32_LIMIT, Case
-from distance import distance
-from images import images
-from reference import Reference, Tensors
-from seeded_weights import measure_batch_norms, randomize, standardize
+
+from benchmarks.models.case import FP32_LIMIT, Case
+from benchmarks.models.distance import distance
+from benchmarks.models.images import images
+from benchmarks.models.reference import Reference, Tensors
+from benchmarks.models.seeded_weights import measure_batch_norms, randomize, standardize
 
 SIZE = 640
 LEAST_SCORE = 0.25

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from reference import Array, Tensors
+
+from benchmarks.models.reference import Array, Tensors
 
 
 def next_token(outputs: list[Array]) -> Array:

@@ -1,7 +1,8 @@
 """Seeded images for the vision models."""
 
 import torch
-from reference import Tensors
+
+from benchmarks.models.reference import Tensors
 
 
 def images(count: int, height: int, width: int) -> torch.Tensor:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from case import Case
-from distance import spectrogram_distance
-from reference import Array, Reference, Tensors, record
-from tolerance import SPREAD_MARGIN, nudged, spread_case
+
+from benchmarks.models.case import Case
+from benchmarks.models.distance import spectrogram_distance
+from benchmarks.models.reference import Array, Reference, Tensors, record
+from benchmarks.models.tolerance import SPREAD_MARGIN, nudged, spread_case
 
 PHASES = "/decoder/decoder/generator/Where_1_output_0"
 # Each phoneme's length in frames, before it is rounded.

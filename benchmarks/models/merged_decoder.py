@@ -6,10 +6,11 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from case import Case
-from generation import generate, next_token
-from published_files import run_exporter
-from reference import Array, Reference, Tensors
+
+from benchmarks.models.case import Case
+from benchmarks.models.generation import generate, next_token
+from benchmarks.models.published_files import run_exporter
+from benchmarks.models.reference import Array, Reference, Tensors
 
 # Each step's data set holds the encoder's whole cache, which is 20 MB for Whisper.
 STEPS = 5

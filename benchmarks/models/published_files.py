@@ -22,7 +22,7 @@ def download(repository: str, file: str, folder: Path) -> None:
 
 def run_exporter(*arguments: str | Path) -> None:
     """Runs the Python of exporters.yml."""
-    make = [HERE.parent / "tools/setup/make_environment", HERE / "exporters.yml"]
+    make = [HERE.parents[1] / "tools/setup/make_environment", HERE / "exporters.yml"]
     prefix = Path(subprocess.check_output(make, text=True).strip())
     variables = os.environ | {"OMP_NUM_THREADS": "1"}
     subprocess.run([prefix / "bin/python", *arguments], env=variables, check=True)

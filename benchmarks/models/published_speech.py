@@ -4,16 +4,16 @@ import json
 from pathlib import Path
 
 import huggingface_hub  # type: ignore[import-not-found]
-import merged_decoder
 import numpy as np
 import torch
-import torch_case
 import transformers
-from case import Case
-from kokoro_cases import at_steady_speeds, give_phases, waveform_case
-from published_files import download
-from reference import Tensors, record
-from wrappers import Selected, WhisperDecoder
+
+from benchmarks.models import merged_decoder, torch_case
+from benchmarks.models.case import Case
+from benchmarks.models.kokoro_cases import at_steady_speeds, give_phases, waveform_case
+from benchmarks.models.published_files import download
+from benchmarks.models.reference import Tensors, record
+from benchmarks.models.wrappers import Selected, WhisperDecoder
 
 WHISPER = "openai/whisper-tiny"
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"

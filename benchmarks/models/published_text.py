@@ -5,19 +5,19 @@ from functools import partial
 from pathlib import Path
 
 import huggingface_hub  # type: ignore[import-not-found]
-import merged_decoder
 import numpy as np
 import onnx
-import torch_case
 import transformers
-from case import Case
-from generation import generate, next_token
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.optimizer import optimize_model
-from published_files import HERE, download, require_operators, run_exporter
-from reference import Tensors, record
-from tolerance import fp16_case, spread_case
-from wrappers import CachedStep
+
+from benchmarks.models import merged_decoder, torch_case
+from benchmarks.models.case import Case
+from benchmarks.models.generation import generate, next_token
+from benchmarks.models.published_files import HERE, download, require_operators, run_exporter
+from benchmarks.models.reference import Tensors, record
+from benchmarks.models.tolerance import fp16_case, spread_case
+from benchmarks.models.wrappers import CachedStep
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 # Batch and length: extents of 1, and extents that no vector width or tile divides.

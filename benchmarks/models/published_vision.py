@@ -5,18 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import timm  # type: ignore[import-not-found]
-import torch_case
 import torchvision
 import transformers
-from case import Case
-from images import image_data_sets, images
 from onnxruntime import quantization
-from published_files import HERE, require_operators, run_exporter
-from reference import Tensors, read_tensors, record
-from seeded_weights import measure_batch_norms, randomize, standardize
-from tolerance import spread_case
 from torch import nn
-from wrappers import Detections, Selected
+
+from benchmarks.models import torch_case
+from benchmarks.models.case import Case
+from benchmarks.models.images import image_data_sets, images
+from benchmarks.models.published_files import HERE, require_operators, run_exporter
+from benchmarks.models.reference import Tensors, read_tensors, record
+from benchmarks.models.seeded_weights import measure_batch_norms, randomize, standardize
+from benchmarks.models.tolerance import spread_case
+from benchmarks.models.wrappers import Detections, Selected
 
 
 class Calibration(quantization.CalibrationDataReader):

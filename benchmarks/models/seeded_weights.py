@@ -2,8 +2,9 @@
 
 import torch
 import torchvision
-from images import images
 from torch import nn
+
+from benchmarks.models.images import images
 
 
 def randomize(model: nn.Module) -> None:

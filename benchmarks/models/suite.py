@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from case import Case
+from benchmarks.models.case import Case
 
 HERE = Path(__file__).parent
 # What the checks' export scripts import or run.
@@ -50,7 +50,7 @@ def default_folder(check: str | None) -> Path:
     """A folder in the cache that changes whenever the export would."""
     sources = [f"export_{check}.py", *CHECK_SOURCES] if check else ["export.py"]
     sources += PUBLISHED_SOURCES if check == "published" else []
-    recipe = b"".join((HERE / name).read_bytes() for name in [*sources, "environment.yml"])
+    recipe = b"".join((HERE / name).read_bytes() for name in [*sources, "../environment.yml"])
     return Path(os.environ["MODELC_CACHE"], "suites", hashlib.sha256(recipe).hexdigest()[:12])
 
 

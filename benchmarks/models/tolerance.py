@@ -1,12 +1,13 @@
-"""Limits for models that compute in few bits, or amplify rounding. README.md gives the reasons."""
+"""Limits for models that compute in few bits, or amplify rounding. ../README.md says why."""
 
 import math
 from pathlib import Path
 
 import numpy as np
 import onnx
-from case import FP32_LIMIT, Case
-from reference import Reference, Tensors, largest_error
+
+from benchmarks.models.case import FP32_LIMIT, Case
+from benchmarks.models.reference import Reference, Tensors, largest_error
 
 FP16_ROUNDING = 2.0**-11
 # The spread is itself a sample of the noise, and modelc's distance is another.

@@ -7,9 +7,10 @@ from typing import Any
 
 import onnx
 import torch
-from case import FP32_LIMIT, Case
-from reference import Array, Reference, Tensors, largest_error
 from torch import nn
+
+from benchmarks.models.case import FP32_LIMIT, Case
+from benchmarks.models.reference import Array, Reference, Tensors, largest_error
 
 
 def torch_outputs(model: nn.Module, inputs: Tensors) -> list[Array]:

@@ -6,8 +6,8 @@ import unittest
 import numpy as np
 from harness import BUILD, MODELC, ROOT, Workplace
 
-sys.path.insert(0, str(ROOT / "benchmarks"))
-import pack_gpu
+sys.path.insert(0, str(ROOT))
+from benchmarks.gpu import pack_gpu
 
 
 class Pack(Workplace):

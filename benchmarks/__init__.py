@@ -1,0 +1,1 @@
+"""What benchmarks/run runs. README.md gives the methods."""

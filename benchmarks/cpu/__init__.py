@@ -1,0 +1,1 @@
+"""Compares the CPU target with its peers, and holds it to a budget."""

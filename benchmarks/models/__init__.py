@@ -1,0 +1,1 @@
+"""Exports the models, and says what is expected of each."""
