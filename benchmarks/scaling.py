@@ -1,18 +1,19 @@
-"""Checks that passes, partitioning and fusion take time in proportion to the graph."""
+"""Checks that planning a model takes time in proportion to its graph."""
 
 import statistics
-import subprocess
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
-from benchmarks.commands import CheckError
+from benchmarks.commands import CheckError, output_of
 from benchmarks.report import Row, print_table
 
 SIZES = (10_000, 100_000)
-LARGEST_GROWTH = 15
-OTHER_STAGES = {"import", "schedule", "plan memory", "total"}
+LARGEST_GROWTH, MOST_SECONDS = 12, 25
 PORTS = "g (float[8,8] x, float[8,8] k) => (y) <float one = {1}>"
+ERF_ON_CPU = ["--place=op:Erf=cpu"]
 
 
 def chain(size: int) -> list[str]:
@@ -39,32 +40,48 @@ def diamonds(size: int) -> list[str]:
     return [*nodes, f"y = Neg({level[-1]})"]
 
 
-def milliseconds(modelc: Path, model: Path) -> float:
-    options = ["--target=cuda", "--place=op:Erf=cpu", "--dry-run", "--time-passes"]
-    run = subprocess.run(
-        [modelc, "compile", model, *options], capture_output=True, text=True, check=False
-    )
-    if run.returncode != 0:
-        raise CheckError(run.stderr)
-    rows = (line.split(" ms  ") for line in run.stderr.splitlines())
-    return sum(float(time) for time, stage in rows if stage not in OTHER_STAGES)
+def diamond_sequence(size: int) -> list[str]:
+    """Each diamond reads the one before, all in one partition."""
+    names = ["x", *(f"t{i}" for i in range(size // 4 - 1)), "y"]
+    nodes = []
+    for i, (before, after) in enumerate(pairwise(names)):
+        nodes += [f"a{i} = Tanh({before})", f"b{i} = Softmax({before})"]
+        nodes += [f"c{i} = Mul(a{i}, b{i})", f"{after} = Add(c{i}, {before})"]
+    return nodes
 
 
-def measure(modelc: Path, make: Callable[[int], list[str]], rounds: int, folder: Path) -> list[str]:
+def seconds(modelc: Path, model: Path, options: Sequence[str]) -> float:
+    start = time.perf_counter()
+    output_of(modelc, "compile", model, "--target=cuda", "--dry-run", *options)
+    return time.perf_counter() - start
+
+
+def measure(
+    modelc: Path,
+    make: Callable[[int], list[str]],
+    options: Sequence[str],
+    rounds: int,
+    folder: Path,
+) -> list[str]:
     models = [folder / f"{size}.onnxtxt" for size in SIZES]
     for model, size in zip(models, SIZES, strict=True):
         model.write_text("\n".join([PORTS, "{", *make(size), "}"]))
-    times = [[milliseconds(modelc, model) for model in models] for _ in range(rounds)]
+    times = [[seconds(modelc, model, options) for model in models] for _ in range(rounds)]
     growth = statistics.median(large / small for small, large in times)
-    medians = [f"{statistics.median(column):,.0f}" for column in zip(*times, strict=True)]
-    if growth > LARGEST_GROWTH:
-        raise CheckError(f"{' and '.join(medians)} ms: it grew {growth:.1f} times")
-    return [*medians, f"{growth:.1f}"]
+    small, large = (statistics.median(column) for column in zip(*times, strict=True))
+    if growth > LARGEST_GROWTH or large > MOST_SECONDS:
+        raise CheckError(
+            f"{small:.2f} s grew {growth:.1f} times, to {large:.2f} s; "
+            f"the limits are {LARGEST_GROWTH} times and {MOST_SECONDS} s"
+        )
+    return [f"{small:.2f}", f"{large:.2f}", f"{growth:.1f}"]
 
 
 def run(modelc: Path, rounds: int) -> bool:
-    print(f"Passes, partitioning and fusion; medians of {rounds} alternating rounds.\n")
+    print("`modelc compile --target=cuda --dry-run`, by the wall clock.")
+    print(f"Medians of {rounds} alternating rounds.\n")
     rows: dict[str, Row] = {
-        make.__name__: partial(measure, modelc, make, rounds) for make in (chain, diamonds)
+        make.__name__: partial(measure, modelc, make, options, rounds)
+        for make, options in [(chain, ERF_ON_CPU), (diamonds, ERF_ON_CPU), (diamond_sequence, [])]
     }
-    return print_table([*(f"{size:,} nodes, ms" for size in SIZES), "Growth"], rows)
+    return print_table([*(f"{size:,} nodes, s" for size in SIZES), "Growth"], rows)
