@@ -2,6 +2,7 @@
 With --check, it instead checks that the results on real models match ONNX Runtime's."""
 
 import argparse
+import shlex
 import subprocess
 import sys
 from functools import partial
@@ -13,6 +14,7 @@ from benchmarks.cpu import compare_cpu
 from benchmarks.gpu import check_cuda, pack_gpu
 from benchmarks.gpu.kernel_families import FAMILIES, LIMITS
 from benchmarks.models import suite
+from benchmarks.record import recording
 from benchmarks.report import describe_machine
 
 PEERS = ["onnxruntime", "openvino"]
@@ -25,7 +27,7 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_options() -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
     add = parser.add_argument
     add("--check", choices=["published", "torchvision"], help="check these models instead")
@@ -46,9 +48,29 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=positive, default=3, help="default: 3")
     add("--seconds", type=float, default=2, help="measuring time per process; default: 2")
     add("--chart", type=Path, metavar="FILE.svg", help="also draw the networks' speed-ups")
+    add("--record", action="store_true", help="also write the results to benchmarks/results")
     add("--suite", type=Path, metavar="DIR", help="where the exported models are, or should go")
     add("--modelc", type=Path, metavar="FILE", help="default: build and use build/bin/modelc")
-    return parser.parse_args()
+    return parser
+
+
+def command_of(parser: argparse.ArgumentParser, options: argparse.Namespace) -> str:
+    """The options that decide the results. Paths are left out, since they suit one machine."""
+    words = [parser.prog]
+    for name, value in vars(options).items():
+        if name != "record" and value != parser.get_default(name) and not isinstance(value, Path):
+            values = value if isinstance(value, list) else [] if value is True else [value]
+            words += [f"--{name}", *(f"{x:g}" if isinstance(x, float) else str(x) for x in values)]
+    return shlex.join(words)
+
+
+def kind_of(options: argparse.Namespace) -> str:
+    """Names the run's file in results/."""
+    if options.scaling:
+        return "scaling"
+    words = [options.check, options.check and options.time and "timed"]
+    words.append(options.target == "cuda" and "cuda-simulated")
+    return "-".join(filter(None, words)) or "cpu"
 
 
 def build_modelc() -> Path:
@@ -68,23 +90,11 @@ def pack(modelc: Path, folder: Path, names: list[str], destination: Path) -> boo
         sys.exit(f"error: {error}")
 
 
-def main() -> bool:
-    options = parse_options()
-    modelc = options.modelc.resolve() if options.modelc else build_modelc()
-    try:
-        version = output_of(modelc, "--version").strip().splitlines()[0].removeprefix("modelc ")
-    except (OSError, CheckError) as error:
-        sys.exit(f"error: {error}")
+def measure(modelc: Path, options: argparse.Namespace, charts: list[Path]) -> bool:
     if options.scaling:
-        print(f"modelc {version} on {describe_machine()}.")
         return scaling.run(modelc, options.rounds)
-    folder = options.suite or suite.default_folder(options.check)
-    if options.pack:
-        return pack(modelc, folder, options.models or [*FAMILIES, *pack_gpu.NETWORKS], options.pack)
     load = partial(suite.load_cases, options.check) if options.check else suite.load
-    models = load(folder, options.models)
-
-    print(f"modelc {version} on {describe_machine()}.")
+    models = load(options.suite or suite.default_folder(options.check), options.models)
     if options.check and not options.time:
         has_budget = options.check == "published" and options.target == "cpu"
         return check_models.run(modelc, models, options.target, has_budget=has_budget)
@@ -92,7 +102,30 @@ def main() -> bool:
         return check_cuda.run(modelc, models, options.precisions)
     timing = compare_cpu.Timing(options.peers, options.threads, options.rounds, options.seconds)
     named = {f"{m.folder.parent.name}/{m.name}" if options.check else m.name: m for m in models}
-    return compare_cpu.run(modelc, named, timing, options.chart)
+    return compare_cpu.run(modelc, named, timing, charts)
+
+
+def main() -> bool:
+    parser = make_parser()
+    options = parser.parse_args()
+    if options.pack and options.record:
+        parser.error("--pack measures nothing, so there is nothing to --record")
+    modelc = options.modelc.resolve() if options.modelc else build_modelc()
+    try:
+        version = output_of(modelc, "--version").strip().splitlines()[0].removeprefix("modelc ")
+    except (OSError, CheckError) as error:
+        sys.exit(f"error: {error}")
+    if options.pack and not options.scaling:
+        folder = options.suite or suite.default_folder(options.check)
+        return pack(modelc, folder, options.models or [*FAMILIES, *pack_gpu.NETWORKS], options.pack)
+
+    print(f"modelc {version} on {describe_machine()}.")
+    charts = [options.chart] if options.chart else []
+    if not options.record:
+        return measure(modelc, options, charts)
+    command = command_of(parser, options)
+    with recording(kind_of(options), command, built_here=not options.modelc) as chart:
+        return measure(modelc, options, [*charts, chart])
 
 
 if __name__ == "__main__":

@@ -142,7 +142,7 @@ class Comparison:
             print_row(cells)
 
 
-def run(modelc: Path, models: dict[str, Model], timing: Timing, picture: Path | None) -> bool:
+def run(modelc: Path, models: dict[str, Model], timing: Timing, pictures: list[Path]) -> bool:
     peers = " and ".join(f"{LABELS[peer]} {version(peer)}" for peer in timing.peers)
     print(
         f"Against {peers}; medians of {timing.rounds} alternating rounds of {timing.seconds:g} s.\n"
@@ -157,6 +157,6 @@ def run(modelc: Path, models: dict[str, Model], timing: Timing, picture: Path | 
     }
     passed = print_table(columns, rows)
     comparison.print_summary()
-    if picture and comparison.speed_ups:
+    for picture in pictures if comparison.speed_ups else []:
         chart.draw(comparison.speed_ups, picture)
     return passed
