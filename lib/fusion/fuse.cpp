@@ -1,8 +1,8 @@
 // Nodes are taken in order. Each becomes a view, joins a group that it reads from, or starts one.
 #include "fusion/fuse.h"
 
-#include "fusion/idle_work.h"
-#include "fusion/operands.h"
+#include "fusion/arguments.h"
+#include "fusion/passes/skip_empty_work.h"
 #include "fusion/timeline.h"
 #include "fusion/views.h"
 #include "ir/expr/index.h"

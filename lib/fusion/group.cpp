@@ -1,7 +1,7 @@
 #include "fusion/group.h"
 
-#include "fusion/operands.h"
-#include "fusion/rounding.h"
+#include "fusion/arguments.h"
+#include "fusion/passes/round_shared_products.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

@@ -1,6 +1,6 @@
 #include "kernel/kernel.h"
 
-#include "fusion/idle_work.h"
+#include "fusion/passes/skip_empty_work.h"
 #include "ir/expr/expr_printer.h"
 #include "support/overloaded.h"
 

@@ -1,6 +1,6 @@
 #include "kernel/kernel_builder.h"
 
-#include "fusion/idle_work.h"
+#include "fusion/passes/skip_empty_work.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "kernel/size_arguments.h"

@@ -1,7 +1,7 @@
 #include "plan/lower.h"
 
 #include "ir/expr/shape.h"
-#include "kernel/extern_call.h"
+#include "schedule/extern_call.h"
 
 #include <algorithm>
 

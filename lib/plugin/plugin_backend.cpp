@@ -1,8 +1,8 @@
 #include "fusion/cost.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "kernel/extern_call.h"
 #include "plugin/plugin_builder.h"
+#include "schedule/extern_call.h"
 #include "support/text.h"
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 
 #include "cpu/conv/exact_zeros.h"
 #include "cpu/schedules.h"
-#include "kernel/attention.h"
+#include "fusion/passes/attention.h"
 #include "plan/lower.h"
 
 #include <algorithm>

@@ -1,12 +1,12 @@
 #include "cuda/backend.h"
 
-#include "cuda/absorb_scales.h"
-#include "cuda/merge_products.h"
-#include "cuda/precision.h"
 #include "cuda/schedules/attention.h"
 #include "cuda/schedules/scheduler.h"
+#include "fusion/passes/absorb_scales.h"
+#include "fusion/passes/attention.h"
+#include "fusion/passes/merge_products.h"
+#include "fusion/precision.h"
 #include "ir/expr/shape.h"
-#include "kernel/attention.h"
 #include "plan/lower.h"
 
 #include <algorithm>

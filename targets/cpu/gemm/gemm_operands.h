@@ -2,7 +2,7 @@
 // from panels. These functions bring the operands into those forms.
 #pragma once
 
-#include "kernel/analysis.h"
+#include "fusion/gemm.h"
 
 namespace modelc::cpu {
 

@@ -4,7 +4,7 @@
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "kernel/point.h"
+#include "schedule/point.h"
 
 #include <algorithm>
 #include <bit>

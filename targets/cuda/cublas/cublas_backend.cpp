@@ -1,9 +1,9 @@
 #include "cuda/backend.h"
-#include "cuda/precision.h"
 #include "fusion/cost.h"
+#include "fusion/precision.h"
 #include "ir/expr/shape.h"
-#include "kernel/extern_call.h"
 #include "runtime/cuda/cublas.h"
+#include "schedule/extern_call.h"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
 #include "cuda/schedules/attention.h"
 
 #include "cuda/gpu_limits.h"
-#include "cuda/precision.h"
 #include "cuda/schedules/mma_accumulators.h"
 #include "cuda/schedules/softmax.h"
+#include "fusion/precision.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

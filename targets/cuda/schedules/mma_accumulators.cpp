@@ -1,7 +1,7 @@
 #include "cuda/schedules/mma_accumulators.h"
 
 #include "cuda/gpu_limits.h"
-#include "cuda/precision.h"
+#include "fusion/precision.h"
 #include "ir/expr/index.h"
 #include "kernel/vectorize.h"
 

@@ -1,8 +1,8 @@
 #include "cuda/schedules/operands.h"
 
-#include "cuda/precision.h"
 #include "cuda/schedules/access.h"
 #include "fusion/layout.h"
+#include "fusion/precision.h"
 #include "interpreter/interpreter.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"

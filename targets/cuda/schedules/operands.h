@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cuda/options.h"
-#include "kernel/analysis.h"
+#include "fusion/gemm.h"
 
 namespace modelc::cuda {
 

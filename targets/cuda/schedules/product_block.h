@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernel/analysis.h"
+#include "fusion/gemm.h"
 #include "kernel/kernel_builder.h"
 
 namespace modelc::cuda {

@@ -1,11 +1,11 @@
 #include "cuda/schedules/scheduler.h"
 
 #include "cuda/gpu_limits.h"
-#include "cuda/precision.h"
 #include "cuda/schedules/attention.h"
 #include "cuda/schedules/schedules.h"
 #include "cuda/schedules/tiling.h"
 #include "fusion/cost.h"
+#include "fusion/precision.h"
 #include "ir/expr/index.h"
 #include "ir/expr/shape.h"
 #include "support/error.h"

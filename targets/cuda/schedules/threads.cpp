@@ -1,7 +1,7 @@
 #include "cuda/schedules/schedules.h"
 #include "ir/expr/index.h"
 #include "ir/expr/shape.h"
-#include "kernel/point.h"
+#include "schedule/point.h"
 
 namespace modelc::cuda {
 namespace {

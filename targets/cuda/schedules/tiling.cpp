@@ -1,7 +1,7 @@
 #include "cuda/schedules/tiling.h"
 
-#include "cuda/precision.h"
 #include "cuda/schedules/access.h"
+#include "fusion/precision.h"
 
 #include <algorithm>
 #include <bit>

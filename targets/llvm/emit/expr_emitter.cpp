@@ -3,7 +3,7 @@
 #include "ir/expr/index.h"
 #include "kernel/kernel.h"
 #include "kernel/storage_cast.h"
-#include "llvm/emit/emit_dot.h"
+#include "llvm/emit/dot_instructions.h"
 #include "support/error.h"
 
 #include <llvm/IR/InlineAsm.h>

@@ -1,11 +1,11 @@
-#include "cuda/merge_products.h"
+#include "fusion/passes/merge_products.h"
 
-#include "cuda/precision.h"
-#include "fusion/operands.h"
+#include "fusion/arguments.h"
+#include "fusion/gemm.h"
+#include "fusion/precision.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "kernel/analysis.h"
 #include "kernel/vectorize.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include "fusion/operands.h"
+#include "fusion/arguments.h"
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

@@ -1,10 +1,10 @@
-#include "kernel/attention.h"
+#include "fusion/passes/attention.h"
 
-#include "fusion/operands.h"
+#include "fusion/arguments.h"
+#include "fusion/gemm.h"
+#include "fusion/uses.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "kernel/analysis.h"
-#include "kernel/uses.h"
 
 #include <algorithm>
 

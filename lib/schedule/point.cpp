@@ -1,8 +1,8 @@
-#include "kernel/point.h"
+#include "schedule/point.h"
 
+#include "fusion/gemm.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "kernel/analysis.h"
 
 namespace modelc {
 

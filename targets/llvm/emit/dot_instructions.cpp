@@ -1,4 +1,4 @@
-#include "llvm/emit/emit_dot.h"
+#include "llvm/emit/dot_instructions.h"
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>

@@ -1,4 +1,4 @@
-#include "cuda/precision.h"
+#include "fusion/precision.h"
 
 #include "interpreter/interpreter.h"
 #include "ir/expr/product_operand.h"

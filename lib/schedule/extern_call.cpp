@@ -1,4 +1,4 @@
-#include "kernel/extern_call.h"
+#include "schedule/extern_call.h"
 
 #include "ir/expr/shape.h"
 #include "kernel/size_arguments.h"

@@ -1,4 +1,4 @@
-#include "driver/device_code.h"
+#include "cuda/toolchain/device_code.h"
 
 #include "cuda/codegen/printer.h"
 #include "cuda/toolchain/resources.h"

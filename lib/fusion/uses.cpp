@@ -1,4 +1,4 @@
-#include "kernel/uses.h"
+#include "fusion/uses.h"
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

@@ -1,4 +1,4 @@
-#include "fusion/rounding.h"
+#include "fusion/passes/round_shared_products.h"
 
 #include "ir/expr/rewrite.h"
 

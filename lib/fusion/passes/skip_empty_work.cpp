@@ -1,4 +1,4 @@
-#include "fusion/idle_work.h"
+#include "fusion/passes/skip_empty_work.h"
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"

@@ -1,4 +1,4 @@
-#include "kernel/analysis.h"
+#include "fusion/gemm.h"
 
 #include "fusion/layout.h"
 #include "interpreter/interpreter.h"

@@ -1,10 +1,10 @@
-#include "cuda/absorb_scales.h"
+#include "fusion/passes/absorb_scales.h"
 
-#include "cuda/precision.h"
+#include "fusion/gemm.h"
+#include "fusion/precision.h"
+#include "fusion/uses.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "kernel/analysis.h"
-#include "kernel/uses.h"
 #include "kernel/vectorize.h"
 
 #include <algorithm>
