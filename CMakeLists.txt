@@ -26,8 +26,10 @@ foreach(folder
     lib/interpreter
     lib/onnx
     lib/passes
+    lib/machine
     lib/fusion
     lib/kernel
+    lib/schedule
     lib/plan
     lib/partition
     lib/plugin

@@ -1,21 +1,20 @@
 #include "driver/compile.h"
 
-#include "cpu/backend.h"
-#include "cuda/backend.h"
 #include "cuda/codegen/printer.h"
 #include "cuda/toolchain/device_code.h"
+#include "driver/backends.h"
 #include "driver/depfile.h"
 #include "driver/header.h"
 #include "driver/notes.h"
 #include "driver/optimize.h"
 #include "driver/output_files.h"
-#include "ir/expr/shape.h"
-#include "ir/graph/verifier.h"
 #include "llvm/link/library.h"
 #include "llvm/link/weights.h"
 #include "partition/assemble.h"
 #include "plan/memory.h"
+#include "plan/printer.h"
 #include "plan/report/graph_json.h"
+#include "plan/verifier.h"
 #include "support/text.h"
 
 #include <algorithm>
@@ -28,50 +27,6 @@ namespace {
 constexpr int64_t mostEmbeddedBytes = int64_t{3} << 29;
 /// Enough of the hash to tell apart the weights files in one folder.
 constexpr size_t hashDigitsInName = 16;
-
-cuda::Options cudaOptionsFor(const CompileOptions &options) {
-  const std::vector<int> architectures = cuda::architecturesFor(options.nvcc, options.precision);
-  return {.precision = options.precision,
-          .keptInFp32 = options.keptInFp32,
-          .oldestArchitecture = architectures.front(),
-          .newestArchitecture = architectures.back(),
-          .absorbsScales = !options.disabledPasses.contains(absorbScalesPass) &&
-                           !options.disabledPasses.contains(fusionPass),
-          .mergesProducts = !options.disabledPasses.contains(mergeProductsPass) &&
-                            !options.disabledPasses.contains(fusionPass),
-          .chainsAttention = !options.disabledPasses.contains(attentionPass)};
-}
-
-std::unique_ptr<Backend> backendNamed(const std::string &name, const CompileOptions &options,
-                                      FusionStage &fusion) {
-  if (name == "cpu")
-    return cpu::makeBackend({.unit = options.vectors.value_or(machineFor(options).vectors),
-                             .chainsAttention = !options.disabledPasses.contains(attentionPass),
-                             .usesWinograd = !options.disabledPasses.contains(winogradPass)},
-                            std::ref(fusion));
-  if (name == "cuda")
-    return cuda::makeBackend(cudaOptionsFor(options), std::ref(fusion), fusion.layouts);
-  if (std::unique_ptr<Backend> plugin = options.plugins.backend(name))
-    return plugin;
-  return cuda::makeCublasBackend(cudaOptionsFor(options), backendNamed("cuda", options, fusion));
-}
-
-/// Those that were asked for, then the target's own. Nothing gets past `cpu`.
-Backends backendsFor(const CompileOptions &options, FusionStage &fusion) {
-  Backends backends;
-  const bool hasGpu = options.target == Target::Cuda;
-  for (const std::string &name :
-       concat(options.plugins.backendNames(), {hasGpu ? "cuda" : "cpu", "cpu"})) {
-    if (std::ranges::contains(backends, name, &Backend::name))
-      continue;
-    if (backends.emplace_back(backendNamed(name, options, fusion))->device() == Device::Cuda &&
-        !hasGpu)
-      throw usageError("the back end '{}' needs --target=cuda", name);
-    if (name == "cpu")
-      break;
-  }
-  return backends;
-}
 
 bool hasMatch(const std::string &pattern, const Node &node) {
   const std::vector<Node> *body = bodyOf(node);
@@ -117,14 +72,14 @@ Plan makePlan(Graph graph, const CompileOptions &options) {
   options.onStage("optimizing the graph");
   verify(graph);
   Passes passes = standardPasses(options.plugins.passes());
-  std::erase_if(passes,
-                [&](const Pass &pass) { return options.disabledPasses.contains(pass.name); });
+  for (Pass &pass : passes)
+    if (options.disabledPasses.contains(pass.name))
+      pass.run = nullptr;
   runPasses(graph, passes, log);
   checkKeptNodes(graph, options);
 
   // Partitioning comes before fusion, so that back ends see whole ONNX operators.
-  FusionStage fusion(!options.disabledPasses.contains(fusionPass), log);
-  const Backends backends = backendsFor(options, fusion);
+  const Backends backends = backendsFor(options);
   std::vector<AssignedRegion> regions;
   log.timed("partition",
             [&] { regions = partition(graph, backends, options.pins, options.fallback); });
@@ -132,18 +87,22 @@ Plan makePlan(Graph graph, const CompileOptions &options) {
 
   options.onStage("scheduling kernels and packing weights");
   Plan plan;
-  log.timed("schedule", [&] { plan = assemblePlan(graph, regions); });
+  // Each back end runs the kernel passes on its regions, and then schedules them.
+  log.timed(scheduleStage, [&] { plan = assemblePlan(graph, regions); });
+  log.after(scheduleStage, [&] { return toString(plan.steps); });
   plan.target = options.target == Target::Cuda ? "cuda" : "cpu";
   plan.precision = toString(options.precision);
-  plan.layouts = std::move(fusion.layouts);
-  plan.statistics.bytesSavedByFusion = fusion.bytesSaved;
-  log.timed("plan memory", [&] { planMemory(plan); });
+  log.timed("plan memory", [&] {
+    planMemory(plan);
+    verify(plan);
+  });
+  log.after(planStage, [&] { return toString(plan); });
   return plan;
 }
 
 } // namespace
 
-llvmgen::TargetCpu machineFor(const CompileOptions &options) {
+llvmgen::TargetCpu cpuFor(const CompileOptions &options) {
   // A library for a GPU, or for another architecture, will hardly run where it was built.
   const bool runsHere = options.target == Target::Cpu && options.triple.empty();
   const std::string fallback = runsHere ? "native" : "baseline";
@@ -151,19 +110,18 @@ llvmgen::TargetCpu machineFor(const CompileOptions &options) {
 }
 
 void checkOptions(const CompileOptions &options) {
-  checkPassNames(options.plugins, *options.log, options.disabledPasses);
+  checkPassNames(options);
   if (options.library.extension() != ".so")
     throw usageError("the output '{}' must be named like DIR/NAME.so", options.library.string());
-  if (options.precision != cuda::Precision::Fp32 && options.target != Target::Cuda)
+  if (options.precision != Precision::Fp32 && options.target != Target::Cuda)
     throw usageError("--precision={} needs --target=cuda", toString(options.precision));
   cuda::architecturesFor(options.nvcc, options.precision);
-  FusionStage unused(true, *options.log);
-  backendsFor(options, unused);
+  backendsFor(options);
 }
 
 std::string compile(Graph graph, const CompileOptions &options) {
   checkOptions(options);
-  const llvmgen::TargetCpu machine = machineFor(options);
+  const llvmgen::TargetCpu cpu = cpuFor(options);
   graph.name = options.library.stem().string();
 
   // The graph is given up, so that only the weights that the plan needs stay in memory.
@@ -182,11 +140,14 @@ std::string compile(Graph graph, const CompileOptions &options) {
     createDirectories(options.keepTemporaries);
   // Listings only come from compiling.
   llvmgen::CodeCache cache(options.keepTemporaries.empty() ? options.cacheFolder : Path());
-  GpuKernels gpu;
+  cuda::GpuKernels gpu;
   if (plan.uses(Device::Cuda)) {
     options.onStage("compiling GPU kernels");
-    options.log->timed("nvcc", [&] { gpu = compileGpuKernels(plan.steps, options, cache); });
-    plan.resources = std::move(gpu.resources);
+    const cuda::GpuBuild build{cuda::findNvcc(options.nvcc),
+                               cuda::architecturesFor(options.nvcc, options.precision),
+                               options.jobs, options.keepTemporaries};
+    options.log->timed("nvcc", [&] { gpu = cuda::compileGpuKernels(plan.steps, build, cache); });
+    plan.resources = cuda::detailsOf(gpu.resources);
   }
 
   options.onStage("compiling and linking host code");
@@ -203,7 +164,7 @@ std::string compile(Graph graph, const CompileOptions &options) {
   writeFile(files.add(".h"), generateHeader(plan));
   // The library goes last: whoever sees a new one can rely on the files beside it.
   const llvmgen::LibraryOptions libraryOptions{
-      machine,      graphJson,  gpu.fatbin, entryPointOf(plan), options.keepTemporaries,
+      cpu,          graphJson,  gpu.fatbin, entryPointOf(plan), options.keepTemporaries,
       options.jobs, weightsHash};
   options.log->timed("LLVM and linking", [&] {
     llvmgen::buildLibrary(std::move(plan), libraryOptions, cache, files.add(".so"));

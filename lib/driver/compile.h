@@ -1,3 +1,4 @@
+// The whole compiler: from a graph to a library and the files beside it.
 #pragma once
 
 #include "cuda/toolchain/nvcc.h"
@@ -6,6 +7,10 @@
 #include "plugin/plugins.h"
 
 namespace modelc {
+
+/// What --print-after takes beside the passes: the loop IR, and the plan with its memory.
+inline constexpr const char *scheduleStage = "schedule";
+inline constexpr const char *planStage = "plan";
 
 enum class Target : uint8_t { Cpu, Cuda };
 enum class WeightsPlace : uint8_t { BySize, Embedded, External };
@@ -29,11 +34,12 @@ struct CompileOptions {
   std::string cpu;
   /// Schedules for these vectors whatever the CPU has. LLVM splits those that are too wide, so
   /// tests can run every schedule on any machine.
-  std::optional<llvmgen::VectorUnit> vectors;
+  std::optional<VectorUnit> vectors;
   cuda::NvccOptions nvcc;
-  cuda::Precision precision = cuda::Precision::Fp32;
+  Precision precision = Precision::Fp32;
   /// Patterns of the nodes that are spared from it.
   std::vector<std::string> keptInFp32;
+  Tuning tuning;
 
   WeightsPlace weights = WeightsPlace::BySize;
   /// Where to keep compiled code for later builds, if anywhere.
@@ -53,7 +59,7 @@ struct CompileOptions {
 };
 
 /// What the host code is generated for.
-llvmgen::TargetCpu machineFor(const CompileOptions &options);
+llvmgen::TargetCpu cpuFor(const CompileOptions &options);
 
 /// Finds the mistakes that need no model to be seen, so that they are reported at once.
 void checkOptions(const CompileOptions &options);

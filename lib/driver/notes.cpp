@@ -14,8 +14,9 @@ constexpr size_t mostListed = 5;
 
 void noteRemarks(const std::vector<Remark> &remarks, const CompileOptions &options) {
   std::set<std::string_view> told;
-  for (const auto &[node, text] : remarks) {
-    if (!told.insert(text).second)
+  for (const auto &[node, text, pass] : remarks) {
+    // A kernel pass that declines changes only the speed, and does so in most models.
+    if (!pass.empty() || !told.insert(text).second)
       continue;
     if (told.size() > mostListed)
       return options.onNote("--dump-graph has remarks on more nodes");

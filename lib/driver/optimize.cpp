@@ -1,10 +1,7 @@
 #include "driver/optimize.h"
 
-#include "fusion/cost.h"
-#include "fusion/fuse.h"
-#include "fusion/printer.h"
-#include "ir/expr/shape.h"
-#include "ir/graph/printer.h"
+#include "driver/backends.h"
+#include "driver/kernel_passes.h"
 
 #include <fmt/ranges.h>
 
@@ -12,63 +9,97 @@
 #include <ranges>
 
 namespace modelc {
+namespace {
 
-Passes allPasses(const Plugins &plugins) {
-  Passes passes = concat(
-      standardPasses(plugins.passes()),
-      {{fusionPass, "Groups primitives into kernels"},
-       {absorbScalesPass, "On cuda, in a reduced precision: scales sums instead of operands"},
-       {mergeProductsPass, "On cuda: one kernel for products that share an input"},
-       {attentionPass, "Computes attention in one kernel"},
-       {winogradPass, "On cpu: 3x3 convolutions in fewer multiplications"}});
+/// Those that are named, and before them those up to fusion. Empty if none is named.
+KernelPasses selectKernelPasses(const PassTarget &target, const std::vector<std::string> &names,
+                                const CompileOptions &options) {
+  KernelPasses passes = kernelPassesFor(target);
+  const auto isUnnamed = [&](const auto &pass) { return !std::ranges::contains(names, pass.name); };
+  while (!passes.empty() && isUnnamed(passes.back()))
+    passes.pop_back();
+  const auto fusion = std::ranges::find(passes, fusionPass, &KernelPasses::value_type::name);
+  if (fusion != passes.end())
+    passes.erase(std::remove_if(fusion + 1, passes.end(), isUnnamed), passes.end());
+  for (const auto &pass : passes)
+    if (!pass.run)
+      options.onWarning(
+          usageError("the pass '{}' does not run with --target={}", pass.name, target.name));
+  return passes;
+}
+
+void printAsCompiling(const Graph &graph, std::set<std::string> names, CompileOptions options) {
+  options.log = std::make_shared<PassLog>(*options.log);
+  options.log->printAfter = std::move(names);
+  options.dryRun = true;
+  compile(graph, options);
+}
+
+} // namespace
+
+std::vector<PassName> allPasses(const Plugins &plugins) {
+  std::vector<PassName> passes;
+  for (const Pass &pass : standardPasses(plugins.passes()))
+    passes.push_back({pass.name, pass.summary});
+  for (const auto &pass : kernelPassesFor({}))
+    passes.push_back({pass.name, pass.summary, true});
   std::set<std::string> names{"all"};
-  for (const Pass &pass : passes)
+  for (const PassName &pass : passes)
     if (!names.insert(pass.name).second)
       throw usageError("a plug-in's pass is called '{}', and that name is taken", pass.name);
   return passes;
 }
 
-const Pass &findPass(const Passes &passes, const std::string &name, std::string_view option) {
-  const auto found = std::ranges::find(passes, name, &Pass::name);
-  if (found == passes.end())
-    throw usageError("{}: '{}' is not a pass", option, name)
-        .withNote(fmt::format("the passes are {}",
-                              fmt::join(passes | std::views::transform(&Pass::name), ", ")));
-  return *found;
+void checkPassName(const Plugins &plugins, const std::string &name, std::string_view option) {
+  const std::vector<PassName> passes = allPasses(plugins);
+  if (std::ranges::contains(passes, name, &PassName::name))
+    return;
+  throw usageError("{}: '{}' is not a pass", option, name)
+      .withNote(fmt::format(
+          "the passes are {}{}", fmt::join(passes | std::views::transform(&PassName::name), ", "),
+          option == "--print-after" ? "; it also takes schedule, plan and all" : ""));
 }
 
-void checkPassNames(const Plugins &plugins, const PassLog &log,
-                    const std::set<std::string> &disabled) {
-  const Passes passes = allPasses(plugins);
-  for (const std::string &name : disabled)
-    findPass(passes, name, "--disable-pass");
-  for (const std::string &name : log.printAfter)
-    if (name != "all")
-      findPass(passes, name, "--print-after");
+void checkPassNames(const CompileOptions &options) {
+  allPasses(options.plugins);
+  for (const std::string &name : options.disabledPasses)
+    checkPassName(options.plugins, name, "--disable-pass");
+  for (const std::string &name : options.log->printAfter)
+    if (name != "all" && name != scheduleStage && name != planStage)
+      checkPassName(options.plugins, name, "--print-after");
 }
 
-std::vector<FusedStep> FusionStage::operator()(const Region &region) {
-  std::vector<FusedStep> steps;
-  log.timed(fusionPass, [&] { steps = fuse(region.nodes, region.outputs, layouts, enabled); });
-  if (enabled) {
-    bytesSaved = bytesSaved + trafficOf(region.nodes) - trafficOf(steps);
-    log.after(fusionPass, [&] { return toString(steps); });
-  }
-  return steps;
-}
-
-std::string optimize(Graph graph, const std::vector<std::string> &names, const Plugins &plugins,
-                     PassLog &log, bool showsBodies) {
-  const Passes known = allPasses(plugins);
-  Passes chosen;
+std::string optimize(const Graph &given, const std::vector<std::string> &names,
+                     const CompileOptions &options, bool showsBodies) {
+  PassLog &log = *options.log;
+  const Passes known = standardPasses(options.plugins.passes());
+  Passes graphPasses;
   for (const std::string &name : names)
-    if (const Pass &pass = findPass(known, name, "--passes"); pass.run)
-      chosen.push_back(pass);
-  runPasses(graph, chosen, log);
-  if (!std::ranges::contains(names, fusionPass))
-    return toString(graph, showsBodies);
-  const Region whole{std::move(graph.nodes), graph.inputs, graph.outputs};
-  return toString(graph, toString(FusionStage(true, log)(whole)));
+    if (const auto found = std::ranges::find(known, name, &Pass::name); found != known.end())
+      graphPasses.push_back(*found);
+  const PassTarget target = passTargetFor(options.target, options);
+  const KernelPasses kernelPasses = selectKernelPasses(target, names, options);
+
+  Graph graph = given;
+  runPasses(graph, graphPasses, log);
+  std::string text;
+  if (kernelPasses.empty()) {
+    text = toString(graph, showsBodies);
+  } else {
+    FusedProgram program = programOf({graph.nodes, graph.inputs, graph.outputs});
+    runPasses(program, kernelPasses, log);
+    text =
+        toString(graph, showsBodies || !program.isFused ? toString(program) : summarize(program));
+  }
+
+  std::set<std::string> unprinted = log.printAfter;
+  std::erase_if(unprinted, [&](const std::string &name) {
+    return name == "all" || std::ranges::contains(names, name) ||
+           std::ranges::contains(kernelPasses, name, &KernelPasses::value_type::name);
+  });
+  if (!unprinted.empty())
+    printAsCompiling(given, std::move(unprinted), options);
+  return text;
 }
 
 } // namespace modelc

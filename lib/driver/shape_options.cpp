@@ -48,4 +48,17 @@ ImportOptions parseShapeOptions(const std::vector<std::string> &dimensions,
   return options;
 }
 
+std::map<std::string, int64_t> parseTypicalValues(const std::vector<std::string> &assignments) {
+  std::map<std::string, int64_t> values;
+  for (const std::string &text : assignments) {
+    const auto [name, number] = splitAssignment("--typical", text, "NAME=N");
+    const std::optional<int64_t> value = parseInteger(number);
+    if (!value || *value < 1)
+      throw usageError("--typical {}: '{}' is not a whole number above 0", text, number);
+    if (!values.emplace(name, *value).second)
+      throw usageError("--typical names '{}' twice", name);
+  }
+  return values;
+}
+
 } // namespace modelc

@@ -8,6 +8,9 @@ namespace modelc {
 ImportOptions parseShapeOptions(const std::vector<std::string> &dimensions,
                                 const std::vector<std::string> &shapes);
 
+/// Parses each --typical NAME=N.
+std::map<std::string, int64_t> parseTypicalValues(const std::vector<std::string> &assignments);
+
 /// Splits the NAME=VALUE of an option at its last '='. `form` shows how it should look.
 std::pair<std::string, std::string> splitAssignment(std::string_view option,
                                                     const std::string &text, std::string_view form);

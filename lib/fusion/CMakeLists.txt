@@ -1,2 +1,3 @@
 modelc_library(fusion
-  PUBLIC modelc_ir)
+  PUBLIC modelc_ir modelc_machine
+  PRIVATE modelc_interpreter)

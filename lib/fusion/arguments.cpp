@@ -21,11 +21,7 @@ size_t argumentsFor(const Values &tensors) {
 }
 
 size_t argumentsFor(const FusedKernel &kernel) {
-  size_t count = argumentsFor(loadedValues(kernel.expressions())) + kernel.stores.size() +
-                 kernel.sweptStores.size();
-  for (const FusedKernel &feeder : kernel.feeders)
-    count += argumentsFor(feeder);
-  return count;
+  return argumentsFor(kernel.reads()) + kernel.stores().size();
 }
 
 std::vector<Node> splitWideMap(Node node) {

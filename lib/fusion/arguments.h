@@ -13,7 +13,7 @@ inline constexpr size_t mostLoadArguments = 128;
 /// The arguments that a tensor may bring to a kernel: its address, and each dynamic extent.
 size_t argumentsFor(const Value &tensor);
 size_t argumentsFor(const Values &tensors);
-/// For all that the kernel and its feeders load and store.
+/// For all that the kernel loads and stores.
 size_t argumentsFor(const FusedKernel &kernel);
 
 /// The node itself or, for a Map that reads too many tensors, a chain of Maps that each compute a

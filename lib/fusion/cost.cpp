@@ -19,23 +19,27 @@ Expr pointsOf(const Exprs &axes, const Exprs &reduced = {}) {
   return product(extentsOf(concat(axes, reduced)));
 }
 
-Expr trafficOf(const FusedKernel &kernel) {
-  Expr bytes = bytesOf(loadedValues(kernel.expressions()));
-  for (const Store &store : kernel.stores)
-    bytes = bytes + pointsOf(kernel.axes) * byteSize(store.buffer.dtype());
-  for (const Store &store : kernel.sweptStores)
-    bytes = bytes + pointsOf(kernel.axes, kernel.reduced) * byteSize(store.buffer.dtype());
+Expr bytesStored(const Stores &stores, const Expr &points) {
+  Expr bytes = 0;
+  for (const Store &store : stores)
+    bytes = bytes + points * byteSize(store.buffer.dtype());
   return bytes;
 }
 
-} // namespace
-
-int64_t estimate(const Expr &size, int64_t assumedExtent) {
-  Substitution values;
-  for (const Expr &symbol : collect({size}, Op::Symbol))
-    values[symbol] = clamp(assumedExtent, symbol.bounds().min, symbol.bounds().max);
-  return substitute(size, values).asInteger().value_or(Interval::limit);
+Expr trafficOf(const FusedKernel &kernel) {
+  const auto ofProduct = [](const Product &product) {
+    return bytesStored(product.epilogue, pointsOf(product.axes));
+  };
+  const Overloaded stored{
+      [](const Loops &loops) {
+        return bytesStored(loops.stores, pointsOf(loops.axes)) +
+               bytesStored(loops.innerStores, pointsOf(loops.axes, loops.reduced));
+      },
+      ofProduct, [&](const Attention &attention) { return ofProduct(attention.output); }};
+  return bytesOf(kernel.reads()) + std::visit(stored, kernel.work);
 }
+
+} // namespace
 
 Expr flopsOf(const Node &node) {
   if (const std::vector<Node> *body = bodyOf(node)) {
@@ -67,13 +71,13 @@ Expr trafficOf(const std::vector<Node> &nodes) {
   return bytes;
 }
 
-Expr trafficOf(const std::vector<FusedStep> &steps) {
+Expr trafficOf(const FusedNodes &nodes) {
   Expr bytes = 0;
-  for (const FusedStep &step : steps)
+  for (const FusedNode &node : nodes)
     bytes =
         bytes + std::visit(Overloaded{[](const FusedKernel &kernel) { return trafficOf(kernel); },
                                       [](const FusedControl &c) { return trafficOf(c.body); }},
-                           step);
+                           node);
   return bytes;
 }
 

@@ -2,7 +2,7 @@
 #include "fusion/fuse.h"
 
 #include "fusion/arguments.h"
-#include "fusion/passes/skip_empty_work.h"
+#include "fusion/cost.h"
 #include "fusion/timeline.h"
 #include "fusion/views.h"
 #include "ir/expr/index.h"
@@ -45,50 +45,18 @@ struct Batch {
 
 class Fuser {
 public:
-  Fuser(const Values &outputs, Layouts &layouts, bool enabled)
-      : pinned(outputs.begin(), outputs.end()), enabled(enabled), layouts(layouts) {}
+  Fuser(FusedProgram &program, bool enabled)
+      : pinned(pinnedValues(program)), enabled(enabled), layouts(program.layouts) {}
 
-  std::vector<FusedStep> run(const std::vector<Node> &primitives) {
-    prepare(primitives);
+  FusedNodes run(const std::vector<Node> &primitives) {
     addAll(primitives);
     return timeline.finish(pinned);
   }
 
 private:
-  /// Pins what the plan itself reads, and notes results that are about to be transposed.
-  void prepare(const std::vector<Node> &nodes) {
-    for (const Node &node : nodes) {
-      if (const auto *loop = node.as<Loop>()) {
-        for (const auto &[initial, current, next] : loop->states)
-          pinned.insert({initial, next});
-        for (const Loop::Stack &stack : loop->stacks)
-          pinned.insert(stack.slice);
-        prepare(loop->body);
-      } else if (node.as<Measure>() || node.as<Extern>()) {
-        pinned.insert(node.inputs.begin(), node.inputs.end());
-      } else if (const auto *map = node.as<Map>(); map && map->value.op() == Op::Load) {
-        noteTransposition(*map);
-      }
-    }
-  }
-
-  /// A MatMul can write its rows anywhere at no cost, so it writes them where a Transpose that
-  /// follows wants them. This is how attention's heads merge without a copy.
-  void noteTransposition(const Map &map) {
-    const Value &source = map.value.source();
-    const Indices indices = indicesOf(map.value);
-    if (indices.empty() || !std::ranges::is_permutation(indices, indicesAlong(map.axes)) ||
-        indices.back() != map.axes.back())
-      return;
-    AxisOrder order = rowMajor(source.rank());
-    std::ranges::stable_sort(order, {}, [&](size_t i) {
-      return indices[i].is(0) ? -1 : std::ranges::find(map.axes, indices[i]) - map.axes.begin();
-    });
-    wantedOrders.emplace(source, std::move(order));
-  }
-
   void addAll(const std::vector<Node> &nodes) {
     for (Node node : nodes) {
+      current = mainOrigin(node);
       changeExpressions(node.operation,
                         [&](const Expr &e) { return views.expand(e, node.origins); });
       if (const auto *map = node.as<Map>();
@@ -163,7 +131,7 @@ private:
           predicated(isInside, layouts.withOffsets(views.expand(part(at), origins)));
       if (!slot) {
         chooseLayout(result, orderFollowingLoads(element, axes));
-        slot = &timeline.start({.axes = permuted(axes, layouts.of(result))});
+        slot = &timeline.start(Group({.axes = permuted(axes, layouts.of(result))}));
       }
       at[axis] = at[axis] + start;
       slot->group.addPart({result, layouts.offset(result, at), element, isInside}, false);
@@ -190,42 +158,41 @@ private:
       auto [slot, alignment, elements] = place(map, result, origins, maxPartsPerGroup);
       alignment.indices[axis] = alignment.indices[axis] + start;
       slot->group.addPart({result, layouts.offset(result, alignment.indices), elements[0]},
-                          alignment.swept);
+                          alignment.isInner);
       timeline.noteWrite(result, *slot);
       start = start + map.axes[axis].extent();
     }
   }
 
   void add(const MatMul &matMul, const Node &node) {
-    const Value &result = node.outputs[0];
-    const auto wanted = wantedOrders.find(result);
-    const AxisOrder order = wanted == wantedOrders.end() ? rowMajor(result.rank()) : wanted->second;
-    addProduct({.matMul = matMul}, node, {indicesAlong(matMul.axes), order});
+    addProduct(matMul, std::nullopt, indicesAlong(matMul.axes), node);
   }
 
   void add(const Conv &conv, const Node &node) {
     const MatMul matMul = conv.asMatMul();
-    addProduct({.matMul = matMul, .conv = conv}, node,
-               {conv.resultIndices(matMul.axes), channelsLast(conv.shape.size())});
+    addProduct(matMul, Im2col{conv.image, conv.windows}, conv.resultIndices(matMul.axes), node);
   }
 
-  void addProduct(FusedKernel kernel, const Node &node, const Group::Alignment &alignment) {
-    const Reduce reduce = kernel.matMul->asReduce();
-    kernel.axes = reduce.axes;
-    kernel.reduced = reduce.reduced;
-    kernel.sweeps = {reduce.accumulators};
-    kernel.origins = node.origins;
-    Slot &slot = timeline.start(std::move(kernel));
+  /// `indices` are those of the node's result at each point of the MatMul.
+  void addProduct(const MatMul &matMul, std::optional<Im2col> im2col, const Indices &indices,
+                  const Node &node) {
+    const Product product{.axes = matMul.axes,
+                          .reduced = matMul.reduced,
+                          .lhs = matMul.lhs,
+                          .rhs = matMul.rhs,
+                          .im2col = std::move(im2col),
+                          .origin = current};
+    Slot &slot = timeline.start(Group(product, node.origins));
     noteLoads(slot, expressionsOf(node.operation));
-    addMember(slot, node.outputs[0], alignment, reduce.accumulators[0].variable);
+    addMember(slot, node.outputs[0], {indices, layouts.of(node.outputs[0])}, product.sum());
   }
 
   void add(const Reduce &reduce, const Node &node) {
     if (reduce.isRunning)
       return addScan(reduce, node);
-    std::optional<Placement> placement = joinSweep(reduce, expressionsOf(node.operation));
+    std::optional<Placement> placement = joinReduction(reduce, expressionsOf(node.operation));
     if (!placement)
-      placement = startSweep(reduce, expressionsOf(node.operation));
+      placement = startReduction(reduce, expressionsOf(node.operation));
     finishPlacement(*placement, concat(reduce.axes, reduce.reduced), expressionsOf(node.operation),
                     node.origins);
     auto &[slot, alignment, expressions] = *placement;
@@ -236,21 +203,21 @@ private:
           fmt::format("acc{}", slot->group.size() + renamed.size()), accumulator.variable.dtype());
     alignment.indices.resize(reduce.axes.size());
     std::erase_if(alignment.order, [&](size_t i) { return i >= reduce.axes.size(); });
-    alignment.swept = false;
-    Sweep sweep;
+    alignment.isInner = false;
+    Reduction reduction;
     for (size_t i = 0; i < reduce.accumulators.size(); ++i) {
-      sweep.push_back({renamed[reduce.accumulators[i].variable], expressions[2 * i],
-                       substitute(expressions[(2 * i) + 1], renamed)});
-      addMember(*slot, node.outputs[i], alignment, sweep.back().variable);
+      reduction.push_back({renamed[reduce.accumulators[i].variable], expressions[2 * i],
+                           substitute(expressions[(2 * i) + 1], renamed)});
+      addMember(*slot, node.outputs[i], alignment, reduction.back().variable);
     }
-    slot->group.addSweep(std::move(sweep));
+    slot->group.addReduction(std::move(reduction));
   }
 
   void addScan(const Reduce &scan, const Node &node) {
     const Exprs allAxes = concat(scan.axes, scan.reduced);
     const AxisOrder order = orderFollowingLoads(scan.accumulators[0].next, allAxes);
     Slot &slot = startSerialGroup(
-        {.axes = scan.axes, .reduced = scan.reduced, .sweeps = {scan.accumulators}}, node);
+        {.axes = scan.axes, .reduced = scan.reduced, .reductions = {scan.accumulators}}, node);
     for (size_t i = 0; i < node.outputs.size(); ++i)
       addMember(slot, node.outputs[i], {indicesAlong(allAxes), order, true},
                 scan.accumulators[i].variable);
@@ -269,11 +236,10 @@ private:
     timeline.noteWrite(result, slot);
   }
 
-  Slot &startSerialGroup(FusedKernel kernel, const Node &node) {
-    kernel.isSerial = true;
-    kernel.origins = node.origins;
+  Slot &startSerialGroup(Loops loops, const Node &node) {
+    loops.isSerial = true;
     timeline.noteReads(expressionsOf(node.operation));
-    return timeline.start(std::move(kernel));
+    return timeline.start(Group(std::move(loops), node.origins));
   }
 
   void addControl(Node node) {
@@ -293,7 +259,7 @@ private:
     if (!placement) {
       const AxisOrder order = pinned.contains(result) ? rowMajor(map.axes.size())
                                                       : orderFollowingLoads(map.value, map.axes);
-      placement = {&timeline.start({.axes = permuted(map.axes, order)}),
+      placement = {&timeline.start(Group({.axes = permuted(map.axes, order)})),
                    {indicesAlong(map.axes), order},
                    {map.value}};
     }
@@ -301,34 +267,32 @@ private:
     return *placement;
   }
 
-  /// A reduction joins a group that sweeps the same rows.
-  std::optional<Placement> joinSweep(const Reduce &reduce, const Exprs &expressions) {
+  /// A reduction joins a group that reduces the same rows.
+  std::optional<Placement> joinReduction(const Reduce &reduce, const Exprs &expressions) {
     if (!std::ranges::all_of(reduce.accumulators, &Accumulator::isAssociative))
       return std::nullopt;
-    const auto sweepsSameRows = [&](const Slot &slot, const Group::Alignment &alignment) {
-      const FusedKernel &kernel = slot.group.shape();
-      if (!alignment.swept || product(extentsOf(kernel.axes)) != product(extentsOf(reduce.axes)) ||
-          product(extentsOf(kernel.reduced)) != product(extentsOf(reduce.reduced)))
+    const auto reducesSameRows = [&](const Slot &slot, const Group::Alignment &alignment) {
+      const Loops &loops = slot.group.shape();
+      if (!alignment.isInner || pointCount(loops.axes) != pointCount(reduce.axes) ||
+          pointCount(loops.reduced) != pointCount(reduce.reduced))
         return false;
       for (size_t i = 0; i < alignment.indices.size(); ++i)
-        if (dependsOnAny(alignment.indices[i],
-                         i < reduce.axes.size() ? kernel.reduced : kernel.axes))
+        if (dependsOnAny(alignment.indices[i], i < reduce.axes.size() ? loops.reduced : loops.axes))
           return false;
       return true;
     };
-    return join(concat(reduce.axes, reduce.reduced), expressions, sweepsSameRows);
+    return join(concat(reduce.axes, reduce.reduced), expressions, reducesSameRows);
   }
 
-  Placement startSweep(const Reduce &reduce, const Exprs &expressions) {
+  Placement startReduction(const Reduce &reduce, const Exprs &expressions) {
     const Exprs allAxes = concat(reduce.axes, reduce.reduced);
     const AxisOrder order = orderFollowingLoads(expressions[1], allAxes);
     AxisOrder outerOrder = order;
     std::erase_if(outerOrder, [&](size_t i) { return i >= reduce.axes.size(); });
-    Slot &slot =
-        timeline.start({.axes = permuted(reduce.axes, outerOrder), .reduced = reduce.reduced});
+    Slot &slot = timeline.start(Group({permuted(reduce.axes, outerOrder), reduce.reduced}));
     for (const Expr &load : collect(expressions, Op::Load))
       if (nestingOrder(offsetOf(load), allAxes, load.source().size()))
-        slot.group.addLandmark(load.source(), {.offset = offsetOf(load), .swept = true});
+        slot.group.notePosition(load.source(), {.offset = offsetOf(load), .isInner = true});
     return {&slot, {indicesAlong(allAxes), order, true}, expressions};
   }
 
@@ -336,7 +300,7 @@ private:
   std::optional<Placement> join(const Exprs &axes, const Exprs &expressions, const Suits &suits) {
     if (!enabled)
       return std::nullopt;
-    for (Slot *slot : timeline.hostsFor(expressions)) {
+    for (Slot *slot : timeline.groupsToJoin(expressions)) {
       if (!slot->group.hasRoomFor(loadedValues(expressions)))
         continue;
       for (const auto &alignment : slot->group.alignments(axes, expressions.back(), layouts)) {
@@ -345,7 +309,7 @@ private:
           e = recombineOffsets(substitute(e, axes, alignment.indices));
         if (!suits(*slot, alignment) || !resolves(slot->group, aligned))
           continue;
-        timeline.prepareHost(*slot, expressions);
+        timeline.prepareToJoin(*slot, expressions);
         return Placement{slot, alignment, aligned};
       }
     }
@@ -362,7 +326,7 @@ private:
           !nestingOrder(offsetOf(load), axes, load.source().size()))
         continue;
       const Expr offset = recombine(substitute(offsetOf(load), axes, placement.alignment.indices));
-      const auto moved = writer->group.movedTo(load.source(), offset, placement.alignment.swept);
+      const auto moved = writer->group.movedTo(load.source(), offset, placement.alignment.isInner);
       if (moved && resolves(*moved, placement.expressions))
         timeline.absorb(slot, *writer, *moved);
     }
@@ -391,25 +355,46 @@ private:
                  const Expr &element) {
     chooseLayout(value, alignment.order);
     const Expr offset = layouts.offset(value, alignment.indices);
-    slot.group.addMember({value, {alignment.indices, offset, alignment.swept}, element});
+    slot.group.addMember({value, {alignment.indices, offset, alignment.isInner}, element});
     timeline.noteWrite(value, slot);
   }
 
   std::unordered_set<Value> pinned;
   bool enabled;
-  std::unordered_map<Value, AxisOrder> wantedOrders;
+  /// The ONNX node that is being added, as opposed to the views that it reads through.
+  Origin current;
   Views views;
   Layouts &layouts;
   Timeline timeline;
 };
 
+void addPinned(const std::vector<Node> &nodes, std::unordered_set<Value> &pinned) {
+  for (const Node &node : nodes) {
+    if (const auto *loop = node.as<Loop>()) {
+      for (const auto &[initial, current, next] : loop->states)
+        pinned.insert({initial, next});
+      for (const Loop::Stack &stack : loop->stacks)
+        pinned.insert(stack.slice);
+      addPinned(loop->body, pinned);
+    } else if (node.as<Measure>() || node.as<Extern>()) {
+      pinned.insert(node.inputs.begin(), node.inputs.end());
+    }
+  }
+}
+
 } // namespace
 
-std::vector<FusedStep> fuse(const std::vector<Node> &nodes, const Values &outputs, Layouts &layouts,
-                            bool enabled) {
-  std::vector<FusedStep> steps = Fuser(outputs, layouts, enabled).run(inlineComposites(nodes));
-  shrinkIdleWork(steps, outputs, layouts);
-  return steps;
+std::unordered_set<Value> pinnedValues(const FusedProgram &program) {
+  std::unordered_set<Value> pinned(program.outputs.begin(), program.outputs.end());
+  addPinned(program.primitives, pinned);
+  return pinned;
+}
+
+void formKernels(FusedProgram &program, Fusion fusion) {
+  program.nodes = Fuser(program, fusion == Fusion::On).run(program.primitives);
+  program.isFused = true;
+  if (fusion == Fusion::On)
+    program.bytesSaved = trafficOf(program.primitives) - trafficOf(program.nodes);
 }
 
 } // namespace modelc

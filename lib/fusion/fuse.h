@@ -1,14 +1,17 @@
+// Groups a program's primitives into kernels.
 #pragma once
 
-#include "fusion/fused_kernel.h"
-#include "fusion/layout.h"
+#include "fusion/fused_program.h"
 
 namespace modelc {
 
-/// Turns a region's nodes into kernels, in execution order, and adds to `layouts` on the way.
-/// `outputs`, like the values that come from outside, are stored row-major.
-/// Unless `enabled`, each primitive is a kernel of its own.
-std::vector<FusedStep> fuse(const std::vector<Node> &nodes, const Values &outputs, Layouts &layouts,
-                            bool enabled);
+enum class Fusion : uint8_t { Off, On };
+
+/// Fills `program.nodes`. A tensor with no layout yet gets the one in which it lies like what it is
+/// computed from. With fusion off, each primitive is a kernel of its own.
+void formKernels(FusedProgram &program, Fusion fusion);
+
+/// The tensors that must be in memory and row-major, since code other than kernels reads them.
+std::unordered_set<Value> pinnedValues(const FusedProgram &program);
 
 } // namespace modelc

@@ -1,162 +1,195 @@
 #include "fusion/fused_kernel.h"
 
-#include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-
-#include <algorithm>
+#include "support/overloaded.h"
 
 namespace modelc {
 namespace {
 
-Exprs expressionsOf(const Stores &stores) {
+Exprs updatesOf(const std::vector<Reduction> &reductions) {
   Exprs expressions;
-  for (const Store &store : stores)
-    expressions.insert(expressions.end(), {store.offset, store.value, store.predicate});
-  return expressions;
-}
-
-Exprs expressionsOf(const std::vector<Sweep> &sweeps) {
-  Exprs expressions;
-  for (const Sweep &sweep : sweeps)
-    for (const Accumulator &accumulator : sweep)
+  for (const Reduction &reduction : reductions)
+    for (const Accumulator &accumulator : reduction)
       expressions.insert(expressions.end(), {accumulator.initial, accumulator.next});
   return expressions;
 }
 
-/// The Index expressions that are not themselves part of a sum or product.
-Exprs wholeIndices(const Exprs &roots) {
-  Exprs indices;
-  const auto take = [&](const Exprs &candidates) {
-    std::ranges::copy_if(candidates, std::back_inserter(indices),
-                         [](const Expr &e) { return e.dtype() == DType::Index; });
-  };
-  take(roots);
-  visit(roots, [&](const Expr &e) {
-    if (e.dtype() != DType::Index || (e.op() != Op::Add && e.op() != Op::Mul))
-      take(e.operands());
-  });
-  return indices;
+void changeStores(Stores &stores, const ExprChange &change) {
+  for (Store &store : stores)
+    store = store.changed(change);
 }
 
-bool canMerge(const FusedKernel &kernel, const Expr &outer, const Expr &inner) {
-  return std::ranges::all_of(wholeIndices(kernel.expressions()), [&](const Expr &index) {
-    const std::optional<Expr> outerStride = strideOf(index, outer);
-    const std::optional<Expr> innerStride = strideOf(index, inner);
-    return outerStride && innerStride && *outerStride == *innerStride * inner.extent();
-  });
-}
+/// Applies a Retyping to each kind of work.
+class Retyper {
+public:
+  explicit Retyper(const Retyping &replacements) : replacements(replacements) {}
 
-void coalesce(FusedKernel &kernel, Exprs &axes) {
-  const Indices indices = indicesAlong(axes);
-  kernel.change([&](const Expr &e) { return substitute(e, axes, indices); });
-  std::erase_if(axes, [](const Expr &a) { return a.extent().is(1); });
-
-  for (size_t i = axes.size(); i-- > 1;) {
-    const Expr outer = axes[i - 1];
-    const Expr inner = axes[i];
-    if (!canMerge(kernel, outer, inner))
-      continue;
-    const Expr merged = axis(outer.name(), outer.extent() * inner.extent());
-    kernel.change([&](const Expr &e) { return substitute(e, {outer, inner}, {0, merged}); });
-    axes[i - 1] = merged;
-    axes.erase(axes.begin() + i);
+  void operator()(Loops &loops) const {
+    loops.change(std::bind_front(&Retyper::convertLoads, this));
+    convertStores(loops.stores);
+    convertStores(loops.innerStores);
   }
-}
 
-} // namespace
-
-Exprs FusedKernel::expressions() const {
-  return concat(expressionsOf(sweeps), expressionsOf(concat(stores, sweptStores)));
-}
-
-void FusedKernel::change(const std::function<Expr(const Expr &)> &change) {
-  for (Sweep &sweep : sweeps) {
-    for (Accumulator &accumulator : sweep) {
-      accumulator.initial = change(accumulator.initial);
-      accumulator.next = change(accumulator.next);
-    }
+  void operator()(Product &product) const {
+    product.change(std::bind_front(&Retyper::convertLoads, this));
+    convertStores(product.epilogue);
   }
-  for (Stores *list : {&stores, &sweptStores})
-    for (Store &store : *list)
-      store = store.changed(change);
-  matMul.reset();
-  conv.reset();
-}
 
-void FusedKernel::retype(const std::unordered_map<Value, Value> &replacements) {
-  const auto convertLoads = [&](const Expr &expression) {
+  void operator()(Attention &attention) const {
+    (*this)(attention.scores);
+    (*this)(attention.softmax);
+    (*this)(attention.output);
+  }
+
+private:
+  Expr convertLoads(const Expr &expression) const {
     return rewrite(expression, [&](const Expr &e) {
       const auto found = e.op() == Op::Load ? replacements.find(e.source()) : replacements.end();
       return found == replacements.end()
                  ? e
                  : cast(e.dtype(), found->second.at(offsetOf(e), 1, predicateOf(e)));
     });
-  };
-  std::optional<MatMul> keptMatMul = std::move(matMul);
-  std::optional<Conv> keptConv = std::move(conv);
-  change(convertLoads);
-  matMul = std::move(keptMatMul);
-  if (matMul)
-    for (Expr *operand : {&matMul->lhs, &matMul->rhs})
-      *operand = convertLoads(*operand);
-  conv = std::move(keptConv);
-  if (conv)
-    for (Map *operand : {&conv->image, &conv->filter})
-      operand->value = convertLoads(operand->value);
+  }
 
-  for (Stores *list : {&stores, &sweptStores})
-    for (Store &store : *list)
-      if (const auto found = replacements.find(store.buffer); found != replacements.end())
-        store = {found->second, store.offset, cast(found->second.dtype(), store.value),
-                 store.predicate};
-  for (FusedKernel &feeder : feeders)
-    feeder.retype(replacements);
+  void convertStores(Stores &stores) const {
+    for (Store &store : stores) {
+      if (const auto found = replacements.find(store.buffer); found != replacements.end()) {
+        store.buffer = found->second;
+        store.value = cast(store.buffer.dtype(), store.value);
+      }
+    }
+  }
+
+  const Retyping &replacements;
+};
+
+// The structured bindings stop compiling when a field is added, so that none can be forgotten here.
+
+void addWork(StructureBuilder &builder, const Loops &loops) {
+  const auto &[axes, reduced, reductions, stores, innerStores, isSerial] = loops;
+  builder.addAll(axes, reduced, stores, innerStores, isSerial, std::ssize(reductions));
+  for (const Reduction &reduction : reductions) {
+    builder.add(std::ssize(reduction));
+    for (const auto &[variable, initial, next] : reduction)
+      builder.addAll(variable, initial, next);
+  }
+}
+
+void addWork(StructureBuilder &builder, const Product &product) {
+  const auto &[axes, reduced, lhs, rhs, epilogue, im2col, precision, origin] = product;
+  builder.addAll(axes, reduced, lhs, rhs, epilogue, precision, im2col.has_value());
+  if (!im2col)
+    return;
+  const auto &[image, windows] = *im2col;
+  builder.addAll(image.axes, image.value);
+  for (const auto &[stride, dilation, padBefore] : windows)
+    builder.addAll(stride, dilation, padBefore);
+}
+
+void addWork(StructureBuilder &builder, const Attention &attention) {
+  const auto &[scores, softmax, output] = attention;
+  addWork(builder, scores);
+  addWork(builder, softmax);
+  addWork(builder, output);
+}
+
+} // namespace
+
+Exprs Loops::expressions() const {
+  return concat(updatesOf(reductions), expressionsOf(stores), expressionsOf(innerStores));
+}
+
+void Loops::change(const ExprChange &change) {
+  for (Reduction &reduction : reductions) {
+    for (Accumulator &accumulator : reduction) {
+      accumulator.initial = change(accumulator.initial);
+      accumulator.next = change(accumulator.next);
+    }
+  }
+  changeStores(stores, change);
+  changeStores(innerStores, change);
+}
+
+Expr Loops::flops() const {
+  const int64_t inner = countOperations(concat(updatesOf(reductions), expressionsOf(innerStores)));
+  return pointCount(axes) * (pointCount(reduced) * inner + countOperations(expressionsOf(stores)));
+}
+
+ConvAxes Product::convAxes() const {
+  const size_t rank = im2col.value().windows.size();
+  return {.sample = axes.front(),
+          .pixels = {axes.begin() + 1, axes.begin() + 1 + rank},
+          .group = axes[rank + 1],
+          .filter = axes[rank + 2],
+          .taps = {reduced.begin(), reduced.begin() + rank},
+          .channel = reduced[rank]};
+}
+
+Loops Product::asLoops() const {
+  return {axes, reduced, {{Accumulator::of(Op::Add, lhs * rhs, sum().name())}}, epilogue};
+}
+
+Exprs Product::expressions() const { return concat({lhs, rhs}, expressionsOf(epilogue)); }
+
+void Product::change(const ExprChange &change) {
+  lhs = change(lhs);
+  rhs = change(rhs);
+  changeStores(epilogue, change);
+  if (im2col)
+    im2col->image.value = change(im2col->image.value);
+}
+
+Expr Product::flops() const {
+  return pointCount(axes) * (pointCount(reduced) * 2 + countOperations(expressionsOf(epilogue)));
+}
+
+Exprs Attention::expressions() const {
+  return concat(scores.expressions(), softmax.expressions(), output.expressions());
+}
+
+Stores FusedKernel::stores() const {
+  return std::visit([](const auto &part) { return part.allStores(); }, work);
+}
+
+Exprs FusedKernel::expressions() const {
+  return std::visit([](const auto &part) { return part.expressions(); }, work);
+}
+
+Values FusedKernel::reads() const {
+  Values values = loadedValues(expressions());
+  if (const auto *attention = as<Attention>()) {
+    std::erase(values, attention->scoreTensor());
+    std::erase(values, attention->probabilities());
+  }
+  return values;
 }
 
 Expr FusedKernel::flops() const {
-  const int64_t perStep =
-      matMul ? 2 : countOperations(concat(expressionsOf(sweeps), expressionsOf(sweptStores)));
-  return product(extentsOf(axes)) *
-         (product(extentsOf(reduced)) * perStep + countOperations(expressionsOf(stores)));
+  return std::visit([](const auto &part) { return part.flops(); }, work);
 }
 
-void forEachStepList(std::vector<FusedStep> &steps,
-                     const std::function<void(std::vector<FusedStep> &)> &action) {
-  action(steps);
-  for (FusedStep &step : steps)
-    if (auto *control = std::get_if<FusedControl>(&step))
-      forEachStepList(control->body, action);
+bool FusedKernel::isEmpty() const {
+  const Overloaded points{
+      [](const Loops &loops) {
+        return pointCount(loops.stores.empty() ? concat(loops.axes, loops.reduced) : loops.axes);
+      },
+      [](const Product &product) { return pointCount(product.axes); },
+      [](const Attention &attention) { return pointCount(attention.output.axes); }};
+  return std::visit(points, work).is(0);
 }
 
-void dropEmptyKernels(std::vector<FusedStep> &steps) {
-  std::erase_if(steps, [](const FusedStep &step) {
-    const auto *kernel = std::get_if<FusedKernel>(&step);
-    return kernel && kernel->stores.empty() && kernel->sweptStores.empty();
-  });
+void FusedKernel::retype(const Retyping &replacements) { std::visit(Retyper(replacements), work); }
+
+void addStructure(StructureBuilder &builder, const FusedKernel &kernel) {
+  const auto &[work, origins, label] = kernel;
+  builder.addAll(static_cast<int64_t>(work.index()), label);
+  std::visit([&](const auto &part) { addWork(builder, part); }, work);
 }
 
-Values valuesUsed(const FusedControl &control) {
-  Values used = concat(valuesRead(control.node), control.node.outputs);
-  if (const auto *loop = control.node.as<Loop>()) {
-    for (const auto &[initial, current, next] : loop->states)
-      used.insert(used.end(), {initial, next});
-    for (const Loop::Stack &stack : loop->stacks)
-      used.push_back(stack.slice);
-  }
-  return used;
-}
-
-FusedKernel kernelFor(const Map &map, const Value &result, Origins origins) {
+Loops loopsFor(const Map &map, const Value &result) {
   return {.axes = map.axes,
-          .stores = {{result, flatten(map.axes, extentsOf(map.axes)), map.value}},
-          .origins = std::move(origins)};
-}
-
-FusedKernel coalesceAxes(FusedKernel kernel) {
-  coalesce(kernel, kernel.axes);
-  coalesce(kernel, kernel.reduced);
-  return kernel;
+          .stores = {{result, flatten(map.axes, extentsOf(map.axes)), map.value}}};
 }
 
 int64_t countOperations(const Exprs &expressions) {
@@ -166,12 +199,6 @@ int64_t countOperations(const Exprs &expressions) {
              e.dtype() != DType::Bool;
   });
   return count;
-}
-
-Expr recombineOffsets(const Expr &e) {
-  return rewrite(e, [](const Expr &part) {
-    return part.dtype() == DType::Index && part.op() == Op::Add ? recombine(part) : part;
-  });
 }
 
 } // namespace modelc

@@ -1,93 +1,131 @@
-// What fusion hands to a target's schedules. Layouts are settled by then: every load and store has
-// one index, an offset into storage.
+// The work of one kernel, before a schedule has given it loops. Layouts are settled by then: every
+// load and store has one index, an offset into storage.
 #pragma once
 
+#include "ir/expr/store.h"
+#include "ir/expr/structure.h"
 #include "ir/graph/graph.h"
+#include "machine/precision.h"
+#include "support/concat.h"
 
 namespace modelc {
 
-struct Store {
-  Value buffer;
-  Expr offset;
-  Expr value;
-  Expr predicate = true;
+/// Accumulators that are updated together, in one loop over the reduced axes.
+using Reduction = std::vector<Accumulator>;
 
-  /// With `change` applied to each expression.
-  Store changed(const std::function<Expr(const Expr &)> &change) const {
-    return {buffer, change(offset), change(value), change(predicate)};
-  }
-};
-
-using Stores = std::vector<Store>;
-using Sweep = std::vector<Accumulator>;
-
-/// For each point of `axes`, independently: runs each sweep over `reduced`, then does `stores`,
-/// then `sweptStores` at each point of `reduced`. Later steps see the results of earlier sweeps.
+/// For each point of `axes`, independently: runs each reduction over `reduced`, then does `stores`,
+/// then `innerStores` at each point of `reduced`. Each sees the results of the reductions before
+/// it.
 ///
-/// Pointwise work has no sweep, a MatMul with its epilogue has one, and a softmax has two.
-struct FusedKernel {
+/// Pointwise work has no reduction, a pooling has one, and a softmax has two.
+struct Loops {
   Exprs axes; ///< Outermost in memory first.
   Exprs reduced;
-  std::vector<Sweep> sweeps;
+  std::vector<Reduction> reductions;
   Stores stores;
-  Stores sweptStores;
-
-  /// Whether the steps of `reduced` must be taken in order, as in a scan or a scatter. There is
-  /// then at most one sweep, and `sweptStores` follow each of its steps.
+  Stores innerStores;
+  /// Whether the points of `reduced` must be taken in order, as in a scan or a scatter. There is
+  /// then at most one reduction, and `innerStores` follow each of its updates.
   bool isSerial = false;
 
-  /// Set if the one sweep is this sum of products, over the same axes.
-  std::optional<MatMul> matMul;
-  /// Set if that in turn is this convolution's asMatMul().
-  std::optional<Conv> conv;
-
-  /// Kernels whose results only the next one reads, row by row, so that they can be computed a few
-  /// rows at a time in this kernel and never be stored whole. See chainAttention().
-  std::vector<FusedKernel> feeders;
-
-  Origins origins;
-
-  /// Those of the sweeps and stores.
+  Stores allStores() const { return concat(stores, innerStores); }
   Exprs expressions() const;
-  /// Changes the sweeps and stores, and forgets `matMul` and `conv`.
-  void change(const std::function<Expr(const Expr &)> &change);
-  /// Makes the kernel and its feeders store these tensors in other types, converting on each
-  /// access.
-  void retype(const std::unordered_map<Value, Value> &replacements);
-  /// Arithmetic operations in a run.
+  void change(const ExprChange &change);
+  /// Arithmetic operations in one launch.
   Expr flops() const;
 };
 
-struct FusedControl;
-using FusedStep = std::variant<FusedKernel, FusedControl>;
-
-/// A node that the plan carries out itself: a Measure, a Requirement, an Extern, or a Loop, whose
-/// body is here.
-struct FusedControl {
-  Node node;
-  std::vector<FusedStep> body;
+/// How a convolution's left operand is gathered from its image, as if by im2col.
+struct Im2col {
+  Map image; ///< [N, C, spatial...].
+  std::vector<Window> windows;
 };
 
-/// Calls `action` on a list of steps, and then on the body of each loop in it.
-void forEachStepList(std::vector<FusedStep> &steps,
-                     const std::function<void(std::vector<FusedStep> &)> &action);
+/// The axes of a Product that is a convolution, by role.
+struct ConvAxes {
+  Expr sample;
+  Exprs pixels; ///< Of the result.
+  Expr group;
+  Expr filter; ///< Within the group.
+  Exprs taps;
+  Expr channel; ///< Of the image, within the group.
+};
 
-/// Removes the kernels whose work has been moved into others.
-void dropEmptyKernels(std::vector<FusedStep> &steps);
+/// For each point of `axes`: sums lhs * rhs over `reduced`, the K axes, and does the epilogue.
+struct Product {
+  Exprs axes;
+  Exprs reduced;
+  Expr lhs;
+  Expr rhs;
+  /// In terms of the axes and sum().
+  Stores epilogue;
+  /// Set for a convolution.
+  std::optional<Im2col> im2col;
+  /// What float operands may be rounded to.
+  Precision precision = Precision::Fp32;
+  /// The node that a remark on the product names.
+  Origin origin;
 
-/// The tensors that the plan reads or writes to carry out a node, apart from what its body does.
-Values valuesUsed(const FusedControl &control);
+  Expr sum() const { return variable("acc", lhs.dtype()); }
+  ConvAxes convAxes() const;
+  /// The same work as a plain reduction.
+  Loops asLoops() const;
 
-/// A kernel that writes `map` to `result`, row-major.
-FusedKernel kernelFor(const Map &map, const Value &result, Origins origins);
+  Stores allStores() const { return epilogue; }
+  Exprs expressions() const;
+  void change(const ExprChange &change);
+  Expr flops() const;
+};
 
-/// Drops axes of extent 1, and merges neighbours that every index treats as one.
-FusedKernel coalesceAxes(FusedKernel kernel);
+/// softmax(Q Kᵀ) V, with whatever scales and masks were fused into the three parts. Each row of the
+/// scores goes only to that row of the softmax and of the output, so neither is ever stored whole.
+struct Attention {
+  Product scores;
+  /// Any reductions along the rows of the scores. A target may take only a true softmax.
+  Loops softmax;
+  Product output;
+
+  /// The two tensors that pass between the parts. They get no memory.
+  const Value &scoreTensor() const { return scores.epilogue.front().buffer; }
+  const Value &probabilities() const { return softmax.innerStores.front().buffer; }
+
+  /// Those that reach memory.
+  Stores allStores() const { return output.epilogue; }
+  Exprs expressions() const;
+  Expr flops() const { return scores.flops() + softmax.flops() + output.flops(); }
+};
+
+using Retyping = std::unordered_map<Value, Value>;
+
+struct FusedKernel {
+  std::variant<Loops, Product, Attention> work;
+  Origins origins;
+  /// What to call its function. If empty, its schedule names it.
+  std::string label;
+
+  template <class T> const T *as() const { return std::get_if<T>(&work); }
+  template <class T> T *as() { return std::get_if<T>(&work); }
+
+  Stores stores() const;
+  Exprs expressions() const;
+  /// The tensors in memory that it loads, and those that it stores to.
+  Values reads() const;
+  Values writes() const { return buffersOf(stores()); }
+  Expr flops() const;
+  /// Whether it has no point to compute, whatever the dimensions are.
+  bool isEmpty() const;
+
+  /// Makes it use other tensors in place of some, converting their type on each access.
+  void retype(const Retyping &replacements);
+};
+
+/// Adds all that a schedule may depend on: everything but the origins.
+void addStructure(StructureBuilder &builder, const FusedKernel &kernel);
+
+/// Loops that write `map` to `result`, row-major.
+Loops loopsFor(const Map &map, const Value &result);
 
 /// The arithmetic operations in one evaluation of these expressions.
 int64_t countOperations(const Exprs &expressions);
-
-/// `e` with recombine() applied to its offsets.
-Expr recombineOffsets(const Expr &e);
 
 } // namespace modelc

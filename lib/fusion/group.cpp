@@ -1,7 +1,6 @@
 #include "fusion/group.h"
 
 #include "fusion/arguments.h"
-#include "fusion/passes/round_shared_products.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -14,7 +13,7 @@ Values Group::written() const {
   Values values;
   for (const Member &member : members)
     values.push_back(member.value);
-  for (const auto &[store, swept] : parts)
+  for (const auto &[store, isInner] : parts)
     values.push_back(store.buffer);
   return values;
 }
@@ -37,15 +36,15 @@ std::vector<Group::Alignment> Group::alignments(const Exprs &axes, const Expr &e
   std::vector<Alignment> found;
   for (const Expr &load : collect({e}, Op::Load)) {
     const Value &source = load.source();
-    const auto landmark = landmarks.find(source);
-    if (landmark == landmarks.end())
+    const auto known = positions.find(source);
+    if (known == positions.end())
       continue;
-    const auto &[indices, offset, swept] = landmark->second;
+    const auto &[indices, offset, isInner] = known->second;
     if (!indices.empty() && extentsOf(axes) == source.shape() &&
         offsetOf(load) == layouts.offset(source, indicesAlong(axes)))
-      found.push_back({indices, layouts.of(source), swept});
+      found.push_back({indices, layouts.of(source), isInner});
     else if (const auto order = nestingOrder(offsetOf(load), axes, source.size()))
-      found.push_back({pointAt(offset, axes, *order), *order, swept});
+      found.push_back({pointAt(offset, axes, *order), *order, isInner});
   }
   return found;
 }
@@ -55,7 +54,7 @@ std::optional<Expr> Group::resolve(const Expr &e) const {
   const Expr result = rewrite(e, [&](const Expr &part) {
     if (part.op() != Op::Load)
       return part;
-    for (const auto &[store, swept] : parts)
+    for (const auto &[store, isInner] : parts)
       possible &= store.buffer != part.source();
     const auto member = std::ranges::find(members, part.source(), &Member::value);
     if (member == members.end())
@@ -66,32 +65,32 @@ std::optional<Expr> Group::resolve(const Expr &e) const {
   return possible ? std::optional(result) : std::nullopt;
 }
 
-std::optional<Group> Group::movedTo(const Value &member, const Expr &offset, bool swept) const {
+std::optional<Group> Group::movedTo(const Value &member, const Expr &offset, bool isInner) const {
   const auto found = std::ranges::find(members, member, &Member::value);
   if (found == members.end())
     return std::nullopt;
-  const auto order = nestingOrder(found->position.offset, kernel.axes, member.size());
+  const auto order = nestingOrder(found->position.offset, loops.axes, member.size());
   if (!order)
     return std::nullopt;
-  const Indices point = pointAt(offset, kernel.axes, *order);
+  const Indices point = pointAt(offset, loops.axes, *order);
   const auto move = [&](const Expr &e) {
-    return recombineOffsets(substitute(e, kernel.axes, point));
+    return recombineOffsets(substitute(e, loops.axes, point));
   };
 
-  Group moved({.origins = kernel.origins});
+  Group moved(Loops{}, origins);
   moved.loaded = loaded;
   for (const auto &[value, position, element] : members) {
     Indices indices = position.indices;
     std::ranges::transform(indices, indices.begin(), move);
-    moved.addMember({value, {indices, move(position.offset), swept}, move(element)});
+    moved.addMember({value, {indices, move(position.offset), isInner}, move(element)});
   }
   for (const auto &part : parts)
-    moved.addPart(part.first.changed(move), swept);
+    moved.addPart(part.first.changed(move), isInner);
   return moved;
 }
 
 void Group::addMember(Member member) {
-  addLandmark(member.value, member.position);
+  notePosition(member.value, member.position);
   members.push_back(std::move(member));
 }
 
@@ -100,19 +99,22 @@ void Group::absorb(const Group &other) {
     addMember(member);
   parts = concat(parts, other.parts);
   addOperands(other.loaded);
-  addOrigins(other.kernel.origins);
+  addOrigins(other.origins);
 }
 
 FusedKernel Group::finish(const std::function<bool(const Value &)> &isNeeded) const {
-  FusedKernel result = kernel;
+  Loops result = loops;
   for (const auto &[value, position, element] : members)
     if (isNeeded(value))
-      (position.swept ? result.sweptStores : result.stores)
+      (position.isInner ? result.innerStores : result.stores)
           .push_back({value, position.offset, element});
-  for (const auto &[store, swept] : parts)
-    (swept ? result.sweptStores : result.stores).push_back(store);
-  roundSharedProducts(result);
-  return result;
+  for (const auto &[store, isInner] : parts)
+    (isInner ? result.innerStores : result.stores).push_back(store);
+  if (!product)
+    return {std::move(result), origins};
+  Product withEpilogue = *product;
+  withEpilogue.epilogue = std::move(result.stores);
+  return {std::move(withEpilogue), origins};
 }
 
 } // namespace modelc

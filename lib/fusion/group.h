@@ -1,3 +1,4 @@
+// A kernel while fusion is still adding nodes to it.
 #pragma once
 
 #include "fusion/fused_kernel.h"
@@ -5,7 +6,7 @@
 
 namespace modelc {
 
-/// A kernel that is still growing. Its members are tensors of which it computes exactly one element
+/// The members are tensors of which it computes exactly one element
 /// at each of its points, so a node that reads a member element for element can join it.
 class Group {
 public:
@@ -14,7 +15,7 @@ public:
     Indices indices;
     Expr offset;
     /// Whether there is an element for each point of the reduced axes too.
-    bool swept = false;
+    bool isInner = false;
   };
 
   struct Member {
@@ -26,14 +27,19 @@ public:
   /// How a node's axes follow from the group's.
   struct Alignment {
     Indices indices;
-    AxisOrder order; ///< The layout that puts the node's result in step with what it reads.
-    bool swept = false;
+    AxisOrder order; ///< The layout in which the node's result lies like what it reads.
+    bool isInner = false;
   };
 
-  explicit Group(FusedKernel start) : kernel(std::move(start)) {}
+  explicit Group(Loops start, Origins origins = {})
+      : loops(std::move(start)), origins(std::move(origins)) {}
+  /// The members become the product's epilogue.
+  Group(const Product &start, Origins origins)
+      : loops{start.axes, start.reduced}, product(start), origins(std::move(origins)) {}
 
-  const FusedKernel &shape() const { return kernel; }
-  bool isPointwise() const { return kernel.sweeps.empty(); }
+  /// Its axes and reductions so far, without stores.
+  const Loops &shape() const { return loops; }
+  bool isPointwise() const { return !product && loops.reductions.empty(); }
   size_t size() const { return members.size() + parts.size(); }
   size_t partCount() const { return parts.size(); }
   Values written() const;
@@ -48,15 +54,15 @@ public:
   /// it loads an element that another point computes.
   std::optional<Expr> resolve(const Expr &e) const;
   /// This pointwise group restated in other axes, such that it is at `offset` in `member`.
-  std::optional<Group> movedTo(const Value &member, const Expr &offset, bool swept) const;
+  std::optional<Group> movedTo(const Value &member, const Expr &offset, bool isInner) const;
 
   void addMember(Member member);
   /// Adds a store into part of a tensor that other groups also write.
-  void addPart(Store store, bool swept) { parts.emplace_back(std::move(store), swept); }
-  void addSweep(Sweep sweep) { kernel.sweeps.push_back(std::move(sweep)); }
-  /// Notes that the group reads all of `value`, which can line up later nodes.
-  void addLandmark(const Value &value, Position position) { landmarks.emplace(value, position); }
-  void addOrigins(const Origins &origins) { mergeOrigins(kernel.origins, origins); }
+  void addPart(Store store, bool isInner) { parts.emplace_back(std::move(store), isInner); }
+  void addReduction(Reduction reduction) { loops.reductions.push_back(std::move(reduction)); }
+  /// Notes where in `value` each point reads, so that later readers of it can be lined up.
+  void notePosition(const Value &value, Position position) { positions.emplace(value, position); }
+  void addOrigins(const Origins &more) { mergeOrigins(origins, more); }
   void addOperands(const Values &values);
   void absorb(const Group &other);
 
@@ -64,10 +70,12 @@ public:
   FusedKernel finish(const std::function<bool(const Value &)> &isNeeded) const;
 
 private:
-  FusedKernel kernel;
+  Loops loops;
+  std::optional<Product> product;
+  Origins origins;
   std::vector<Member> members;
   std::vector<std::pair<Store, bool>> parts;
-  std::unordered_map<Value, Position> landmarks;
+  std::unordered_map<Value, Position> positions;
   Values loaded;
 };
 

@@ -27,7 +27,9 @@ AxisOrder orderFollowingLoads(const Expr &e, const Exprs &axes);
 /// The layout of each value. Row-major unless set.
 class Layouts {
 public:
+  /// The first choice for a value stands.
   void set(const Value &value, AxisOrder order) { orders.emplace(value, std::move(order)); }
+  void merge(Layouts other) { orders.merge(other.orders); }
   AxisOrder of(const Value &value) const;
   Expr offset(const Value &value, const Indices &indices) const;
   /// `e` with the indices of each load turned into an offset.

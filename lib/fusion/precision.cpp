@@ -1,16 +1,14 @@
 #include "fusion/precision.h"
 
-#include "interpreter/interpreter.h"
 #include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "partition/partition.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
-namespace modelc::cuda {
+namespace modelc {
 namespace {
 
 constexpr float largestFloat16 = 65504;
@@ -47,30 +45,43 @@ float largestMagnitudeIn(const Tensor &floats) {
 
 /// Roughly the largest magnitude of a float32 constant, or of dequantized bytes.
 std::optional<double> magnitudeOf(const Expr &e) {
-  if (e.isConstant() && isFloat(e.dtype()))
-    return std::abs(e.scalar().real());
-  if (e.op() == Op::Load && e.source().constant() && e.dtype() == DType::Float32)
-    return largestMagnitudeIn(*e.source().constant());
-  if (e.op() != Op::Mul)
-    return isDequantization(e) ? std::optional<double>(largestCenteredByte) : std::nullopt;
-  const std::optional<double> a = magnitudeOf(e.operand(0)), b = magnitudeOf(e.operand(1));
-  return a && b ? std::optional(*a * *b) : std::nullopt;
+  const ProductOperand operand = analyzeOperand(e);
+  const Expr &stored = operand.stored;
+  std::optional<double> magnitude;
+  if (operand.isQuantized)
+    magnitude = largestCenteredByte;
+  else if (stored.isConstant() && isFloat(stored.dtype()))
+    magnitude = std::abs(stored.scalar().real());
+  else if (stored.op() == Op::Load && stored.source().constant() &&
+           stored.dtype() == DType::Float32)
+    magnitude = largestMagnitudeIn(*stored.source().constant());
+  for (const Expr &scale : operand.scales) {
+    const std::optional<double> factor = magnitude ? magnitudeOf(scale) : std::nullopt;
+    magnitude = factor ? std::optional(*magnitude * *factor) : std::nullopt;
+  }
+  return magnitude;
 }
 
 class Narrower {
 public:
-  Narrower(const std::unordered_set<Value> &boundary, const Options &options)
-      : options(options), type(storedType(options.precision)), kept(boundary) {}
+  Narrower(std::unordered_set<Value> boundary, const PrecisionOptions &options)
+      : options(options), kept(std::move(boundary)) {}
 
-  void survey(const FusedStep &step) {
-    if (const auto *control = std::get_if<FusedControl>(&step))
+  void survey(const FusedNode &node) {
+    if (const auto *control = std::get_if<FusedControl>(&node))
       return keep(valuesUsed(*control));
-    const auto &kernel = std::get<FusedKernel>(step);
-    for (const FusedKernel &part : concat(kernel.feeders, {kernel})) {
-      if (isKeptInFp32(kernel.origins, options))
-        keepAllOf(part);
-      else
-        findCandidates(part);
+    const auto &kernel = std::get<FusedKernel>(node);
+    if (options.keepsInFp32(kernel.origins))
+      return keep(concat(kernel.reads(), kernel.writes()));
+
+    for (const Expr &load : collect(kernel.expressions(), Op::Load))
+      if (offsetOf(load).readsMemory() && isEmbeddingTable(load))
+        candidates.insert(load.source());
+    if (const auto *product = kernel.as<Product>())
+      addOperandsOf(*product);
+    if (const auto *attention = kernel.as<Attention>()) {
+      addOperandsOf(attention->scores);
+      addOperandsOf(attention->output);
     }
   }
 
@@ -83,20 +94,10 @@ public:
 private:
   void keep(const Values &values) { kept.insert(values.begin(), values.end()); }
 
-  void keepAllOf(const FusedKernel &kernel) {
-    keep(loadedValues(kernel.expressions()));
-    for (const Store &store : concat(kernel.stores, kernel.sweptStores))
-      kept.insert(store.buffer);
-  }
-
-  void findCandidates(const FusedKernel &kernel) {
-    for (const Expr &load : collect(kernel.expressions(), Op::Load))
-      if (offsetOf(load).readsMemory() && isEmbeddingTable(load))
-        candidates.insert(load.source());
-    if (precisionOf(kernel, options) != options.precision)
-      return;
-    for (const Expr &operand : {kernel.matMul->lhs, kernel.matMul->rhs})
-      if (operand.op() == Op::Load && !operand.source().constant())
+  void addOperandsOf(const Product &product) {
+    for (const Expr &operand : {product.lhs, product.rhs})
+      if (product.precision == options.wanted && operand.op() == Op::Load &&
+          !operand.source().constant())
         candidates.insert(operand.source());
   }
 
@@ -104,21 +105,19 @@ private:
     const Value &value = load.source();
     return value.constant() && value.dtype() == DType::Float32 && value.rank() == 2 &&
            value.constant()->size() >= smallestEmbeddingTable &&
-           (type != DType::Float16 || suitsFloat16(load));
+           (options.wanted != Precision::Fp16 || suitsFloat16(load));
   }
 
-  const Options &options;
-  DType type;
+  const PrecisionOptions &options;
   std::unordered_set<Value> kept;
   std::unordered_set<Value> candidates;
 };
 
 } // namespace
 
-DType storedType(Precision precision) {
-  return precision == Precision::Fp16   ? DType::Float16
-         : precision == Precision::Bf16 ? DType::BFloat16
-                                        : DType::Float32;
+bool PrecisionOptions::keepsInFp32(const Origins &nodes) const {
+  return std::ranges::any_of(
+      keptInFp32, [&](const std::string &pattern) { return matchesAny(pattern, nodes); });
 }
 
 bool suitsFloat16(const Expr &operand) {
@@ -128,23 +127,11 @@ bool suitsFloat16(const Expr &operand) {
   return largest == 0 || (largest >= smallestNormalFloat16 && largest <= largestFloat16);
 }
 
-bool isKeptInFp32(const Origins &nodes, const Options &options) {
-  return std::ranges::any_of(
-      options.keptInFp32, [&](const std::string &pattern) { return matchesAny(pattern, nodes); });
-}
-
-Precision precisionOf(const FusedKernel &kernel, const Options &options) {
-  if (!kernel.matMul || kernel.matMul->lhs.dtype() != DType::Float32)
-    return Precision::Fp32;
-  const auto &[axes, reduced, lhs, rhs] = *kernel.matMul;
+std::optional<Precision> ownPrecision(const Product &product) {
   for (const Precision own : {Precision::Fp16, Precision::Bf16})
-    if (isWidenedFrom(storedType(own), lhs) && isWidenedFrom(storedType(own), rhs))
-      return options.oldestArchitecture >= firstArchitectureWith(own) ? own : Precision::Fp32;
-  if (isKeptInFp32(kernel.origins, options))
-    return Precision::Fp32;
-  return options.precision != Precision::Fp16 || (suitsFloat16(lhs) && suitsFloat16(rhs))
-             ? options.precision
-             : Precision::Fp32;
+    if (isWidenedFrom(storedType(own), product.lhs) && isWidenedFrom(storedType(own), product.rhs))
+      return own;
+  return std::nullopt;
 }
 
 Expr storedAs(Precision precision, const Expr &operand) {
@@ -165,37 +152,15 @@ Expr roundedTo(Precision precision, const Expr &operand) {
                 bitcast(DType::Float32, (bits >> droppedBits) << droppedBits));
 }
 
-std::unordered_set<Value> tensorsToNarrow(std::vector<FusedStep> &steps,
-                                          const std::unordered_set<Value> &boundary,
-                                          const Options &options) {
-  if (!isHalf(storedType(options.precision)))
+std::unordered_set<Value> tensorsToNarrow(FusedProgram &program, const PrecisionOptions &options) {
+  if (!isHalf(storedType(options.wanted)))
     return {};
-  Narrower narrower(boundary, options);
-  forEachStepList(steps, [&](const std::vector<FusedStep> &list) {
-    for (const FusedStep &step : list)
-      narrower.survey(step);
+  Narrower narrower(program.boundary(), options);
+  forEachNodeList(program.nodes, [&](const FusedNodes &list) {
+    for (const FusedNode &node : list)
+      narrower.survey(node);
   });
   return narrower.chosen();
 }
 
-void narrowStorage(std::vector<FusedStep> &steps, const std::unordered_set<Value> &boundary,
-                   const Options &options, Layouts &layouts) {
-  const DType type = storedType(options.precision);
-  std::unordered_map<Value, Value> replacements;
-  for (const Value &value : tensorsToNarrow(steps, boundary, options)) {
-    const Exprs axes = makeAxes("i", value.shape());
-    replacements[value] = value.constant()
-                              ? Value(value.name(), evaluate(Map{axes, cast(type, value(axes))}))
-                              : Value(value.name(), type, value.shape());
-    layouts.set(replacements[value], layouts.of(value));
-  }
-  if (replacements.empty())
-    return;
-  forEachStepList(steps, [&](std::vector<FusedStep> &list) {
-    for (FusedStep &step : list)
-      if (auto *kernel = std::get_if<FusedKernel>(&step))
-        kernel->retype(replacements);
-  });
-}
-
-} // namespace modelc::cuda
+} // namespace modelc

@@ -3,25 +3,25 @@
 // range.
 #pragma once
 
-#include "cuda/options.h"
-#include "fusion/fused_kernel.h"
-#include "fusion/layout.h"
+#include "fusion/fused_program.h"
+#include "machine/machine.h"
 
-#include <unordered_set>
+namespace modelc {
 
-namespace modelc::cuda {
+/// What the user asks for.
+struct PrecisionOptions {
+  Precision wanted = Precision::Fp32;
+  /// Patterns of the nodes that are spared from it; see matchesAny().
+  std::vector<std::string> keptInFp32;
 
-/// The type that operands are stored in.
-DType storedType(Precision precision);
+  bool keepsInFp32(const Origins &nodes) const;
+};
 
 /// False for weights on which float16 would overflow, or lose the digits of every element.
 bool suitsFloat16(const Expr &operand);
 
-bool isKeptInFp32(const Origins &nodes, const Options &options);
-
-/// What a kernel's product is taken in: the half type that both its operands have, or else the
-/// chosen precision, unless the kernel is kept in fp32 or has weights that do not fit.
-Precision precisionOf(const FusedKernel &kernel, const Options &options);
+/// The half type that both operands are widened from, if there is one.
+std::optional<Precision> ownPrecision(const Product &product);
 
 /// A float32 operand, rounded to the nearest and in its storedType().
 Expr roundedTo(Precision precision, const Expr &operand);
@@ -29,13 +29,7 @@ Expr roundedTo(Precision precision, const Expr &operand);
 Expr storedAs(Precision precision, const Expr &operand);
 
 /// What to store in 16 bits: the intermediate tensors that products multiply, and embedding tables,
-/// but none on the region's `boundary`.
-std::unordered_set<Value> tensorsToNarrow(std::vector<FusedStep> &steps,
-                                          const std::unordered_set<Value> &boundary,
-                                          const Options &options);
+/// but none on the program's boundary.
+std::unordered_set<Value> tensorsToNarrow(FusedProgram &program, const PrecisionOptions &options);
 
-/// Changes the type of those.
-void narrowStorage(std::vector<FusedStep> &steps, const std::unordered_set<Value> &boundary,
-                   const Options &options, Layouts &layouts);
-
-} // namespace modelc::cuda
+} // namespace modelc

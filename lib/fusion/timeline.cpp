@@ -13,8 +13,8 @@ constexpr size_t maxGroupSize = 128;
 
 } // namespace
 
-Timeline::Slot &Timeline::start(FusedKernel kernel) {
-  return slots.emplace_back(Group(std::move(kernel)), clock++);
+Timeline::Slot &Timeline::start(Group group) {
+  return slots.emplace_back(std::move(group), clock++);
 }
 
 void Timeline::addControl(Node node, const std::function<void()> &addBody) {
@@ -49,40 +49,43 @@ bool Timeline::isOpen(const Slot &slot) const {
          slot.group.size() < maxGroupSize;
 }
 
-std::vector<Timeline::Slot *> Timeline::hostsFor(const Exprs &expressions) const {
-  std::vector<Slot *> hosts = writersOf(expressions);
-  if (hosts.empty())
-    return hosts;
-  const Slot *latest = std::ranges::max(hosts, {}, &Slot::time);
-  std::erase_if(
-      hosts, [&](const Slot *slot) { return !isOpen(*slot) || (slot != latest && slot->isRead); });
+std::vector<Timeline::Slot *> Timeline::groupsToJoin(const Exprs &expressions) const {
+  std::vector<Slot *> candidates = writersOf(expressions);
+  if (candidates.empty())
+    return candidates;
+  const Slot *latest = std::ranges::max(candidates, {}, &Slot::time);
+  std::erase_if(candidates, [&](const Slot *slot) {
+    return !isOpen(*slot) || (slot != latest && slot->isRead);
+  });
   // A pointwise group comes last, because the chosen one can still absorb it.
-  std::ranges::sort(hosts, {}, [](const Slot *slot) {
+  std::ranges::sort(candidates, {}, [](const Slot *slot) {
     return std::pair(slot->group.isPointwise(), -slot->time);
   });
-  return hosts;
+  return candidates;
 }
 
-void Timeline::prepareHost(Slot &host, const Exprs &expressions) {
-  if (std::ranges::max(writersOf(expressions), {}, &Slot::time) != &host)
-    host.time = clock++;
+void Timeline::prepareToJoin(Slot &consumer, const Exprs &expressions) {
+  if (std::ranges::max(writersOf(expressions), {}, &Slot::time) != &consumer)
+    consumer.time = clock++;
 }
 
-bool Timeline::mayAbsorb(const Slot &host, const Slot &guest) const {
-  // If the host has been read, the guest may be the reader, and would load its own kernel's work.
-  return &guest != &host && !guest.isRead && !host.isRead && isOpen(guest) &&
-         guest.group.isPointwise() && host.group.size() + guest.group.size() < maxGroupSize &&
-         host.group.hasRoomFor(guest.group.operands());
+bool Timeline::mayAbsorb(const Slot &consumer, const Slot &producer) const {
+  // If the consumer has been read, the producer may be the reader, and would load its own kernel's
+  // work.
+  return &producer != &consumer && !producer.isRead && !consumer.isRead && isOpen(producer) &&
+         producer.group.isPointwise() &&
+         consumer.group.size() + producer.group.size() < maxGroupSize &&
+         consumer.group.hasRoomFor(producer.group.operands());
 }
 
-void Timeline::absorb(Slot &host, Slot &guest, const Group &moved) {
-  host.group.absorb(moved);
+void Timeline::absorb(Slot &consumer, Slot &producer, const Group &moved) {
+  consumer.group.absorb(moved);
   for (const Value &value : moved.written())
-    std::ranges::replace(writers[value], &guest, &host);
-  guest.isAbsorbed = true;
+    std::ranges::replace(writers[value], &producer, &consumer);
+  producer.isAbsorbed = true;
 }
 
-std::vector<FusedStep> Timeline::finish(const std::unordered_set<Value> &pinned) const {
+FusedNodes Timeline::finish(const std::unordered_set<Value> &pinned) const {
   std::vector<const Slot *> slotAt(clock);
   for (const Slot &slot : slots)
     if (!slot.isAbsorbed)
@@ -92,23 +95,22 @@ std::vector<FusedStep> Timeline::finish(const std::unordered_set<Value> &pinned)
   };
 
   auto control = controls.begin();
-  const std::function<std::vector<FusedStep>(int64_t, int64_t)> stepsBetween = [&](int64_t begin,
-                                                                                   int64_t end) {
-    std::vector<FusedStep> steps;
+  const std::function<FusedNodes(int64_t, int64_t)> nodesBetween = [&](int64_t begin, int64_t end) {
+    FusedNodes nodes;
     for (int64_t time = begin; time < end; ++time) {
       if (control != controls.end() && control->begin == time) {
         const Control &current = *control++;
-        steps.emplace_back(FusedControl{current.node, stepsBetween(time + 1, current.end)});
+        nodes.emplace_back(FusedControl{current.node, nodesBetween(time + 1, current.end)});
         time = current.end;
       } else if (slotAt[time]) {
         FusedKernel kernel = slotAt[time]->group.finish(isNeeded);
-        if (!kernel.stores.empty() || !kernel.sweptStores.empty())
-          steps.emplace_back(std::move(kernel));
+        if (!kernel.stores().empty())
+          nodes.emplace_back(std::move(kernel));
       }
     }
-    return steps;
+    return nodes;
   };
-  return stepsBetween(0, clock);
+  return nodesBetween(0, clock);
 }
 
 } // namespace modelc

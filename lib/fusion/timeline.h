@@ -1,5 +1,7 @@
+// Keeps the groups in a valid order while fusion moves work between them.
 #pragma once
 
+#include "fusion/fused_program.h"
 #include "fusion/group.h"
 
 #include <deque>
@@ -18,7 +20,7 @@ public:
     bool isAbsorbed = false;
   };
 
-  Slot &start(FusedKernel kernel);
+  Slot &start(Group group);
   /// Adds a node that nothing fuses across. What `addBody` adds meanwhile is that node's body.
   void addControl(Node node, const std::function<void()> &addBody);
 
@@ -28,17 +30,17 @@ public:
   Slot *firstWriterOf(const Value &value) const;
 
   /// The groups that `expressions` load from and could be computed in, most promising first.
-  std::vector<Slot *> hostsFor(const Exprs &expressions) const;
+  std::vector<Slot *> groupsToJoin(const Exprs &expressions) const;
   /// Makes one of those run after the others.
-  void prepareHost(Slot &host, const Exprs &expressions);
+  void prepareToJoin(Slot &consumer, const Exprs &expressions);
 
-  /// Whether the work of `guest`, which runs earlier, could move into `host`.
-  bool mayAbsorb(const Slot &host, const Slot &guest) const;
-  /// `moved` is the guest's group in the host's axes.
-  void absorb(Slot &host, Slot &guest, const Group &moved);
+  /// Whether the work of `producer`, which runs earlier, could move into `consumer`.
+  bool mayAbsorb(const Slot &consumer, const Slot &producer) const;
+  /// `moved` is the producer's group in the consumer's axes.
+  void absorb(Slot &consumer, Slot &producer, const Group &moved);
 
   /// The kernels, which store what is read from memory and what is `pinned`.
-  std::vector<FusedStep> finish(const std::unordered_set<Value> &pinned) const;
+  FusedNodes finish(const std::unordered_set<Value> &pinned) const;
 
 private:
   /// Its body is whatever lies between its two times.

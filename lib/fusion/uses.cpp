@@ -1,36 +1,26 @@
 #include "fusion/uses.h"
 
-#include "ir/expr/rewrite.h"
-#include "ir/expr/shape.h"
-
 namespace modelc {
-namespace {
 
-void addUses(const std::vector<FusedStep> &steps, UseCounts &uses) {
-  for (const FusedStep &step : steps) {
+Uses::Uses(const FusedProgram &program) {
+  for (const Value &output : program.outputs)
+    counts[output] += 2;
+  add(program.nodes);
+}
+
+void Uses::add(const FusedNodes &nodes) {
+  for (const FusedNode &node : nodes) {
     Values used;
-    if (const auto *kernel = std::get_if<FusedKernel>(&step)) {
-      used = loadedValues(kernel->expressions());
-      for (const Store &store : concat(kernel->stores, kernel->sweptStores))
-        used.push_back(store.buffer);
+    if (const auto *kernel = std::get_if<FusedKernel>(&node)) {
+      used = concat(kernel->reads(), kernel->writes());
     } else {
-      const auto &control = std::get<FusedControl>(step);
-      addUses(control.body, uses);
+      const auto &control = std::get<FusedControl>(node);
+      add(control.body);
       used = valuesUsed(control);
     }
     for (const Value &value : used)
-      ++uses[value];
+      ++counts[value];
   }
-}
-
-} // namespace
-
-UseCounts countUses(const std::vector<FusedStep> &steps, const Values &outputs) {
-  UseCounts uses;
-  for (const Value &output : outputs)
-    uses[output] += 2;
-  addUses(steps, uses);
-  return uses;
 }
 
 } // namespace modelc

@@ -1,13 +1,21 @@
+// Tells a pass whether a tensor has just one writer and one reader.
 #pragma once
 
-#include "fusion/fused_kernel.h"
+#include "fusion/fused_program.h"
 
 namespace modelc {
 
-using UseCounts = std::unordered_map<Value, int>;
+class Uses {
+public:
+  explicit Uses(const FusedProgram &program);
 
-/// Counts each step that reads or writes a value. So 2 means one writer and one reader, which is
-/// never so for the region's `outputs`.
-UseCounts countUses(const std::vector<FusedStep> &steps, const Values &outputs);
+  /// Whether one store writes the tensor, one node reads it, and nothing outside needs it.
+  bool isPrivate(const Value &tensor) const { return counts.at(tensor) == 2; }
+
+private:
+  void add(const FusedNodes &nodes);
+
+  std::unordered_map<Value, int> counts;
+};
 
 } // namespace modelc

@@ -18,7 +18,9 @@ bool Views::qualifies(const Expr &value) {
     ++nodes;
     isExpensive |= isMathFunction(e.op());
   });
-  const bool isCheap = value.op() == Op::Load || !value.readsMemory() || isDequantization(value);
+  const ProductOperand operand = analyzeOperand(value);
+  const bool dequantizes = operand.isQuantized && !operand.isPadded && operand.hasCheapParameters();
+  const bool isCheap = value.op() == Op::Load || !value.readsMemory() || dequantizes;
   return isCheap && !isExpensive && nodes <= maxViewNodes;
 }
 

@@ -1,3 +1,4 @@
+// Lets kernels read through a Reshape, Transpose or DequantizeLinear without a copy.
 #pragma once
 
 #include "ir/graph/graph.h"

@@ -1,2 +1,3 @@
 modelc_library(ir
-  PUBLIC modelc_support dlpack::dlpack)
+  PUBLIC modelc_support dlpack::dlpack
+  PRIVATE Boost::headers)

@@ -1,3 +1,2 @@
 modelc_library(kernel
-  PUBLIC modelc_fusion
-  PRIVATE modelc_interpreter)
+  PUBLIC modelc_ir)

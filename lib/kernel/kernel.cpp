@@ -1,85 +1,61 @@
 #include "kernel/kernel.h"
 
-#include "fusion/passes/skip_empty_work.h"
-#include "ir/expr/expr_printer.h"
+#include "ir/expr/emptiness.h"
 #include "support/overloaded.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace modelc {
 namespace {
 
-/// Also tells apart literals of different types and checks of different number.
-std::string identifyingText(const Expr &e, const ExprNames &sizes) {
-  std::string details;
-  visit({e}, [&](const Expr &part) {
-    if (part.op() == Op::Checked)
-      details += " check " + part.name();
-    else if (part.isConstant() && isFloat(part.dtype()))
-      details += fmt::format(" {:x}", part.scalar().integer());
-  });
-  return exactText(e, sizes) + (details.empty() ? "" : fmt::format(" {{{} }}", details));
-}
-
-void print(std::string &text, const Block &block, int depth, const ExprNames &sizes) {
-  const auto textOf = [&](const Expr &e) { return identifyingText(e, sizes); };
-  const auto line = [&](const std::string &content) {
-    text += fmt::format("{:{}}{}\n", "", 2 * depth, content);
-  };
-  const Overloaded printer{
-      [&](const Declare &s) {
-        line(fmt::format("{} {} = {}", s.variable.dtype(), s.variable.name(), textOf(s.value)));
-      },
-      [&](const Assign &s) {
-        std::vector<std::string> variables(s.values.size()), values(s.values.size());
-        std::ranges::transform(s.variables, variables.begin(), &Expr::name);
-        std::ranges::transform(s.values, values.begin(), textOf);
-        line(fmt::format("{} = {}", fmt::join(variables, ", "), fmt::join(values, ", ")));
-      },
-      [&](const Write &s) {
-        for (const auto &[buffer, offset, value, predicate] : s.stores)
-          line(fmt::format("{}[{}] = {}{}", buffer.name(), textOf(offset), textOf(value),
-                           predicate.is(1) ? "" : " if " + textOf(predicate)));
-      },
-      [&](const For &s) {
-        line(fmt::format("{} {} < {}", s.kind == LoopKind::Serial ? "for" : "unrolled",
-                         s.axis.name(), textOf(s.axis.extent())));
-        print(text, s.body, depth + 1, sizes);
-      },
-      [&](const If &s) {
-        line("if " + textOf(s.condition));
-        print(text, s.then, depth + 1, sizes);
-        if (!s.otherwise.empty())
-          line("else");
-        print(text, s.otherwise, depth + 1, sizes);
-      },
-      [&](const Barrier &) { line("barrier"); },
-      [&](const Intrinsic &s) {
-        std::vector<std::string> parts;
-        parts.reserve(s.addresses.size() + s.arguments.size());
-        for (const Address &address : s.addresses)
-          parts.push_back(fmt::format("&{}[{}]", address.buffer.name(), textOf(address.offset)));
-        std::ranges::transform(s.arguments, std::back_inserter(parts), textOf);
-        line(fmt::format("{}{}({})", s.result.defined() ? s.result.name() + " = " : "", s.function,
-                         fmt::join(parts, ", ")));
-      },
-      [&](const Verbatim &s) { line(s.text); },
-      [&](const Prefetch &s) {
-        line(fmt::format("prefetch {}[{}]", s.buffer.name(), textOf(s.offset)));
-      }};
-  for (const Statement &statement : block)
-    std::visit(printer, statement.kind);
-}
-
-Values unionOf(const std::vector<Variant> &variants, Values Variant::*list) {
-  Values values;
-  for (const Variant &variant : variants)
-    for (const Value &value : variant.*list)
-      if (!std::ranges::contains(values, value))
-        values.push_back(value);
-  return values;
+/// The structured bindings stop compiling when a field is added, so that none can be forgotten.
+void addBlock(StructureBuilder &builder, const Block &block) {
+  const Overloaded addFields{[&](const Declare &s) {
+                               const auto &[variable, value] = s;
+                               builder.addAll(variable, value);
+                             },
+                             [&](const Assign &s) {
+                               const auto &[variables, values] = s;
+                               builder.addAll(variables, values);
+                             },
+                             [&](const Write &s) {
+                               const auto &[stores] = s;
+                               builder.add(stores);
+                             },
+                             [&](const For &s) {
+                               const auto &[axis, kind, body] = s;
+                               builder.addAll(axis, kind);
+                               addBlock(builder, body);
+                             },
+                             [&](const If &s) {
+                               const auto &[condition, then, otherwise] = s;
+                               builder.add(condition);
+                               addBlock(builder, then);
+                               addBlock(builder, otherwise);
+                             },
+                             [](const Barrier &) {},
+                             [&](const Prefetch &s) {
+                               const auto &[buffer, offset] = s;
+                               builder.addAll(buffer, offset);
+                             },
+                             [&](const Intrinsic &s) {
+                               const auto &[function, addresses, arguments, immediates, result] = s;
+                               builder.addAll(function, arguments, immediates, result,
+                                              std::ssize(addresses));
+                               for (const auto &[buffer, offset, isWritten] : addresses)
+                                 builder.addAll(buffer, offset, isWritten);
+                             },
+                             [&](const Verbatim &s) {
+                               const auto &[text] = s;
+                               builder.add(text);
+                             }};
+  builder.add(std::ssize(block));
+  for (const Statement &statement : block) {
+    builder.add(static_cast<int64_t>(statement.kind.index()));
+    std::visit(addFields, statement.kind);
+  }
 }
 
 } // namespace
@@ -101,16 +77,57 @@ bool Kernel::hasCounters() const {
   return std::ranges::contains(locals, LocalBuffer::Space::Counters, &LocalBuffer::space);
 }
 
-Values Call::inputs() const { return unionOf(variants, &Variant::inputs); }
-Values Call::outputs() const { return unionOf(variants, &Variant::outputs); }
+size_t Kernel::argumentCount() const {
+  return inputs.size() + outputs.size() + symbols.size() + (checksIndices ? 2 : 0) +
+         (hasCounters() ? 1 : 0);
+}
 
-void changeBlock(Block &block, const std::function<Expr(const Expr &)> &change,
+Structure structureOf(const Kernel &kernel) {
+  const auto &[name, inputs, outputs, symbols, checksIndices, task, thread, locals, body] = kernel;
+  StructureBuilder builder;
+  builder.addAll(inputs, outputs, symbols, checksIndices, task, thread, std::ssize(locals));
+  for (const auto &[value, space] : locals)
+    builder.addAll(value, space);
+  addBlock(builder, body);
+  // Here a message is the number that the check reports, so it is part of the code.
+  builder.add(std::vector(builder.messages()));
+  return builder.structure();
+}
+
+void forEachStatement(const Block &block, const std::function<void(const Statement &)> &action) {
+  for (const Statement &statement : block) {
+    action(statement);
+    if (const auto *loop = std::get_if<For>(&statement.kind))
+      forEachStatement(loop->body, action);
+    if (const auto *branch = std::get_if<If>(&statement.kind)) {
+      forEachStatement(branch->then, action);
+      forEachStatement(branch->otherwise, action);
+    }
+  }
+}
+
+Values writtenBuffers(const Block &block) {
+  Values buffers;
+  const auto add = [&](const Value &buffer) {
+    if (!std::ranges::contains(buffers, buffer))
+      buffers.push_back(buffer);
+  };
+  forEachStatement(block, [&](const Statement &statement) {
+    if (const auto *write = std::get_if<Write>(&statement.kind))
+      std::ranges::for_each(write->stores, add, &Store::buffer);
+    if (const auto *call = std::get_if<Intrinsic>(&statement.kind))
+      for (const Address &address : call->addresses)
+        if (address.isWritten)
+          add(address.buffer);
+  });
+  return buffers;
+}
+
+void changeBlock(Block &block, const ExprChange &change,
                  const std::function<Value(const Value &)> &changeBuffer) {
-  const auto changeRead = [&](Value &buffer, Expr &offset) {
-    // Unlike a single element of a constant, a vector is never folded away.
-    const Expr load = change(buffer.at(offset, 2));
-    buffer = load.source();
-    offset = offsetOf(load);
+  const auto changeAddress = [&](auto &address) {
+    address.offset = change(address.offset);
+    address.buffer = changeBuffer(address.buffer);
   };
   const Overloaded changer{
       [&](Declare &s) { s.value = change(s.value); },
@@ -132,14 +149,9 @@ void changeBlock(Block &block, const std::function<Expr(const Expr &)> &change,
       },
       [](Barrier &) {},
       [](Verbatim &) {},
-      [&](Prefetch &s) { changeRead(s.buffer, s.offset); },
+      [&](Prefetch &s) { changeAddress(s); },
       [&](Intrinsic &s) {
-        for (Address &address : s.addresses) {
-          if (address.isWritten)
-            address = {changeBuffer(address.buffer), change(address.offset), true};
-          else
-            changeRead(address.buffer, address.offset);
-        }
+        std::ranges::for_each(s.addresses, changeAddress);
         std::ranges::transform(s.arguments, s.arguments.begin(), change);
       }};
   for (Statement &statement : block)
@@ -149,28 +161,6 @@ void changeBlock(Block &block, const std::function<Expr(const Expr &)> &change,
 std::string mathFunctionName(Op op, DType type) {
   return fmt::format("{}{}", op == Op::Mod ? "fmod" : spelling(op),
                      type == DType::Float32 ? "f" : "");
-}
-
-std::string toString(const Kernel &kernel) {
-  std::string text;
-  ExprNames sizes;
-  for (const Expr &size : kernel.symbols) {
-    sizes.emplace_back(size, fmt::format("dim{}", sizes.size()));
-    text += fmt::format("{} = {}\n", sizes.back().second, exactText(size));
-  }
-  const auto declare = [&](std::string_view kind, const Value &buffer) {
-    text += fmt::format("{}{}: {}[{}]\n", kind, buffer.name(), buffer.dtype(),
-                        exactText(buffer.size(), sizes));
-  };
-  for (const Values *parameters : {&kernel.inputs, &kernel.outputs})
-    for (const Value &parameter : *parameters)
-      declare("", parameter);
-  for (const auto &[value, space] : kernel.locals)
-    declare("local ", value);
-  text += fmt::format("{} tasks of {} threads\n", exactText(kernel.task.extent(), sizes),
-                      exactText(kernel.thread.extent(), sizes));
-  print(text, kernel.body, 1, sizes);
-  return text;
 }
 
 } // namespace modelc

@@ -1,7 +1,10 @@
-// The loop IR. Schedules build it; the emitters for LLVM and CUDA C only translate it.
+// The loop IR, the third stage. Schedules build it; each target's emitter only translates it.
 #pragma once
 
-#include "fusion/fused_kernel.h"
+#include "ir/expr/store.h"
+#include "ir/expr/structure.h"
+
+#include <variant>
 
 namespace modelc {
 
@@ -43,13 +46,13 @@ struct If {
 /// Waits for all threads of a GPU block.
 struct Barrier {};
 
-/// Asks for a line to be brought near. The offset may be out of bounds.
+/// Asks for a cache line to be fetched. The offset may be out of bounds.
 struct Prefetch {
   Value buffer;
   Expr offset;
 };
 
-/// CUDA C from a plug-in.
+/// Source from a plug-in, in the language that the target prints.
 struct Verbatim {
   std::string text;
 };
@@ -61,12 +64,14 @@ struct Address {
   bool isWritten = false;
 };
 
-/// Calls a function of the CUDA prelude, with the buffer and offset of each address and then the
-/// arguments. Declares `result`, if there is one.
+/// Calls a function that the target provides, with the buffer and offset of each address and then
+/// the arguments. Declares `result`, if there is one.
 struct Intrinsic {
   std::string function;
   std::vector<Address> addresses;
   Exprs arguments;
+  /// Operands that the instruction takes as part of its encoding.
+  std::vector<int64_t> immediates;
   Expr result;
 };
 
@@ -86,18 +91,6 @@ struct LocalBuffer {
   Space space;
 };
 
-/// How a GPU kernel shares out a product.
-struct Tiling {
-  /// A block's part of the result, and how much of the depth it holds at a time.
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t depth = 0;
-  /// How many blocks share the depth of one tile.
-  int64_t splits = 1;
-  /// What tensor cores multiply: "tf32", "fp16" or "bf16". Empty if they are not used.
-  std::string tensorCores;
-};
-
 /// `body` runs once for each `task` and, on a GPU, each `thread` of that task's block. Tasks are
 /// independent. A kernel knows its tensors only as parameters, so that layers can share it.
 ///
@@ -115,49 +108,29 @@ struct Kernel {
   Expr thread;
   std::vector<LocalBuffer> locals;
   Block body;
-  std::optional<Tiling> tiling;
 
   bool hasCounters() const;
+  size_t argumentCount() const;
   /// Each buffer in the scratch block starts at a multiple of this.
   static constexpr int64_t scratchAlignment = 64;
   Expr scratchBytes() const;
 };
 
-/// One way to carry out a call.
-struct Variant {
-  Kernel kernel;
-  Values inputs;
-  Values outputs;
-  /// The message of each check. In the kernel, a Checked is named by its position here.
-  std::vector<std::string> checks;
+/// Equal for kernels that are the same code, whatever they are called.
+Structure structureOf(const Kernel &kernel);
 
-  /// The variant is taken only if `guard` holds and the caller's buffers have this alignment.
-  Expr guard = true;
-  int64_t alignment = 1;
+/// Calls `action` on each statement in order, and on a loop or branch before what it holds.
+void forEachStatement(const Block &block, const std::function<void(const Statement &)> &action);
 
-  /// If set, this runs instead, and the kernel only gives it a name.
-  std::optional<Routine> routine;
-};
+/// The buffers that a block writes, each once.
+Values writtenBuffers(const Block &block);
 
-/// Runs the first variant that applies. The last always does.
-struct Call {
-  std::vector<Variant> variants;
-  Origins origins;
-  Expr flops = 0;
-
-  /// Of all variants.
-  Values inputs() const;
-  Values outputs() const;
-};
-
-/// Applies `change` to each expression that is evaluated, and `changeBuffer` to what is written.
-void changeBlock(Block &block, const std::function<Expr(const Expr &)> &change,
+/// Applies `change` to each expression that is evaluated, and `changeBuffer` to each buffer that a
+/// statement names outside its expressions.
+void changeBlock(Block &block, const ExprChange &change,
                  const std::function<Value(const Value &)> &changeBuffer = std::identity());
 
 /// The C function for a math operation, or Mod, on float32 or float64: "expf", "fmod".
 std::string mathFunctionName(Op op, DType type);
-
-/// Everything but the name: kernels that print alike are the same code.
-std::string toString(const Kernel &kernel);
 
 } // namespace modelc

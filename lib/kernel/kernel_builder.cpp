@@ -1,10 +1,11 @@
 #include "kernel/kernel_builder.h"
 
-#include "fusion/passes/skip_empty_work.h"
+#include "ir/expr/emptiness.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "kernel/size_arguments.h"
 #include "kernel/storage_cast.h"
+#include "kernel/verifier.h"
 
 #include <fmt/format.h>
 
@@ -44,11 +45,9 @@ void rename(Block &block, const Substitution &names) {
 
 /// Runs no task if there is nothing to write: there may be a billion rows of no elements.
 void skipWhenEmpty(Kernel &kernel) {
-  Values results;
-  changeBlock(kernel.body, std::identity(), [&](const Value &buffer) {
-    if (!std::ranges::contains(kernel.locals, buffer, &LocalBuffer::value))
-      positionIn(results, buffer);
-    return buffer;
+  Values results = writtenBuffers(kernel.body);
+  std::erase_if(results, [&](const Value &buffer) {
+    return std::ranges::contains(kernel.locals, buffer, &LocalBuffer::value);
   });
   const Expr task =
       axis(kernel.task.name(), zeroIfAny(symbolsThatEmpty(results), kernel.task.extent()));
@@ -129,14 +128,13 @@ void KernelBuilder::nest(std::string_view name, const Shape &extents,
     if (outer.size() == extents.size())
       body(outer);
     else
-      loop(
-          name, extents[outer.size()], [&](const Expr &i) { descend(concat(outer, {i})); }, kind);
+      loop(name, extents[outer.size()], [&](const Expr &i) { descend(concat(outer, {i})); }, kind);
   };
   // An outer loop must not spin around an empty one.
-  Expr hasSteps = true;
+  Expr hasPoints = true;
   for (size_t i = 1; i < extents.size(); ++i)
-    hasSteps = hasSteps & (extents[i] > 0);
-  when(hasSteps, [&] { descend({}); });
+    hasPoints = hasPoints & (extents[i] > 0);
+  when(hasPoints, [&] { descend({}); });
 }
 
 void KernelBuilder::when(const Expr &condition, const Body &then, const Body &otherwise) {
@@ -163,9 +161,9 @@ Expr KernelBuilder::call(Intrinsic intrinsic, std::string_view name, DType type,
   return result;
 }
 
-Variant KernelBuilder::finish(const std::function<Expr(const Expr &)> &lower) {
+Launch KernelBuilder::finish(const ExprChange &lower) {
   skipWhenEmpty(kernel);
-  Variant variant;
+  Launch launch;
   Exprs mentioned{kernel.task.extent(), kernel.scratchBytes()};
 
   const auto parameter = [&](const Value &value, Values &arguments, Values &parameters,
@@ -180,20 +178,18 @@ Variant KernelBuilder::finish(const std::function<Expr(const Expr &)> &lower) {
     }
     return parameters[position];
   };
-  Values written;
-  changeBlock(kernel.body, std::identity(),
-              [&](const Value &buffer) { return written.emplace_back(buffer); });
+  const Values written = writtenBuffers(kernel.body);
   const auto parameterFor = [&](const Value &value) {
     return std::ranges::contains(written, value)
-               ? parameter(value, variant.outputs, kernel.outputs, "out")
-               : parameter(value, variant.inputs, kernel.inputs, "in");
+               ? parameter(value, launch.outputs, kernel.outputs, "out")
+               : parameter(value, launch.inputs, kernel.inputs, "in");
   };
   const auto changeNode = [&](const Expr &e) {
     if (e.op() == Op::Load)
       return parameterFor(e.source()).at(offsetOf(e), e.lanes(), predicateOf(e));
     if (e.op() == Op::Checked)
       return checked(e.operand(1), e.operand(2),
-                     std::to_string(positionIn(variant.checks, e.name())), e.operand(0));
+                     std::to_string(positionIn(launch.checks, e.name())), e.operand(0));
     return halfCasts == HalfCasts::Native && isHalfCast(e) ? e : lowerStorageCast(e);
   };
   changeBlock(
@@ -202,9 +198,10 @@ Variant KernelBuilder::finish(const std::function<Expr(const Expr &)> &lower) {
       parameterFor);
 
   kernel.symbols = sizeArguments(mentioned);
-  kernel.checksIndices = !variant.checks.empty();
-  variant.kernel = std::move(kernel);
-  return variant;
+  kernel.checksIndices = !launch.checks.empty();
+  verify(kernel);
+  launch.kernel = std::make_shared<const Kernel>(std::move(kernel));
+  return launch;
 }
 
 } // namespace modelc

@@ -1,6 +1,9 @@
+// What schedules write the loop IR with.
 #pragma once
 
-#include "kernel/kernel.h"
+#include "kernel/launch.h"
+
+#include <map>
 
 namespace modelc {
 
@@ -40,7 +43,7 @@ public:
 
   /// Turns the tensors into parameters and lowers what no emitter handles. `lower` may then
   /// expand each whole expression further.
-  Variant finish(const std::function<Expr(const Expr &)> &lower = std::identity());
+  Launch finish(const ExprChange &lower = std::identity());
 
 private:
   std::string freshName(std::string_view name);

@@ -1,3 +1,4 @@
+// Conversions of the types that have no arithmetic of their own, such as float8.
 #pragma once
 
 #include "ir/expr/expr.h"

@@ -108,21 +108,4 @@ Expr combineLanes(Op combiner, const Expr &vector) {
   return combineLanes(combiner, binary(combiner, pack(low), pack(high)));
 }
 
-Expr valueAt(const Expr &e, const Exprs &axes, const Indices &point, const Expr &active) {
-  return predicated(active, recombineOffsets(substitute(e, axes, point)));
-}
-
-Store storeAt(const Store &store, const Exprs &axes, const Indices &point, const Expr &active) {
-  Store result = store.changed([&](const Expr &e) { return valueAt(e, axes, point, active); });
-  result.predicate = result.predicate & active;
-  return result;
-}
-
-Stores storesAt(const Stores &stores, const Exprs &axes, const Indices &point, const Expr &active) {
-  Stores result;
-  for (const Store &store : stores)
-    result.push_back(storeAt(store, axes, point, active));
-  return result;
-}
-
 } // namespace modelc

@@ -2,7 +2,7 @@
 // into explicit vectors here. A lane's share of a vector variable is extract(variable, lane).
 #pragma once
 
-#include "fusion/fused_kernel.h"
+#include "ir/expr/store.h"
 
 namespace modelc {
 
@@ -40,12 +40,5 @@ private:
 
 /// Combines a vector's lanes pairwise with an associative operation.
 Expr combineLanes(Op combiner, const Expr &vector);
-
-/// `store` at other values of `axes`, and only where `active`.
-Store storeAt(const Store &store, const Exprs &axes, const Indices &point, const Expr &active);
-Stores storesAt(const Stores &stores, const Exprs &axes, const Indices &point,
-                const Expr &active = true);
-/// Likewise for an expression, whose value is meaningless where it is not active.
-Expr valueAt(const Expr &e, const Exprs &axes, const Indices &point, const Expr &active = true);
 
 } // namespace modelc

@@ -4,17 +4,6 @@
 #include <unordered_set>
 
 namespace modelc {
-namespace {
-
-void setPartition(Steps &steps, size_t partition) {
-  for (Step &step : steps) {
-    step.partition = partition;
-    if (auto *loop = std::get_if<LoopStep>(&step.kind))
-      setPartition(loop->body, partition);
-  }
-}
-
-} // namespace
 
 Plan assemblePlan(const Graph &graph, const std::vector<AssignedRegion> &regions) {
   Plan plan{.name = graph.name,
@@ -36,9 +25,12 @@ Plan assemblePlan(const Graph &graph, const std::vector<AssignedRegion> &regions
     for (const Value &output : region.outputs)
       homes[output] = device;
 
-    Steps steps = backend->compile(region);
-    setPartition(steps, id);
+    auto [steps, layouts, remarks, bytesSaved] = backend->compile(region);
+    forEachStep(steps, [&](Step &step) { step.partition = id; });
     std::ranges::move(steps, std::back_inserter(plan.steps));
+    plan.layouts.merge(std::move(layouts));
+    plan.remarks = concat(std::move(plan.remarks), remarks);
+    plan.statistics.bytesSavedByFusion = plan.statistics.bytesSavedByFusion + bytesSaved;
 
     Partition partition{
         .backend = std::string(backend->name()), .device = device, .reason = reason};
@@ -60,7 +52,7 @@ Plan assemblePlan(const Graph &graph, const std::vector<AssignedRegion> &regions
       plan.steps.push_back({CopyStep{computed, port}, plan.partitions.size()});
     plan.outputs.push_back(port);
   }
-  nameKernels(plan.steps);
+  shareKernels(plan.steps);
   return plan;
 }
 

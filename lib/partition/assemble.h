@@ -1,3 +1,4 @@
+// Joins the regions that back ends compile into one plan.
 #pragma once
 
 #include "partition/partition.h"

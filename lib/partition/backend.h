@@ -1,6 +1,8 @@
+// The interface between the partitioner and whatever compiles a part of the graph.
 #pragma once
 
-#include "plan/plan.h"
+#include "fusion/passes/kernel_pass.h"
+#include "plan/lower.h"
 
 namespace modelc {
 
@@ -25,19 +27,19 @@ public:
   /// Where its tensors live.
   virtual Device device() const = 0;
 
-  virtual std::optional<std::string> refuseNode(const Node &) const { return std::nullopt; }
+  virtual Refusal refuseNode(const Node &) const { return std::nullopt; }
   /// The nodes of a refused region are offered to the back ends that follow.
-  virtual std::optional<std::string> refuseRegion(const Region &) const { return std::nullopt; }
+  virtual Refusal refuseRegion(const Region &) const { return std::nullopt; }
 
-  virtual Steps compile(const Region &region) const = 0;
+  virtual LoweredRegion compile(const Region &region) const = 0;
 };
 
-/// How the built-in back ends turn a region into kernels. The driver supplies it, so that fusion
-/// can be switched off, printed and timed like a pass.
-using Fusion = std::function<std::vector<FusedStep>(const Region &)>;
+/// Runs the kernel passes on a region, for a built-in back end. The driver supplies it, since the
+/// command line decides which passes run and what is printed.
+using KernelPipeline = std::function<FusedProgram(const Region &, const PassTarget &)>;
 
 /// The reason to refuse a node that holds a custom operator with no code for this device.
-std::optional<std::string> whyNoCodeFor(Device device, const Node &node);
+Refusal whyNoCodeFor(Device device, const Node &node);
 
 /// In order of preference. The last is the fallback.
 using Backends = std::vector<std::unique_ptr<Backend>>;

@@ -2,6 +2,7 @@
 
 #include "fusion/cost.h"
 #include "ir/expr/rewrite.h"
+#include "ir/expr/typical.h"
 
 #include <boost/pending/disjoint_sets.hpp>
 
@@ -33,11 +34,11 @@ struct Piece {
       return false;
     double saving = 0;
     for (const Value &value : copied)
-      saving += secondsPerCopy + (estimate(value.bytes()) / copiedBytesPerSecond);
+      saving += secondsPerCopy + (typicalValue(value.bytes()) / copiedBytesPerSecond);
     for (const size_t node : nodes) {
       if (hasLoop(graph.nodes[node]))
         return false;
-      saving -= estimate(flopsOf(graph.nodes[node])) / hostFlopsPerSecond;
+      saving -= typicalValue(flopsOf(graph.nodes[node])) / hostFlopsPerSecond;
     }
     return saving > 0;
   }

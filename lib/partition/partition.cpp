@@ -7,7 +7,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <fnmatch.h>
 #include <ranges>
 #include <set>
 #include <unordered_set>
@@ -230,15 +229,6 @@ private:
 };
 
 } // namespace
-
-bool matchesAny(const std::string &pattern, const Origins &nodes) {
-  constexpr std::string_view byOperator = "op:";
-  return std::ranges::any_of(nodes, [&](const Origin &node) {
-    if (pattern.starts_with(byOperator))
-      return fnmatch(pattern.c_str() + byOperator.size(), node.opType.c_str(), 0) == 0;
-    return pattern == node.name || fnmatch(pattern.c_str(), node.name.c_str(), 0) == 0;
-  });
-}
 
 std::vector<AssignedRegion> partition(const Graph &graph, const Backends &backends,
                                       const std::vector<Pin> &pins, Fallback fallback) {

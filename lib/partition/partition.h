@@ -4,9 +4,6 @@
 
 namespace modelc {
 
-/// Whether a pattern, a glob on names or else "op:GLOB", matches any of these ONNX nodes.
-bool matchesAny(const std::string &pattern, const Origins &nodes);
-
 /// --place: pins the nodes that match a pattern.
 struct Pin {
   std::string pattern;

@@ -19,9 +19,9 @@ constexpr int64_t deepestIntegerSum = INT32_MAX / (255 * 255);
 /// The error is why a product stays in float.
 template <class T> using Attempt = std::expected<T, std::string>;
 
-/// A real number as `steps * scale`.
+/// A real number as `integer * scale`.
 struct Scaled {
-  Expr steps;
+  Expr integer;
   Expr scale;
 };
 
@@ -98,7 +98,7 @@ private:
     const auto rhs = factor(matMul.rhs, matMul.reduced, "second", origins);
     if (const auto problem = whyNot(lhs, rhs, matMul.reduced))
       return std::unexpected(*problem);
-    return IntegerProduct{MatMul{matMul.axes, matMul.reduced, lhs->steps, rhs->steps},
+    return IntegerProduct{MatMul{matMul.axes, matMul.reduced, lhs->integer, rhs->integer},
                           {matMul.axes, lhs->scale * rhs->scale}};
   }
 
@@ -113,8 +113,8 @@ private:
     const Exprs axes = makeAxes("i", conv.shape);
     const Expr scale = substitute(image->scale, {conv.image.axes[0]}, {axes[0]}) *
                        substitute(filter->scale, {conv.filter.axes[0]}, {axes[1]});
-    conv.image.value = image->steps;
-    conv.filter.value = filter->steps;
+    conv.image.value = image->integer;
+    conv.filter.value = filter->integer;
     return IntegerProduct{conv, {axes, scale}};
   }
 
@@ -138,15 +138,16 @@ private:
       mergeOrigins(origins, from);
       operand = map.at(indicesOf(operand));
     }
-    const bool isScaled = operand.op() == Op::Mul;
-    const Expr real = isScaled ? operand.operand(0) : operand;
-    if (real.dtype() != DType::Float32 || real.op() != Op::Cast || !isCenteredByte(real.operand(0)))
+    const ProductOperand parts = analyzeOperand(operand);
+    const Expr scale = parts.scales.empty() ? cast(DType::Float32, 1) : parts.scales.front();
+    // Any other step in between, such as rounding to float16, would be lost.
+    if (!parts.isCenteredByte() || scale.dtype() != DType::Float32 ||
+        operand != cast(DType::Float32, parts.centered) * scale)
       return std::unexpected(
           fmt::format("its {} operand is not dequantized from 8-bit integers to float32", which));
-    const Expr scale = isScaled ? operand.operand(1) : cast(DType::Float32, 1);
     if (dependsOnAny(scale, summed))
       return std::unexpected(fmt::format("its {} operand's scale varies within a sum", which));
-    return Scaled{real.operand(0), scale};
+    return Scaled{parts.centered, scale};
   }
 
   /// The views and dequantizations so far, by result.

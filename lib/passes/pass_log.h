@@ -1,3 +1,4 @@
+// Carries out --print-after and --time-passes.
 #pragma once
 
 #include <chrono>
@@ -8,7 +9,6 @@
 
 namespace modelc {
 
-/// What --print-after and --time-passes ask for.
 class PassLog {
 public:
   /// Names of passes, or "all".

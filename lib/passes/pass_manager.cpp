@@ -2,10 +2,7 @@
 
 #include "idioms/idioms.h"
 #include "ir/expr/shape.h"
-#include "ir/graph/printer.h"
-#include "ir/graph/verifier.h"
 #include "passes/passes.h"
-#include "support/error.h"
 
 namespace modelc {
 
@@ -28,20 +25,6 @@ Passes standardPasses(const Passes &added) {
       {"note-differences", "Remarks on nodes that ONNX Runtime runs otherwise", noteDifferences},
   };
   return concat(cleanUps, added, rewrites);
-}
-
-void runPasses(Graph &graph, const Passes &passes, PassLog &log) {
-  for (const Pass &pass : passes) {
-    try {
-      log.timed(pass.name, [&] {
-        if (pass.run(graph))
-          verify(graph);
-      });
-    } catch (const Error &error) {
-      throw error.within(fmt::format("pass '{}'", pass.name));
-    }
-    log.after(pass.name, [&] { return toString(graph); });
-  }
 }
 
 } // namespace modelc

@@ -1,3 +1,3 @@
 modelc_library(plan
-  PUBLIC modelc_kernel
+  PUBLIC modelc_schedule
   PRIVATE nlohmann_json::nlohmann_json)

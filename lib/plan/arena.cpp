@@ -1,8 +1,8 @@
 #include "plan/arena.h"
 
-#include "fusion/cost.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
+#include "ir/expr/typical.h"
 
 #include <algorithm>
 #include <numeric>
@@ -11,8 +11,6 @@
 namespace modelc {
 namespace {
 
-/// Symbolic sizes are packed as if each dimension had this value.
-constexpr int64_t typicalExtent = 32;
 /// Orders are tried until the arena is this close to its lower bound, within a budget
 /// that keeps planning linear in the number of blocks.
 constexpr double goodEnough = 1.02;
@@ -53,8 +51,8 @@ private:
   Exprs candidates{0};
 };
 
-int64_t typicalValue(const Expr &bytes) {
-  return std::max<int64_t>(estimate(bytes, typicalExtent), 1);
+int64_t typicalBytes(const Expr &bytes) {
+  return std::max<int64_t>(typicalValue(bytes, assumed::arenaExtent), 1);
 }
 
 /// Calls `action(block, starts)` as each block's life starts and ends, in order of time.
@@ -73,7 +71,7 @@ class Packer {
 public:
   explicit Packer(const std::vector<Lifetime> &blocks) : blocks(blocks), conflicts(blocks.size()) {
     for (const Lifetime &block : blocks)
-      sizes.push_back(typicalValue(block.bytes));
+      sizes.push_back(typicalBytes(block.bytes));
     Order live;
     Expr total = 0;
     bool isRising = false;
@@ -159,7 +157,7 @@ private:
 
   Sizes tightestOffsets() const {
     Sizes best = firstFit(sortedBy([&](size_t b) { return blocks[b].first; }));
-    const double target = goodEnough * typicalValue(peak.toExpr());
+    const double target = goodEnough * typicalBytes(peak.toExpr());
     // The largest go first. A block that ends up too high goes earlier in the next attempt.
     std::vector<double> priority(sizes.begin(), sizes.end());
     std::minstd_rand random; // The default seed: the same plan every time.
@@ -207,7 +205,7 @@ ArenaLayout packBySize(const std::vector<Lifetime> &blocks) {
       places.push_back(std::exchange(layout.bytes, layout.bytes + bytes));
     layout.offsets[block] = places.back();
     places.pop_back();
-    if (typicalValue(live) > typicalValue(layout.lowerBound))
+    if (typicalBytes(live) > typicalBytes(layout.lowerBound))
       layout.lowerBound = live;
   });
   return layout;

@@ -1,7 +1,7 @@
 #include "plan/lower.h"
 
-#include "ir/expr/shape.h"
 #include "schedule/extern_call.h"
+#include "schedule/scheduler.h"
 
 #include <algorithm>
 
@@ -31,11 +31,14 @@ void addLoop(const Loop &loop, Steps body, Device device, Steps &steps) {
   steps.push_back({LoopStep{loop.iteration, loop.tripCount, loop.keepGoing, std::move(body)}});
 }
 
-void addControl(const FusedControl &control, Device device, const Scheduler &schedule,
-                Steps &steps) {
+Steps lowerNodes(FusedNodes nodes, Device device, Scheduler &scheduler);
+
+void addControl(FusedControl control, Device device, Scheduler &scheduler, Steps &steps) {
   const Node &node = control.node;
   if (const auto *loop = node.as<Loop>()) {
-    addLoop(*loop, lowerToSteps(control.body, device, schedule), device, steps);
+    scheduler.forgetPreparedOperands();
+    addLoop(*loop, lowerNodes(std::move(control.body), device, scheduler), device, steps);
+    scheduler.forgetPreparedOperands();
   } else if (const auto *measure = node.as<Measure>()) {
     const Buffer onHost{node.inputs[0], Device::Host};
     if (device != Device::Host)
@@ -49,23 +52,35 @@ void addControl(const FusedControl &control, Device device, const Scheduler &sch
   }
 }
 
-bool hasNothingToWrite(const FusedKernel &kernel) {
-  return product(extentsOf(kernel.axes)).is(0) ||
-         (kernel.stores.empty() && product(extentsOf(kernel.reduced)).is(0));
+Steps lowerNodes(FusedNodes nodes, Device device, Scheduler &scheduler) {
+  Steps steps;
+  for (FusedNode &node : nodes) {
+    if (auto *control = std::get_if<FusedControl>(&node)) {
+      addControl(std::move(*control), device, scheduler, steps);
+      continue;
+    }
+    // Moved out, so that weights that a pass made are freed as soon as they are packed.
+    const FusedKernel kernel = std::get<FusedKernel>(std::move(node));
+    if (!kernel.isEmpty())
+      for (Call &call : scheduler.schedule(kernel))
+        steps.push_back({CallStep{std::move(call), device}});
+  }
+  return steps;
 }
 
 } // namespace
 
-Steps lowerToSteps(const std::vector<FusedStep> &work, Device device, const Scheduler &schedule) {
-  Steps steps;
-  for (const FusedStep &item : work) {
-    if (const auto *control = std::get_if<FusedControl>(&item))
-      addControl(*control, device, schedule, steps);
-    else if (const auto &kernel = std::get<FusedKernel>(item); !hasNothingToWrite(kernel))
-      for (Call &call : schedule(kernel))
-        steps.push_back({CallStep{std::move(call), device}});
-  }
-  return steps;
+void LoweredRegion::append(LoweredRegion next) {
+  std::ranges::move(next.steps, std::back_inserter(steps));
+  layouts.merge(std::move(next.layouts));
+  remarks = concat(std::move(remarks), next.remarks);
+  bytesSavedByFusion = bytesSavedByFusion + next.bytesSavedByFusion;
+}
+
+LoweredRegion lower(FusedProgram program, Device device, const ScheduleTarget &target) {
+  Scheduler scheduler(target, program.boundary());
+  return {lowerNodes(std::move(program.nodes), device, scheduler), std::move(program.layouts),
+          std::move(program.remarks), program.bytesSaved};
 }
 
 } // namespace modelc

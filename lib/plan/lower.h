@@ -1,14 +1,24 @@
+// From a FusedProgram to steps of the plan.
 #pragma once
 
+#include "fusion/fused_program.h"
 #include "plan/plan.h"
+#include "schedule/recipe.h"
 
 namespace modelc {
 
-/// A target's way to turn one fused kernel into calls.
-using Scheduler = std::function<std::vector<Call>(const FusedKernel &)>;
+/// One region's part of the plan.
+struct LoweredRegion {
+  Steps steps;
+  Layouts layouts;
+  std::vector<Remark> remarks;
+  Expr bytesSavedByFusion = 0;
 
-/// The steps that carry out fused work on a device: its calls, and the loops and copies around
-/// them.
-Steps lowerToSteps(const std::vector<FusedStep> &work, Device device, const Scheduler &schedule);
+  /// Adds what runs after it.
+  void append(LoweredRegion next);
+};
+
+/// Schedules each kernel, and adds the loops and copies around the calls.
+LoweredRegion lower(FusedProgram program, Device device, const ScheduleTarget &target);
 
 } // namespace modelc

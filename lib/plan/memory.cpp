@@ -1,6 +1,7 @@
 #include "plan/memory.h"
 
 #include "plan/arena.h"
+#include "support/concat.h"
 #include "support/overloaded.h"
 
 #include <algorithm>
@@ -47,10 +48,9 @@ private:
   void walk(const Steps &steps) {
     for (const Step &step : steps) {
       std::visit(Overloaded{[&](const CallStep &call) {
-                              for (const Value &input : call.call.inputs())
-                                touch({input, call.device});
-                              for (const Value &output : call.call.outputs())
-                                touch({output, call.device});
+                              for (const CallEntry &entry : entriesOf(call.call))
+                                for (const Value &value : concat(entry.inputs(), entry.outputs()))
+                                  touch({value, call.device});
                             },
                             [&](const CopyStep &copy) {
                               touch(copy.from);

@@ -1,3 +1,4 @@
+// Decides where each tensor of a plan lives.
 #pragma once
 
 #include "plan/plan.h"

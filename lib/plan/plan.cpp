@@ -21,31 +21,46 @@ void forEachStep(const Steps &steps, const std::function<void(const Step &)> &ac
   }
 }
 
-void nameKernels(Steps &steps) {
-  std::unordered_map<std::string, std::string> namesByCode;
-  const std::function<void(Steps &)> nameAll = [&](Steps &block) {
-    for (Step &step : block) {
-      if (auto *loop = std::get_if<LoopStep>(&step.kind))
-        nameAll(loop->body);
-      auto *call = std::get_if<CallStep>(&step.kind);
-      if (!call || call->call.variants[0].routine)
-        continue;
-      for (Variant &variant : call->call.variants) {
-        Kernel &kernel = variant.kernel;
-        const std::string code = fmt::format("{}\n{}", toString(call->device), toString(kernel));
-        const std::string fresh = fmt::format("{}_{}", kernel.name, namesByCode.size());
-        kernel.name = namesByCode.try_emplace(code, fresh).first->second;
-      }
+void forEachStep(Steps &steps, const std::function<void(Step &)> &action) {
+  for (Step &step : steps) {
+    action(step);
+    if (auto *loop = std::get_if<LoopStep>(&step.kind))
+      forEachStep(loop->body, action);
+  }
+}
+
+void shareKernels(Steps &steps) {
+  using Shared = std::shared_ptr<const Kernel>;
+  std::array<std::unordered_map<Structure, Shared>, deviceCount> byStructure;
+  // The scheduler has already shared most, so each of those is looked into once.
+  std::unordered_map<Shared, Shared> replacements;
+  size_t count = 0;
+  const auto share = [&](const Kernel &kernel, Device device) {
+    Shared &first = byStructure[std::to_underlying(device)][structureOf(kernel)];
+    if (!first) {
+      Kernel named = kernel;
+      named.name = fmt::format("{}_{}", kernel.name, count++);
+      first = std::make_shared<const Kernel>(std::move(named));
     }
+    return first;
   };
-  nameAll(steps);
+  forEachStep(steps, [&](Step &step) {
+    auto *call = std::get_if<CallStep>(&step.kind);
+    if (!call || call->call.fallback().routine)
+      return;
+    forEachLaunch(call->call, [&](Launch &launch) {
+      Shared &replacement = replacements[launch.kernel];
+      if (!replacement)
+        replacement = share(*launch.kernel, call->device);
+      launch.kernel = replacement;
+    });
+  });
 }
 
 std::vector<const Call *> routineCallsIn(const Steps &steps) {
   std::vector<const Call *> calls;
   forEachStep(steps, [&](const Step &step) {
-    if (const auto *call = std::get_if<CallStep>(&step.kind);
-        call && call->call.variants[0].routine)
+    if (const auto *call = std::get_if<CallStep>(&step.kind); call && call->call.fallback().routine)
       calls.push_back(&call->call);
   });
   return calls;
@@ -62,14 +77,15 @@ bool movesOnGpu(const Steps &steps) {
 
 std::vector<const Kernel *> kernelsOn(Device device, const Steps &steps) {
   std::vector<const Kernel *> kernels;
-  std::unordered_set<std::string> seen;
+  std::unordered_set<const Kernel *> seen;
   forEachStep(steps, [&](const Step &step) {
     const auto *call = std::get_if<CallStep>(&step.kind);
-    if (!call || call->device != device || call->call.variants[0].routine)
+    if (!call || call->device != device || call->call.fallback().routine)
       return;
-    for (const Variant &variant : call->call.variants)
-      if (seen.insert(variant.kernel.name).second)
-        kernels.push_back(&variant.kernel);
+    forEachLaunch(call->call, [&](const Launch &launch) {
+      if (seen.insert(launch.kernel.get()).second)
+        kernels.push_back(launch.kernel.get());
+    });
   });
   return kernels;
 }

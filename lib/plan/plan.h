@@ -3,7 +3,9 @@
 #pragma once
 
 #include "fusion/layout.h"
-#include "kernel/kernel.h"
+#include "schedule/call.h"
+
+#include <array>
 
 namespace modelc {
 
@@ -102,18 +104,8 @@ struct Statistics {
   Expr bytesSavedByFusion = 0;
 };
 
-/// What a GPU kernel takes on one architecture.
-struct KernelResources {
-  int architecture = 0; ///< 80 for sm_80.
-  /// For each thread.
-  int64_t registers = 0;
-  int64_t spillBytes = 0;
-  int64_t stackBytes = 0;
-  /// For each block.
-  int64_t sharedBytes = 0;
-  double occupancy = 0;
-};
-using ResourcesByKernel = std::map<std::string, std::vector<KernelResources>>;
+/// By a kernel's name: what the device's compiler says that it takes, on each architecture.
+using ResourcesByKernel = std::map<std::string, std::vector<Details>>;
 
 struct Plan {
   std::string name;
@@ -130,7 +122,7 @@ struct Plan {
   Statistics statistics;
   /// The name of the file beside the library that holds the weights; empty if they are embedded.
   std::string weightsFile;
-  /// Empty until nvcc has run.
+  /// Empty until the device's code has been compiled.
   ResourcesByKernel resources;
 
   // Filled in by planMemory().
@@ -148,19 +140,18 @@ struct Plan {
 
 /// Calls `action` on each step in order, and on a loop before its body.
 void forEachStep(const Steps &steps, const std::function<void(const Step &)> &action);
+void forEachStep(Steps &steps, const std::function<void(Step &)> &action);
 
-/// Gives the same name to kernels that are the same code, and different names to the rest.
-void nameKernels(Steps &steps);
+/// Makes launches of the same code share one kernel, and gives each kernel a name of its own.
+void shareKernels(Steps &steps);
 
 /// The calls of routines, in order.
 std::vector<const Call *> routineCallsIn(const Steps &steps);
 
-/// Whether any step copies within the GPU. That takes the kernel `moveKernelName`, which has no
-/// loop IR.
+/// Whether any step copies within the GPU.
 bool movesOnGpu(const Steps &steps);
-inline constexpr const char *moveKernelName = "move_bytes";
 
-/// One kernel of each name on a device, in order of first use.
+/// The kernels of a device, each once, in order of first use.
 std::vector<const Kernel *> kernelsOn(Device device, const Steps &steps);
 
 } // namespace modelc

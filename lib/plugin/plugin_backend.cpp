@@ -69,7 +69,7 @@ private:
     for (const Node &node :
          step.node_count ? marshaller.findAll(step.nodes, step.node_count) : region.nodes) {
       mergeOrigins(made.origins, node.origins);
-      made.flops = made.flops + flopsOf(node);
+      made.fallback().flops = made.fallback().flops + flopsOf(node);
     }
     steps.push_back({CallStep{std::move(made), device}});
   }
@@ -110,8 +110,8 @@ public:
     return reasonIn(plugin->functions().refuse_region(plugin->self(), &graph));
   }
 
-  Steps compile(const Region &region) const override try {
-    return RegionCompiler(*plugin, region, device()).run();
+  LoweredRegion compile(const Region &region) const override try {
+    return {RegionCompiler(*plugin, region, device()).run()};
   } catch (const Error &error) {
     throw error.within(
         fmt::format("the region from node '{}'", printable(mainOrigin(region.nodes[0]).name)));

@@ -39,15 +39,16 @@ Kernel kernelFor(const KernelSource &source, const Values &inputs, const Values 
 
 Call callExtern(const ExternCode &code, const Values &inputs, const Values &outputs,
                 Origins origins) {
-  Variant variant{.inputs = inputs, .outputs = outputs};
+  Launch launch{.inputs = inputs, .outputs = outputs};
   if (const auto *routine = std::get_if<Routine>(&code)) {
-    variant.kernel = {
-        .name = routine->symbol, .task = axis("task", 1), .thread = axis("thread", 1)};
-    variant.routine = *routine;
+    launch.kernel = std::make_shared<const Kernel>(
+        Kernel{.name = routine->symbol, .task = axis("task", 1), .thread = axis("thread", 1)});
+    launch.routine = *routine;
   } else {
-    variant.kernel = kernelFor(std::get<KernelSource>(code), inputs, outputs);
+    launch.kernel =
+        std::make_shared<const Kernel>(kernelFor(std::get<KernelSource>(code), inputs, outputs));
   }
-  return {{std::move(variant)}, std::move(origins)};
+  return {{Variant{{std::move(launch)}}}, std::move(origins)};
 }
 
 } // namespace modelc

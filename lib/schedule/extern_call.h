@@ -1,10 +1,10 @@
+// Wraps code that modelc did not generate, so that the plan can call it like a kernel.
 #pragma once
 
-#include "kernel/kernel.h"
+#include "schedule/call.h"
 
 namespace modelc {
 
-/// A call of a plug-in's code.
 Call callExtern(const ExternCode &code, const Values &inputs, const Values &outputs,
                 Origins origins);
 

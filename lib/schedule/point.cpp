@@ -1,51 +1,84 @@
 #include "schedule/point.h"
 
-#include "fusion/gemm.h"
+#include "fusion/layout.h"
+#include "fusion/loop_analysis.h"
+#include "interpreter/interpreter.h"
+#include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
+#include <algorithm>
+
 namespace modelc {
+namespace {
 
-void computePoint(KernelBuilder &b, const Vectorizer &vectorize, const FusedKernel &kernel,
-                  const Indices &point, const Expr &active, LoopKind steps) {
-  // The accumulators join the axes as things to replace.
-  Exprs names = kernel.axes;
-  Exprs meanings = point;
-  const auto eachStep = [&](const std::function<void(const Exprs &, const Exprs &)> &body) {
+/// A copy of the constant that `load` reads, with `axes` in this order, if that is no larger.
+Expr rearranged(const Expr &load, Exprs axes) {
+  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(load, axis); });
+  const Expr size = pointCount(axes);
+  if (!size.isConstant() || !provably(size <= load.source().size()) ||
+      !isKnownWhenCompiling(load) ||
+      !std::ranges::is_permutation(collect({load}, Op::Variable), axes))
+    return load;
+  const Value copy(load.source().name(), evaluate(Map{axes, load}));
+  return copy.at(flatten(axes, extentsOf(axes)));
+}
+
+} // namespace
+
+Loops prepareLoops(Loops loops) {
+  loops = coalesceAxes(std::move(loops));
+  if (loops.axes.empty() || reducesAlongRows(loops))
+    return loops;
+
+  const Expr &last = loops.axes.back();
+  Substitution replacements;
+  for (const Expr &load : collect(loops.expressions(), Op::Load))
+    if (load.source().constant() && dependsOn(load, last) && strideOf(offsetOf(load), last) != 1)
+      replacements[load] = rearranged(load, concat(loops.reduced, loops.axes));
+  loops.change([&](const Expr &e) { return substitute(e, replacements); });
+  return loops;
+}
+
+bool isSmallWindow(const Loops &loops, int64_t mostPoints) {
+  const Expr points = pointCount(loops.reduced);
+  return points.isConstant() && *points.asInteger() <= mostPoints;
+}
+
+void computePoint(KernelBuilder &b, const Vectorizer &vectorize, const Loops &loops,
+                  const Indices &point, const Expr &active, LoopKind inner) {
+  Bindings outer{loops.axes, point};
+  const auto forEachInnerPoint = [&](const std::function<void(const Bindings &)> &body) {
     b.nest(
-        "r", extentsOf(kernel.reduced),
-        [&](const Indices &step) { body(concat(names, kernel.reduced), concat(meanings, step)); },
-        steps);
+        "r", extentsOf(loops.reduced),
+        [&](const Indices &at) { body(outer.with(loops.reduced, at)); }, inner);
+  };
+  const auto writeInner = [&](const Bindings &here) {
+    b.write(vectorize(here.apply(loops.innerStores, active)));
   };
 
-  const auto storeStep = [&](const Exprs &from, const Exprs &to) {
-    b.write(vectorize(storesAt(kernel.sweptStores, from, to, active)));
-  };
-
-  for (const Sweep &sweep : kernel.sweeps) {
+  for (const Reduction &reduction : loops.reductions) {
     Exprs vectors, nexts;
-    for (const Accumulator &accumulator : sweep) {
+    for (const Accumulator &accumulator : reduction) {
       const auto &[variable, initial, next] = accumulator;
-      const DType type = accumulatorType(accumulator, product(extentsOf(kernel.reduced)));
-      vectors.push_back(
-          b.declare("acc", vectorize(cast(type, valueAt(initial, names, meanings, active)))));
+      const DType type = accumulatorType(accumulator, pointCount(loops.reduced));
+      vectors.push_back(b.declare("acc", vectorize(cast(type, outer.apply(initial, active)))));
       const Expr own = extract(vectors.back(), vectorize.lane());
-      names.push_back(variable);
-      meanings.push_back(cast(variable.dtype(), own));
+      outer.bind(variable, cast(variable.dtype(), own));
       nexts.push_back(type == variable.dtype() ? next : own + cast(type, accumulator.element()));
     }
-    eachStep([&](const Exprs &from, const Exprs &to) {
+    forEachInnerPoint([&](const Bindings &here) {
       Exprs updates;
       for (const Expr &next : nexts)
-        updates.push_back(vectorize(valueAt(next, from, to, active)));
+        updates.push_back(vectorize(here.apply(next, active)));
       b.assign(vectors, std::move(updates));
-      if (kernel.isSerial)
-        storeStep(from, to);
+      if (loops.isSerial)
+        writeInner(here);
     });
   }
-  b.write(vectorize(storesAt(kernel.stores, names, meanings, active)));
-  if (!kernel.sweptStores.empty() && (!kernel.isSerial || kernel.sweeps.empty()))
-    eachStep(storeStep);
+  b.write(vectorize(outer.apply(loops.stores, active)));
+  if (!loops.innerStores.empty() && (!loops.isSerial || loops.reductions.empty()))
+    forEachInnerPoint(writeInner);
 }
 
 } // namespace modelc

@@ -1,3 +1,3 @@
 modelc_library(cpu
-  PUBLIC modelc_llvm modelc_partition
+  PUBLIC modelc_partition
   PRIVATE modelc_interpreter)

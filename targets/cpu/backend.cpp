@@ -1,68 +1,50 @@
 #include "cpu/backend.h"
 
-#include "cpu/conv/exact_zeros.h"
-#include "cpu/schedules.h"
-#include "fusion/passes/attention.h"
-#include "plan/lower.h"
-
-#include <algorithm>
+#include "cpu/attention/attention.h"
+#include "cpu/gemm/gemm.h"
+#include "cpu/loops/loops.h"
 
 namespace modelc::cpu {
 namespace {
 
-/// The scores and their softmax take turns in one block of float32 scratch.
-bool passesFloats(const FusedKernel &attention) {
-  return arithmeticType(attention.feeders[0].stores[0].buffer.dtype()) == DType::Float32 &&
-         arithmeticType(attention.feeders[1].sweptStores[0].buffer.dtype()) == DType::Float32;
+Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
+  if (kernel.as<Attention>())
+    return attentionRecipes(kernel, context);
+  const Product *product = kernel.as<Product>();
+  if (product && asGemm(*product))
+    return gemmRecipes(kernel, context);
+  return {loopsRecipe(product ? product->asLoops() : *kernel.as<Loops>(), context)};
 }
 
 class CpuBackend final : public Backend {
 public:
-  CpuBackend(Options options, Fusion fusion) : options(options), fusion(std::move(fusion)) {}
+  CpuBackend(PassTarget given, KernelPipeline pipeline, Tuning tuning)
+      : target(std::move(given)), pipeline(std::move(pipeline)),
+        schedules{target.machine, recipesFor, std::move(tuning)} {}
 
-  std::string_view name() const override { return "cpu"; }
+  std::string_view name() const override { return target.name; }
   Device device() const override { return Device::Host; }
 
-  std::optional<std::string> refuseNode(const Node &node) const override {
-    return whyNoCodeFor(device(), node);
-  }
+  Refusal refuseNode(const Node &node) const override { return whyNoCodeFor(device(), node); }
 
-  Steps compile(const Region &region) const override {
-    std::vector<FusedStep> steps = fusion(region);
-    if (options.chainsAttention)
-      chainAttention(steps, region.outputs, passesFloats);
-    const Origins exact = convolutionsNeedingExactZeros(region.nodes);
-    return lowerToSteps(steps, device(), [&](const FusedKernel &kernel) {
-      std::optional<std::vector<Call>> calls;
-      if (options.usesWinograd &&
-          std::ranges::find_first_of(kernel.origins, exact) == kernel.origins.end())
-        calls = scheduleWinograd(kernel, options.unit);
-      return calls ? std::move(*calls) : schedule(kernel, options.unit);
-    });
+  LoweredRegion compile(const Region &region) const override {
+    return lower(pipeline(region, target), device(), schedules);
   }
 
 private:
-  Options options;
-  Fusion fusion;
+  PassTarget target;
+  KernelPipeline pipeline;
+  ScheduleTarget schedules;
 };
 
 } // namespace
 
-std::vector<Call> schedule(const FusedKernel &kernel, VectorUnit unit) {
-  if (!kernel.feeders.empty())
-    return scheduleAttention(kernel, unit);
-  if (const std::optional<Gemm> gemm = asGemm(kernel))
-    return scheduleGemm(kernel, *gemm, unit);
-  const FusedKernel loops = prepareLoops(kernel);
-  std::optional<Variant> variant =
-      sweepsAlongRows(loops) ? scheduleRows(loops, unit) : scheduleWindows(loops, unit);
-  return {Call{{variant ? std::move(*variant) : scheduleLoops(loops, unit)},
-               kernel.origins,
-               kernel.flops()}};
+PassTarget passTargetFor(Machine machine) {
+  return {.name = "cpu", .machine = std::move(machine), .refuseAttention = refuseAttention};
 }
 
-std::unique_ptr<Backend> makeBackend(Options options, Fusion fusion) {
-  return std::make_unique<CpuBackend>(options, std::move(fusion));
+std::unique_ptr<Backend> makeBackend(PassTarget target, KernelPipeline pipeline, Tuning tuning) {
+  return std::make_unique<CpuBackend>(std::move(target), std::move(pipeline), std::move(tuning));
 }
 
 } // namespace modelc::cpu

@@ -1,17 +1,13 @@
+// The back end "cpu", which takes every node that has code for the host.
 #pragma once
 
-#include "llvm/target_cpu.h"
 #include "partition/backend.h"
 
 namespace modelc::cpu {
 
-struct Options {
-  llvmgen::VectorUnit unit;
-  bool chainsAttention = true;
-  bool usesWinograd = true;
-};
+/// What the kernel passes know about it.
+PassTarget passTargetFor(Machine machine);
 
-/// The back end "cpu", which takes every node that has code for the host.
-std::unique_ptr<Backend> makeBackend(Options options, Fusion fusion);
+std::unique_ptr<Backend> makeBackend(PassTarget target, KernelPipeline pipeline, Tuning tuning);
 
 } // namespace modelc::cpu

@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 list(FILTER sources EXCLUDE REGEX "^simulator/")
 modelc_library(cuda
   SOURCES ${sources}
-  PUBLIC modelc_partition
+  PUBLIC modelc_llvm modelc_partition
   PRIVATE modelc_interpreter)
 modelc_embed(modelc_cuda cudaPrelude codegen/prelude.cuh)
 modelc_embed(modelc_cuda cudaArithmetic codegen/arithmetic.cuh)

@@ -1,65 +1,76 @@
 #include "cuda/backend.h"
 
+#include "cuda/schedules/access.h"
 #include "cuda/schedules/attention.h"
-#include "cuda/schedules/scheduler.h"
-#include "fusion/passes/absorb_scales.h"
-#include "fusion/passes/attention.h"
-#include "fusion/passes/merge_products.h"
-#include "fusion/precision.h"
-#include "ir/expr/shape.h"
-#include "plan/lower.h"
-
-#include <algorithm>
+#include "cuda/schedules/loops.h"
+#include "cuda/schedules/product.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace modelc::cuda {
 namespace {
 
-bool isLoop(const FusedStep &step) {
-  const auto *control = std::get_if<FusedControl>(&step);
-  return control && control->node.as<Loop>();
+/// A kernel's parameters may take 4 kB on every architecture.
+constexpr size_t mostLaunchArguments = 512;
+
+Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
+  if (kernel.as<Attention>())
+    return {attentionRecipe(kernel, context)};
+  if (kernel.as<Product>())
+    return productRecipes(kernel, context);
+  return {loopsRecipe(*kernel.as<Loops>(), context)};
+}
+
+/// Fusion bounds the tensors of a kernel, but one size may depend on any number of dimensions.
+void checkArguments(const Call &call) {
+  forEachLaunch(call, [&](const Launch &launch) {
+    if (const size_t count = launch.kernel->argumentCount(); count > mostLaunchArguments)
+      throw modelError("node '{}' ({}) needs {} tensors and sizes, but a GPU kernel takes only {}",
+                       printable(call.origins.back().name), call.origins.back().opType, count,
+                       mostLaunchArguments)
+          .withNote("fix some dynamic dimensions with --dim or --shape, or move the node to the "
+                    "CPU with --place");
+  });
 }
 
 class CudaBackend final : public Backend {
 public:
-  CudaBackend(Options options, Fusion fusion, Layouts &layouts)
-      : options(std::move(options)), fusion(std::move(fusion)), layouts(layouts) {}
+  CudaBackend(PassTarget given, KernelPipeline pipeline, Tuning tuning)
+      : target(std::move(given)), pipeline(std::move(pipeline)),
+        schedules{target.machine, recipesFor, std::move(tuning), wideAccessBytes} {}
 
-  std::string_view name() const override { return "cuda"; }
+  std::string_view name() const override { return target.name; }
   Device device() const override { return Device::Cuda; }
 
-  std::optional<std::string> refuseNode(const Node &node) const override {
+  Refusal refuseNode(const Node &node) const override {
     if (operationName(node) == "NonMaxSuppression")
       return "NonMaxSuppression picks one box at a time, and each step would wait for the host";
     return whyNoCodeFor(device(), node);
   }
 
-  Steps compile(const Region &region) const override {
-    const Values ports = concat(region.inputs, region.outputs);
-    const std::unordered_set<Value> boundary(ports.begin(), ports.end());
-    std::vector<FusedStep> steps = fusion(region);
-    if (options.absorbsScales)
-      absorbScales(steps, region.outputs, boundary, options);
-    if (options.mergesProducts)
-      mergeProducts(steps, options);
-    if (options.chainsAttention)
-      chainAttention(steps, region.outputs, [&](const FusedKernel &kernel) {
-        return canScheduleAttention(kernel, options);
-      });
-    narrowStorage(steps, boundary, options, layouts);
-    KernelScheduler scheduler(options, boundary, std::ranges::none_of(steps, isLoop));
-    return lowerToSteps(steps, device(), std::ref(scheduler));
+  LoweredRegion compile(const Region &region) const override {
+    LoweredRegion lowered = lower(pipeline(region, target), device(), schedules);
+    forEachStep(lowered.steps, [](Step &step) {
+      if (const auto *call = std::get_if<CallStep>(&step.kind))
+        checkArguments(call->call);
+    });
+    return lowered;
   }
 
 private:
-  Options options;
-  Fusion fusion;
-  Layouts &layouts;
+  PassTarget target;
+  KernelPipeline pipeline;
+  ScheduleTarget schedules;
 };
 
 } // namespace
 
-std::unique_ptr<Backend> makeBackend(Options options, Fusion fusion, Layouts &layouts) {
-  return std::make_unique<CudaBackend>(std::move(options), std::move(fusion), layouts);
+PassTarget passTargetFor(Machine gpu, const PrecisionOptions &precision) {
+  return {"cuda", std::move(gpu), precision, std::bind_front(refuseAttention, precision)};
+}
+
+std::unique_ptr<Backend> makeBackend(PassTarget target, KernelPipeline pipeline, Tuning tuning) {
+  return std::make_unique<CudaBackend>(std::move(target), std::move(pipeline), std::move(tuning));
 }
 
 } // namespace modelc::cuda

@@ -1,15 +1,18 @@
+// The back ends that run on the GPU.
 #pragma once
 
-#include "cuda/options.h"
 #include "partition/backend.h"
 
 namespace modelc::cuda {
 
-/// The back end "cuda". `layouts` are those that `fusion` adds to.
-std::unique_ptr<Backend> makeBackend(Options options, Fusion fusion, Layouts &layouts);
+/// What the kernel passes know about the back end "cuda". `gpu` is from describeGpu().
+PassTarget passTargetFor(Machine gpu, const PrecisionOptions &precision);
+
+/// The back end "cuda".
+std::unique_ptr<Backend> makeBackend(PassTarget target, KernelPipeline pipeline, Tuning tuning);
 
 /// The back end "cublas". It gives MatMul and Gemm to cuBLAS, and what remains of them, such as a
 /// bias, to `rest`.
-std::unique_ptr<Backend> makeCublasBackend(Options options, std::unique_ptr<Backend> rest);
+std::unique_ptr<Backend> makeCublasBackend(PassTarget target, std::unique_ptr<Backend> rest);
 
 } // namespace modelc::cuda

@@ -1,5 +1,7 @@
 #include "cuda/gpu_limits.h"
 
+#include "support/arithmetic.h"
+
 #include <algorithm>
 #include <array>
 
@@ -33,23 +35,54 @@ const Limits &limitsOf(int architecture) {
   return after == knownLimits.begin() ? *after : after[-1];
 }
 
-int64_t roundedUp(int64_t amount, int64_t unit) { return (amount + unit - 1) / unit * unit; }
+struct Mma {
+  DotInstruction instruction;
+  int firstArchitecture;
+};
+
+constexpr auto tensorCores = std::to_array<Mma>({
+    {{"multiplyFloat16", DType::Float16, DType::Float16, DType::Float32, 16, Precision::Fp16}, 75},
+    {{"multiplyBFloat16", DType::BFloat16, DType::BFloat16, DType::Float32, 16, Precision::Bf16},
+     80},
+    {{"multiplyTf32", DType::Float32, DType::Float32, DType::Float32, 8, Precision::Tf32}, 80},
+});
+
+constexpr int64_t cacheLineBytes = 128;
 
 } // namespace
 
-int multiprocessorsOf(int architecture) { return limitsOf(architecture).multiprocessors; }
+Machine describeGpu(int oldestArchitecture, int newestArchitecture) {
+  Machine gpu{.caches = {cacheLineBytes, mostSharedBytes},
+              .processors = limitsOf(newestArchitecture).multiprocessors};
+  for (const auto &[instruction, firstArchitecture] : tensorCores)
+    if (firstArchitecture <= oldestArchitecture)
+      gpu.dots.push_back(instruction);
+  return gpu;
+}
+
+int firstArchitectureWith(Precision precision) {
+  for (const auto &[instruction, firstArchitecture] : tensorCores)
+    if (precision != Precision::Fp32 && instruction.precision == precision)
+      return firstArchitecture;
+  return 0;
+}
+
+bool isTensorCoreInstruction(std::string_view function) {
+  return std::ranges::contains(tensorCores, function,
+                               [](const Mma &mma) { return mma.instruction.name; });
+}
 
 double occupancyOf(int architecture, int64_t threads, int64_t registers, int64_t sharedBytes) {
   // A multiprocessor has four quarters, each with registers of its own that warps take in units.
   constexpr int64_t quarters = 4, registersPerQuarter = 16384, registerUnit = 256, lanes = 32;
   const Limits &limits = limitsOf(architecture);
-  const int64_t warps = roundedUp(threads, lanes) / lanes;
-  const int64_t warpsByRegisters =
-      registersPerQuarter / roundedUp(std::max<int64_t>(registers, 1) * lanes, registerUnit) *
-      quarters;
+  const int64_t warps = divideCeil(threads, lanes);
+  const int64_t warpsByRegisters = registersPerQuarter /
+                                   alignTo(std::max<int64_t>(registers, 1) * lanes, registerUnit) *
+                                   quarters;
   // From sm_80 on, the driver adds a kibibyte to each block.
   const int64_t blockBytes =
-      architecture >= 80 ? roundedUp(sharedBytes + 1024, 128) : roundedUp(sharedBytes, 256);
+      architecture >= 80 ? alignTo(sharedBytes + 1024, 128) : alignTo(sharedBytes, 256);
   const int64_t blocks =
       std::min({limits.blocks, limits.warps / warps, warpsByRegisters / warps,
                 (limits.sharedKibibytes << 10) / std::max<int64_t>(blockBytes, 1)});

@@ -1,14 +1,22 @@
+// What each GPU architecture has. An architecture is given as a number: 80 for sm_80.
 #pragma once
 
-#include <cstdint>
+#include "machine/machine.h"
 
 namespace modelc::cuda {
 
 /// What a kernel may declare without asking the driver for more.
 inline constexpr int64_t mostSharedBytes = 48 << 10;
 
-/// Of the usual data-centre GPU of an architecture, which is given as 80 for sm_80.
-int multiprocessorsOf(int architecture);
+/// All GPUs run the same source: it uses what the oldest has, and is tiled to fill the usual
+/// data-centre GPU of the newest. Each dot instruction is named as its function in
+/// tensor_cores.cuh.
+Machine describeGpu(int oldestArchitecture, int newestArchitecture);
+
+/// The first whose tensor cores have the precision; 0 for fp32, which needs none.
+int firstArchitectureWith(Precision precision);
+
+bool isTensorCoreInstruction(std::string_view function);
 
 /// The share of a multiprocessor's warps that blocks with these needs can keep resident.
 double occupancyOf(int architecture, int64_t threads, int64_t registers, int64_t sharedBytes);

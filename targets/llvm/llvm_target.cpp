@@ -69,23 +69,22 @@ const llvm::Target &findTarget(const std::string &triple) {
   return *target;
 }
 
-void describeModule(const llvm::Module &module, const TargetCpu &machine, ContentHash &hash) {
+void describeModule(const llvm::Module &module, const TargetCpu &cpu, ContentHash &hash) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   module.print(stream, nullptr);
   hash.add("LLVM " LLVM_VERSION_STRING)
-      .add(machine.triple)
-      .add(machine.cpu)
-      .add(machine.featureOverrides)
+      .add(cpu.triple)
+      .add(cpu.name)
+      .add(cpu.featureOverrides)
       .add(text);
 }
 
-std::string compileModule(llvm::Module &module, const TargetCpu &machine, const Path &listing) {
-  const llvm::Triple triple(machine.triple);
+std::string compileModule(llvm::Module &module, const TargetCpu &cpu, const Path &listing) {
+  const llvm::Triple triple(cpu.triple);
   const std::unique_ptr<llvm::TargetMachine> target(
-      findTarget(machine.triple)
-          .createTargetMachine(triple, machine.cpu, machine.featureOverrides, {},
-                               llvm::Reloc::PIC_));
+      findTarget(cpu.triple)
+          .createTargetMachine(triple, cpu.name, cpu.featureOverrides, {}, llvm::Reloc::PIC_));
   module.setTargetTriple(triple);
   module.setDataLayout(target->createDataLayout());
 

@@ -17,9 +17,9 @@ const llvm::Target &findTarget(const std::string &triple);
 
 /// Optimizes a module and returns its object file. With `listing` set, also writes the optimized IR
 /// and the assembly to that path plus ".ll" and ".s".
-std::string compileModule(llvm::Module &module, const TargetCpu &machine, const Path &listing);
+std::string compileModule(llvm::Module &module, const TargetCpu &cpu, const Path &listing);
 
 /// Adds all that decides that object file.
-void describeModule(const llvm::Module &module, const TargetCpu &machine, ContentHash &hash);
+void describeModule(const llvm::Module &module, const TargetCpu &cpu, ContentHash &hash);
 
 } // namespace modelc::llvmgen

@@ -1,5 +1,6 @@
 #include "llvm/target_cpu.h"
 
+#include "llvm/emit/dot_instructions.h"
 #include "llvm/llvm_target.h"
 
 #include <fmt/ranges.h>
@@ -13,6 +14,9 @@
 namespace modelc::llvmgen {
 namespace {
 
+/// How much of the second-level cache a kernel counts on: half of the smallest common size.
+constexpr int64_t localCacheBytes = 256 << 10;
+
 std::string nativeFeatures() {
   std::vector<std::string> features;
   for (const auto &feature : llvm::sys::getHostCPUFeatures())
@@ -21,17 +25,17 @@ std::string nativeFeatures() {
   return fmt::format("{}", fmt::join(features, ","));
 }
 
-VectorUnit vectorUnitOf(const TargetCpu &machine) {
-  if (machine.architecture == Architecture::AArch64)
+VectorUnit vectorUnitOf(const TargetCpu &cpu) {
+  if (cpu.architecture == Architecture::AArch64)
     return VectorUnit::neon();
-  if (machine.has("avx512f") && machine.has("avx512vl"))
+  if (cpu.has("avx512f") && cpu.has("avx512vl"))
     return VectorUnit::avx512();
-  return machine.has("avx") ? VectorUnit::avx2() : VectorUnit::sse();
+  return cpu.has("avx") ? VectorUnit::avx2() : VectorUnit::sse();
 }
 
 } // namespace
 
-TargetCpu describeCpu(const std::string &tripleName, const std::string &cpu) {
+TargetCpu describeCpu(const std::string &tripleName, const std::string &name) {
   const llvm::Triple here(llvm::sys::getProcessTriple());
   const llvm::Triple triple =
       tripleName.empty() ? here : llvm::Triple(llvm::Triple::normalize(tripleName));
@@ -41,39 +45,43 @@ TargetCpu describeCpu(const std::string &tripleName, const std::string &cpu) {
     throw usageError("cannot compile for '{}'", triple.str())
         .withNote("the triples are x86_64-linux-gnu and aarch64-linux-gnu");
 
-  TargetCpu machine{.architecture = isX86 ? Architecture::X86_64 : Architecture::AArch64,
-                    .triple = isX86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu",
-                    .cpu = cpu};
-  if (cpu == "baseline") {
-    machine.cpu = isX86 ? "x86-64-v2" : "generic";
-  } else if (cpu == "native") {
+  TargetCpu cpu{.architecture = isX86 ? Architecture::X86_64 : Architecture::AArch64,
+                .triple = isX86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu",
+                .name = name};
+  if (name == "baseline") {
+    cpu.name = isX86 ? "x86-64-v2" : "generic";
+  } else if (name == "native") {
     if (triple.getArch() != here.getArch())
       throw usageError("--cpu=native means this machine's CPU, which is not one for {}",
                        tripleName);
-    machine.cpu = llvm::sys::getHostCPUName().str();
-    machine.featureOverrides = nativeFeatures();
+    cpu.name = llvm::sys::getHostCPUName().str();
+    cpu.featureOverrides = nativeFeatures();
   }
 
-  const auto describe = [&](const std::string &name, const std::string &overrides) {
+  const auto describe = [&](const std::string &model, const std::string &overrides) {
     return std::unique_ptr<llvm::MCSubtargetInfo>(
-        findTarget(machine.triple)
-            .createMCSubtargetInfo(llvm::Triple(machine.triple), name, overrides));
+        findTarget(cpu.triple).createMCSubtargetInfo(llvm::Triple(cpu.triple), model, overrides));
   };
   const auto unknown = [&] {
-    return usageError("'{}' is not a CPU of {}", cpu, machine.triple)
+    return usageError("'{}' is not a CPU of {}", name, cpu.triple)
         .withNote(
             fmt::format("try {}{}", triple.getArch() == here.getArch() ? "native, " : "",
                         isX86 ? "x86-64-v2, x86-64-v3 or x86-64-v4" : "generic or neoverse-n1"));
   };
-  if (!describe("", "")->isCPUStringValid(machine.cpu))
+  if (!describe("", "")->isCPUStringValid(cpu.name))
     throw unknown();
   for (const auto &feature :
-       describe(machine.cpu, machine.featureOverrides)->getEnabledProcessorFeatures())
-    machine.features.emplace_back(feature.Key);
-  if (isX86 && !machine.has("64bit"))
+       describe(cpu.name, cpu.featureOverrides)->getEnabledProcessorFeatures())
+    cpu.features.emplace_back(feature.Key);
+  if (isX86 && !cpu.has("64bit"))
     throw unknown();
-  machine.vectors = vectorUnitOf(machine);
-  return machine;
+  return cpu;
+}
+
+Machine machineOf(const TargetCpu &cpu) {
+  return {.vectors = vectorUnitOf(cpu),
+          .caches = {.localBytes = localCacheBytes},
+          .dots = dotInstructionsOf(cpu)};
 }
 
 } // namespace modelc::llvmgen

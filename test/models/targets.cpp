@@ -31,7 +31,7 @@ TestTarget TestTarget::placing(std::string pattern, std::string backend) const {
   return result;
 }
 
-TestTarget TestTarget::in(cuda::Precision precision) const {
+TestTarget TestTarget::in(Precision precision) const {
   TestTarget result{fmt::format("{} --precision={}", name, toString(precision)), options};
   result.options.precision = precision;
   return result;
@@ -44,10 +44,10 @@ TestTarget simulatedCuda() {
 }
 
 Targets cpuTargets() {
-  return {{"sse", {.vectors = llvmgen::VectorUnit::sse()}},
-          {"avx2", {.vectors = llvmgen::VectorUnit::avx2()}},
-          {"avx512", {.vectors = llvmgen::VectorUnit::avx512()}},
-          {"neon", {.vectors = llvmgen::VectorUnit::neon()}}};
+  return {{"sse", {.vectors = VectorUnit::sse()}},
+          {"avx2", {.vectors = VectorUnit::avx2()}},
+          {"avx512", {.vectors = VectorUnit::avx512()}},
+          {"neon", {.vectors = VectorUnit::neon()}}};
 }
 
 Targets allTargets() { return concat(cpuTargets(), {simulatedCuda()}); }

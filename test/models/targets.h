@@ -19,7 +19,7 @@ struct TestTarget {
   TestTarget withoutFusion() const { return without("fuse"); }
   TestTarget without(std::string pass) const;
   TestTarget placing(std::string pattern, std::string backend) const;
-  TestTarget in(cuda::Precision precision) const;
+  TestTarget in(Precision precision) const;
 };
 using Targets = std::vector<TestTarget>;
 

@@ -26,7 +26,7 @@ public:
   std::optional<std::string> refuseRegion(const Region &region) const override {
     return region.nodes.size() < fewestNodes ? std::optional("too small") : std::nullopt;
   }
-  Steps compile(const Region &) const override { return {}; }
+  LoweredRegion compile(const Region &) const override { return {}; }
 
 private:
   std::string label;

@@ -9,8 +9,8 @@ using Names = std::vector<std::string>;
 namespace {
 
 TestTarget withDnnl(TestTarget target = nativeCpu(), const Names &options = {}) {
-  const llvmgen::TargetCpu machine = machineFor(target.options);
-  target.options.plugins = Plugins({{"dnnl"}, options, machine.triple, machine.cpu});
+  const llvmgen::TargetCpu cpu = cpuFor(target.options);
+  target.options.plugins = Plugins({{"dnnl"}, options, cpu.triple, cpu.name});
   return target;
 }
 

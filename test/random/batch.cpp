@@ -31,7 +31,7 @@ std::vector<std::string> runnableLevels() {
   return levels;
 }
 
-CompileOptions cudaIn(cuda::Precision precision) {
+CompileOptions cudaIn(Precision precision) {
   return {.target = Target::Cuda, .nvcc = {.architectures = {"sm_80"}}, .precision = precision};
 }
 
@@ -65,8 +65,8 @@ std::string differencesOf(const ModelText &model, const Tensors &first, const Te
 } // namespace
 
 std::vector<RoundTarget> roundTargets() {
-  using enum cuda::Precision;
-  using llvmgen::VectorUnit;
+  using enum Precision;
+  using VectorUnit;
   const std::vector<RoundTarget> gpu{{"cuda", cudaIn(Fp32)},
                                      {"cuda-mixed", cudaIn(Fp32), true},
                                      {"cuda-fp16", cudaIn(Fp16)},
@@ -82,7 +82,7 @@ std::vector<RoundTarget> roundTargets() {
 }
 
 std::vector<Case> casesOf(const Batch &batch, const RoundTarget &target) {
-  const CaseOptions options{.roundsProducts = target.options.precision != cuda::Precision::Fp32};
+  const CaseOptions options{.roundsProducts = target.options.precision != Precision::Fp32};
   std::vector<Case> cases;
   for (uint64_t seed = batch.first; seed < batch.first + batch.count; ++seed)
     cases.push_back(randomCase(seed, options));

@@ -26,7 +26,7 @@ Kinds kernelKinds(const Model &model, const TestTarget &target) {
 }
 
 /// The GPU fuses attention only in a reduced precision.
-TestTarget fusingCuda() { return simulatedCuda().in(cuda::Precision::Fp16); }
+TestTarget fusingCuda() { return simulatedCuda().in(Precision::Fp16); }
 constexpr Tolerance halfTolerance{.relativeL2 = 3e-3};
 
 } // namespace

@@ -1,5 +1,5 @@
 // Time, memory and code must grow no faster than the job.
-#include "fusion/cost.h"
+#include "ir/expr/typical.h"
 #include "models/targets.h"
 
 #include <catch2/generators/catch_generators.hpp>
@@ -39,7 +39,7 @@ int64_t flopsOf(const Model &model, int64_t extent = 0) {
   Expr flops = 0;
   for (const Node &node : model.graph.nodes)
     flops = flops + flopsOf(node);
-  return estimate(flops, extent);
+  return typicalValue(flops, extent);
 }
 
 /// Runs on inputs of these extents, which have no elements, and returns the output's.

@@ -17,14 +17,13 @@ namespace {
 
 struct CompileCommand {
   std::string model;
-  std::string target = "cpu";
-  std::string precision = "fp32";
   std::string weights;
   std::vector<std::string> pins, disabledPasses;
   bool forbidsFallback = false;
   bool failsOnWarnings = false;
   Path depfile;
   std::string dumpFormat;
+  TargetOptions targetOptions;
   InputBindings bindings;
   PluginOptions pluginOptions;
   PassLogOptions logOptions;
@@ -37,10 +36,7 @@ struct CompileCommand {
 
 void CompileCommand::addTo(CLI::App &command) {
   command.add_option("model", model, "The ONNX file")->required();
-  command
-      .add_option("--target", target, "With cuda, the GPU takes all it can and the CPU the rest")
-      ->check(CLI::IsMember({"cpu", "cuda"}))
-      ->capture_default_str();
+  targetOptions.addTo(command, options);
   command.add_option("-o,--output", options.library, "The library; by default ./<model's stem>.so")
       ->type_name("DIR/NAME.so");
   bindings.addTo(command);
@@ -53,23 +49,6 @@ void CompileCommand::addTo(CLI::App &command) {
   addRepeatable(command, "--disable-pass", disabledPasses, "NAME",
                 "Skip a pass; 'fuse' turns fusion off");
   logOptions.addTo(command);
-  command.add_option("--cpu", options.cpu, "native, or an LLVM name such as x86-64-v3");
-  command.add_option("--triple", options.triple, "Cross-compile, as for aarch64-linux-gnu");
-  command
-      .add_option(
-          "--cuda-arch", options.nvcc.architectures,
-          "The GPUs to build for; by default those of sm_75,sm_80,sm_90 that have the precision")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  command.add_option("--nvcc", options.nvcc.program, "By default, that of CUDA_HOME or the PATH")
-      ->type_name("FILE");
-  command
-      .add_option("--precision", precision,
-                  "fp32 keeps the model's own types; the others are for cuda")
-      ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}))
-      ->capture_default_str();
-  addRepeatable(command, "--keep-fp32", options.keptInFp32, "PATTERN",
-                "Spare nodes from --precision, by a glob on their names or op:Type");
   command
       .add_option("--weights", weights, "Where the weights go; by default embedded, up to 1.5 GiB")
       ->check(CLI::IsMember({"embedded", "external"}));
@@ -97,14 +76,9 @@ void CompileCommand::settleOptions(const CLI::App &command) {
     if (spdlog::should_log(spdlog::level::info))
       fmt::print(stderr, "note: {}\n", note);
   };
-  if (target != "cuda" && command.count("--cuda-arch") + command.count("--nvcc") > 0)
-    options.onWarning(usageError("--cuda-arch and --nvcc have no effect without --target=cuda"));
-  if (precision == "fp32" && !options.keptInFp32.empty())
-    options.onWarning(usageError("--keep-fp32 has no effect without a lower --precision"));
-  options.precision = cuda::parsePrecision(precision).value();
+  targetOptions.settle(command, options);
   if (!weights.empty())
     options.weights = weights == "external" ? WeightsPlace::External : WeightsPlace::Embedded;
-  options.target = target == "cuda" ? Target::Cuda : Target::Cpu;
   if (options.library.empty())
     options.library = (Path(model).has_stem() ? Path(model).stem().string() : "model") + ".so";
   options.disabledPasses = {disabledPasses.begin(), disabledPasses.end()};
@@ -113,7 +87,7 @@ void CompileCommand::settleOptions(const CLI::App &command) {
     options.pins.push_back({pattern, backend});
   }
   options.fallback = forbidsFallback ? Fallback::Forbidden : Fallback::Allowed;
-  options.plugins = pluginOptions.load(machineFor(options));
+  options.plugins = pluginOptions.load(cpuFor(options));
   logOptions.configure(*options.log);
   checkOptions(options);
   checkDumpFormat(dumpFormat);

@@ -17,7 +17,7 @@ struct ListCommand {
     if (subject == "ops") {
       fmt::print("{}", listOperators(plugins.operators()));
     } else if (subject == "passes") {
-      for (const Pass &pass : allPasses(plugins))
+      for (const PassName &pass : allPasses(plugins))
         fmt::println("{:<23} {}", pass.name, pass.summary);
     } else {
       std::set<std::string> listed;

@@ -19,8 +19,41 @@ void PluginOptions::addTo(CLI::App &command) {
   addRepeatable(command, "--backend-option", options, "NAME:KEY=VALUE", "An option for a plug-in");
 }
 
-Plugins PluginOptions::load(const llvmgen::TargetCpu &machine) const {
-  return Plugins({backends, options, machine.triple, machine.cpu});
+Plugins PluginOptions::load(const llvmgen::TargetCpu &cpu) const {
+  return Plugins({backends, options, cpu.triple, cpu.name});
+}
+
+void TargetOptions::addTo(CLI::App &command, CompileOptions &options) {
+  command
+      .add_option("--target", target, "With cuda, the GPU takes all it can and the CPU the rest")
+      ->check(CLI::IsMember({"cpu", "cuda"}))
+      ->capture_default_str();
+  command.add_option("--cpu", options.cpu, "native, or an LLVM name such as x86-64-v3");
+  command.add_option("--triple", options.triple, "Cross-compile, as for aarch64-linux-gnu");
+  command
+      .add_option(
+          "--cuda-arch", options.nvcc.architectures,
+          "The GPUs to build for; by default those of sm_75,sm_80,sm_90 that have the precision")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--nvcc", options.nvcc.program, "By default, that of CUDA_HOME or the PATH")
+      ->type_name("FILE");
+  command
+      .add_option("--precision", precision,
+                  "fp32 keeps the model's own types; the others are for cuda")
+      ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}))
+      ->capture_default_str();
+  addRepeatable(command, "--keep-fp32", options.keptInFp32, "PATTERN",
+                "Spare nodes from --precision, by a glob on their names or op:Type");
+}
+
+void TargetOptions::settle(const CLI::App &command, CompileOptions &options) const {
+  if (target != "cuda" && command.count("--cuda-arch") + command.count("--nvcc") > 0)
+    options.onWarning(usageError("--cuda-arch and --nvcc have no effect without --target=cuda"));
+  if (precision == "fp32" && !options.keptInFp32.empty())
+    options.onWarning(usageError("--keep-fp32 has no effect without a lower --precision"));
+  options.precision = parsePrecision(precision).value();
+  options.target = target == "cuda" ? Target::Cuda : Target::Cpu;
 }
 
 void InputBindings::addConstantsTo(CLI::App &command) {
@@ -33,6 +66,8 @@ void InputBindings::addTo(CLI::App &command) {
   addRepeatable(command, "--dim", dimensions, "NAME=N|MIN..MAX",
                 "Fix or bound a symbolic dimension");
   addRepeatable(command, "--shape", shapes, "INPUT=1x?x2..8", "The same by input");
+  addRepeatable(command, "--typical", typicalValues, "NAME=N",
+                "The usual value of a dynamic dimension, to optimize for");
   addConstantsTo(command);
 }
 
@@ -43,6 +78,7 @@ ImportOptions InputBindings::read(const Plugins &plugins) const {
     if (!options.constants.emplace(name, readTensorFile(file)).second)
       throw usageError("--const names '{}' twice", name);
   }
+  options.typicalValues = parseTypicalValues(typicalValues);
   options.keptInputs = {keptInputs.begin(), keptInputs.end()};
   options.operators = plugins.operators();
   return options;
@@ -58,7 +94,7 @@ std::vector<Path> InputBindings::files() const {
 
 void PassLogOptions::addTo(CLI::App &command) {
   addRepeatable(command, "--print-after", printAfter, "NAME|all",
-                "Print the graph after a pass, to stderr");
+                "Print the IR after a pass, 'schedule' or 'plan', to stderr");
   command.add_flag("--time-passes", timesPasses,
                    "Print the time of each pass and stage, to stderr");
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "commands.h"
-#include "llvm/target_cpu.h"
-#include "plugin/plugins.h"
+#include "driver/compile.h"
 
 namespace modelc {
 
@@ -14,12 +13,22 @@ void addRepeatable(CLI::App &command, const char *name, std::vector<std::string>
 /// --backend and --backend-option.
 struct PluginOptions {
   void addTo(CLI::App &command);
-  Plugins load(const llvmgen::TargetCpu &machine = llvmgen::describeCpu("", "native")) const;
+  Plugins load(const llvmgen::TargetCpu &cpu = llvmgen::describeCpu("", "native")) const;
 
   std::vector<std::string> backends, options;
 };
 
-/// --const and --keep-input, and optionally --dim and --shape.
+/// --target, and the options that say which machine of that kind and in what precision.
+struct TargetOptions {
+  void addTo(CLI::App &command, CompileOptions &options);
+  /// Completes `options` once the command line has been read.
+  void settle(const CLI::App &command, CompileOptions &options) const;
+
+  std::string target = "cpu";
+  std::string precision = "fp32";
+};
+
+/// --const and --keep-input, and optionally --dim, --shape and --typical.
 struct InputBindings {
   void addConstantsTo(CLI::App &command);
   void addTo(CLI::App &command);
@@ -27,7 +36,7 @@ struct InputBindings {
   /// Those of --const.
   std::vector<Path> files() const;
 
-  std::vector<std::string> dimensions, shapes, constants, keptInputs;
+  std::vector<std::string> dimensions, shapes, typicalValues, constants, keptInputs;
 };
 
 /// --print-after and --time-passes. Both write to stderr.

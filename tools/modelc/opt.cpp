@@ -3,6 +3,7 @@
 #include "support/text.h"
 
 #include <CLI/CLI.hpp>
+#include <spdlog/spdlog.h>
 
 namespace modelc {
 namespace {
@@ -11,32 +12,36 @@ struct OptCommand {
   std::string model;
   std::optional<std::string> passList;
   bool showsBodies = false;
+  TargetOptions targetOptions;
   InputBindings bindings;
   PluginOptions pluginOptions;
   PassLogOptions logOptions;
+  CompileOptions options;
 
-  std::vector<std::string> passNames(const Plugins &plugins) const {
-    const Passes known = allPasses(plugins);
+  std::vector<std::string> passNames() const {
     std::vector<std::string> names = split(passList.value_or(""), ',');
     for (const std::string &name : names)
-      findPass(known, name, "--passes");
-    for (const Pass &pass : known)
-      if (!passList && pass.run)
+      checkPassName(options.plugins, name, "--passes");
+    for (const PassName &pass : allPasses(options.plugins))
+      if (!passList && !pass.isKernelPass)
         names.push_back(pass.name);
     return names;
   }
 
-  void run() const {
-    const Plugins plugins = pluginOptions.load();
-    const std::vector<std::string> names = passNames(plugins);
-    PassLog log;
+  void run(const CLI::App &command) {
+    options.onWarning = [](const Error &warning) { spdlog::warn("{}", warning.what()); };
+    targetOptions.settle(command, options);
+    options.plugins = pluginOptions.load(cpuFor(options));
+    options.library = "model.so";
+    PassLog &log = *options.log;
     logOptions.configure(log);
-    checkPassNames(plugins, log);
+    const std::vector<std::string> names = passNames();
+    checkOptions(options);
 
     Graph graph;
-    log.timed("import", [&] { graph = importModel(model, bindings.read(plugins)); });
+    log.timed("import", [&] { graph = importModel(model, bindings.read(options.plugins)); });
     try {
-      fmt::print("{}", optimize(std::move(graph), names, plugins, log, showsBodies));
+      fmt::print("{}", optimize(graph, names, options, showsBodies));
     } catch (const Error &error) {
       throw error.within(model);
     }
@@ -52,17 +57,19 @@ void addOptCommand(CLI::App &app, int & /*exitCode*/) {
   command.add_option("model", state->model, "The ONNX file")->required();
   CLI::Option *passes = command
                             .add_option("--passes", state->passList,
-                                        "In the order to run them; by default those before fuse")
+                                        "In the order to run them; by default the graph passes")
                             ->type_name("A,B,C")
                             ->expected(0, 1);
-  command.add_flag("--primitives", state->showsBodies, "Show the primitives of each node");
+  command.add_flag("--primitives", state->showsBodies,
+                   "Show the primitives of each node, or the work of each kernel");
+  state->targetOptions.addTo(command, state->options);
   state->bindings.addTo(command);
   state->pluginOptions.addTo(command);
   state->logOptions.addTo(command);
-  command.callback([state, passes] {
+  command.callback([state, passes, &command] {
     if (passes->count() > 0 && !state->passList)
       state->passList = "";
-    state->run();
+    state->run(command);
   });
 }
 

@@ -1,15 +1,11 @@
-#include "fusion/passes/absorb_scales.h"
-
-#include "fusion/gemm.h"
-#include "fusion/precision.h"
+#include "fusion/passes/kernel_pass.h"
 #include "fusion/uses.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "kernel/vectorize.h"
 
 #include <algorithm>
 
-namespace modelc::cuda {
+namespace modelc {
 namespace {
 
 /// A stronger scale may be there to bring its operand into range.
@@ -17,79 +13,113 @@ constexpr double strongestScale = 16;
 
 /// A kernel that only stores a load times a constant, in order.
 struct Scaling {
-  FusedKernel *kernel = nullptr;
+  const FusedKernel *kernel = nullptr;
+  Exprs axes;
   Expr load;
   Expr scale;
+  Value result;
 };
 
-std::optional<Scaling> asScaling(FusedKernel &kernel) {
-  if (!kernel.reduced.empty() || kernel.stores.size() != 1)
+std::optional<Scaling> asScaling(const FusedKernel &kernel) {
+  const auto *loops = kernel.as<Loops>();
+  if (!loops || !loops->reduced.empty() || loops->stores.size() != 1)
     return std::nullopt;
-  const auto &[buffer, offset, value, predicate] = kernel.stores[0];
+  const auto &[buffer, offset, value, predicate] = loops->stores[0];
   if (value.op() != Op::Mul || value.dtype() != DType::Float32 || !predicate.is(1) ||
-      offset != offsetAlong(kernel.axes) || buffer.size() != product(extentsOf(kernel.axes)))
+      offset != offsetAlong(loops->axes) || buffer.size() != pointCount(loops->axes))
     return std::nullopt;
   const int side = value.operand(0).isConstant() ? 0 : 1;
   const Expr &scale = value.operand(side), &load = value.operand(1 - side);
   if (load.op() != Op::Load || offsetOf(load).readsMemory() || !scale.isConstant())
     return std::nullopt;
-  const double factor = scale.scalar().real();
-  return factor >= 1 / strongestScale && factor <= strongestScale
-             ? std::optional(Scaling{&kernel, load, scale})
-             : std::nullopt;
+  return Scaling{&kernel, loops->axes, load, scale, buffer};
 }
 
-/// Leaves both as they are if the product also reads the scaled tensor in some other way.
-void absorb(const Scaling &found, FusedKernel &kernel, Expr MatMul::*side) {
-  FusedKernel &scaling = *found.kernel;
-  const Expr sum = kernel.sweeps[0][0].variable;
-  FusedKernel result = kernel;
-  Expr &operand = *result.matMul.*side;
-  operand = valueAt(found.load, scaling.axes, unflatten(offsetOf(operand), extentsOf(scaling.axes)),
-                    predicateOf(operand));
-  result.sweeps = {result.matMul->asReduce().accumulators};
-  for (Store &store : result.stores)
-    store = store.changed([&](const Expr &e) { return substitute(e, {sum}, {sum * found.scale}); });
-  if (std::ranges::contains(loadedValues(result.expressions()), scaling.stores[0].buffer))
-    return;
-  mergeOrigins(result.origins, scaling.origins);
-  kernel = std::move(result);
-  scaling = {};
+/// The product with one operand read unscaled, and its sums scaled instead.
+Product withScaledSums(Product product, Expr Product::*side, const Scaling &scaling) {
+  Expr &operand = product.*side;
+  operand = valueAt(scaling.load, scaling.axes,
+                    unflatten(offsetOf(operand), extentsOf(scaling.axes)), predicateOf(operand));
+  const Expr sum = product.sum();
+  for (Store &store : product.epilogue)
+    store =
+        store.changed([&](const Expr &e) { return substitute(e, {sum}, {sum * scaling.scale}); });
+  return product;
 }
 
-void absorbWithin(std::vector<FusedStep> &steps,
-                  const std::function<bool(const Scaling &)> &isRemovable, const Options &options) {
-  std::unordered_map<Value, Scaling> scalings;
-  for (FusedStep &step : steps) {
-    auto *kernel = std::get_if<FusedKernel>(&step);
-    if (!kernel) {
-      scalings.clear();
-    } else if (const std::optional<Scaling> scaling = asScaling(*kernel);
-               scaling && isRemovable(*scaling)) {
-      scalings[kernel->stores[0].buffer] = *scaling;
-    } else if (!scalings.empty() && precisionOf(*kernel, options) != Precision::Fp32 &&
-               !kernel->conv && kernel->sweeps.size() == 1 && kernel->sweptStores.empty()) {
-      for (const auto side : {&MatMul::lhs, &MatMul::rhs})
-        if (const Expr operand = *kernel->matMul.*side;
-            operand.op() == Op::Load && scalings.contains(operand.source()))
-          absorb(scalings[operand.source()], *kernel, side);
+class ScaleAbsorber {
+public:
+  ScaleAbsorber(FusedProgram &program, const PrecisionOptions &options)
+      : remarks(program.remarks), options(options), uses(program),
+        narrowed(tensorsToNarrow(program, options)) {}
+
+  bool absorbWithin(FusedNodes &nodes) {
+    std::unordered_map<Value, Scaling> scalings;
+    KernelSet absorbed;
+    for (FusedNode &node : nodes) {
+      auto *kernel = std::get_if<FusedKernel>(&node);
+      if (!kernel) {
+        scalings.clear();
+      } else if (const std::optional<Scaling> scaling = asScaling(*kernel)) {
+        scalings[scaling->result] = *scaling;
+      } else if (const Product *product = kernel->as<Product>();
+                 product && product->precision != Precision::Fp32 && !product->im2col) {
+        for (const auto side : {&Product::lhs, &Product::rhs})
+          if (const Expr operand = product->*side;
+              operand.op() == Op::Load && scalings.contains(operand.source()) &&
+              absorb(scalings[operand.source()], *kernel, side))
+            absorbed.insert(scalings[operand.source()].kernel);
+      }
     }
+    return eraseKernels(nodes, absorbed);
   }
-  dropEmptyKernels(steps);
-}
+
+private:
+  bool absorb(const Scaling &scaling, FusedKernel &kernel, Expr Product::*side) {
+    Product &product = *kernel.as<Product>();
+    Product changed = withScaledSums(product, side, scaling);
+    if (const Refusal reason = refuse(scaling, changed)) {
+      remarks.push_back(
+          {product.origin, "has an operand scaled by a kernel of its own: " + *reason});
+      return false;
+    }
+    product = std::move(changed);
+    mergeOrigins(kernel.origins, scaling.kernel->origins);
+    return true;
+  }
+
+  Refusal refuse(const Scaling &scaling, const Product &changed) const {
+    const double factor = scaling.scale.scalar().real();
+    if (!(factor >= 1 / strongestScale && factor <= strongestScale))
+      return "the scale may be there to bring it into range";
+    if (!uses.isPrivate(scaling.result) ||
+        std::ranges::contains(loadedValues(changed.expressions()), scaling.result))
+      return "the scaled tensor is also read elsewhere";
+    if (options.keepsInFp32(scaling.kernel->origins))
+      return "the scaling is kept in fp32";
+    if (options.wanted != Precision::Tf32 && !narrowed.contains(scaling.load.source()))
+      return "the unscaled tensor is not stored in 16 bits";
+    return std::nullopt;
+  }
+
+  std::vector<Remark> &remarks;
+  const PrecisionOptions &options;
+  const Uses uses;
+  const std::unordered_set<Value> narrowed;
+};
 
 } // namespace
 
-void absorbScales(std::vector<FusedStep> &steps, const Values &outputs,
-                  const std::unordered_set<Value> &boundary, const Options &options) {
-  const UseCounts uses = countUses(steps, outputs);
-  const std::unordered_set<Value> narrowed = tensorsToNarrow(steps, boundary, options);
-  const auto isRemovable = [&](const Scaling &scaling) {
-    return uses.at(scaling.kernel->stores[0].buffer) == 2 &&
-           !isKeptInFp32(scaling.kernel->origins, options) &&
-           (options.precision == Precision::Tf32 || narrowed.contains(scaling.load.source()));
-  };
-  forEachStepList(steps, [&](auto &list) { absorbWithin(list, isRemovable, options); });
+/// Removes a kernel that only scales an operand of one product, as exporters do to attention's
+/// queries and keys, and scales the sums instead. That changes rounding, so it is only done where
+/// the precision is reduced anyway, and in 16 bits only if the unscaled tensor is stored so anyway.
+bool absorbScales(FusedProgram &program, const PassTarget &target) {
+  if (target.precision.wanted == Precision::Fp32)
+    return false;
+  ScaleAbsorber absorber(program, target.precision);
+  bool changed = false;
+  forEachNodeList(program.nodes, [&](FusedNodes &list) { changed |= absorber.absorbWithin(list); });
+  return changed;
 }
 
-} // namespace modelc::cuda
+} // namespace modelc

@@ -1,7 +1,7 @@
-#include "fusion/passes/attention.h"
-
 #include "fusion/arguments.h"
 #include "fusion/gemm.h"
+#include "fusion/loop_analysis.h"
+#include "fusion/passes/kernel_pass.h"
 #include "fusion/uses.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -11,86 +11,142 @@
 namespace modelc {
 namespace {
 
-/// Whether the kernel loads `value` at this offset, and nowhere else.
-bool readsOnlyAt(const FusedKernel &kernel, const Value &value, const Expr &offset) {
-  const Exprs axes = concat(kernel.axes, kernel.reduced);
-  return std::ranges::all_of(collect(kernel.expressions(), Op::Load), [&](const Expr &load) {
+/// Whether the part loads `value` at this offset, and nowhere else.
+template <class Part> bool readsOnlyAt(const Part &part, const Value &value, const Expr &offset) {
+  const Exprs axes = concat(part.axes, part.reduced);
+  return std::ranges::all_of(collect(part.expressions(), Op::Load), [&](const Expr &load) {
     return load.source() != value || substitute(offsetOf(load), axes, indicesAlong(axes)) == offset;
   });
 }
 
-/// Whether the three go through the same rows, in the same order and laid out the same way.
-bool linesUp(const FusedKernel &scores, const FusedKernel &given, const FusedKernel &mix) {
-  const std::optional<Gemm> first = asGemm(scores), last = asGemm(mix);
-  const FusedKernel sweep = coalesceAxes(given);
-  if (!first || !last || first->isInteger() || scores.conv || mix.conv || !scores.feeders.empty() ||
-      first->constantPartOfRhs() || last->constantPartOfRhs() || !sweepsAlongRows(sweep) ||
-      first->rowCount() != last->rowCount() || first->columnCount() != last->depth() ||
-      first->columnCount().isMeasured() || product(extentsOf(sweep.reduced)) != last->depth())
-    return false;
-  const Store &stored = scores.stores[0];
-  const Expr inSweep = offsetAlong(concat(sweep.axes, sweep.reduced));
-  const Expr inMix = offsetAlong(concat(last->batches, last->rows, last->reduced));
-  const Value &weights = sweep.sweptStores[0].buffer;
-  return stored.buffer.size() == weights.size() &&
-         last->lhs == cast(DType::Float32, weights.at(inMix)) &&
-         stored.offset == offsetAlong(concat(first->batches, first->rows, {first->column})) &&
-         product(extentsOf(scores.axes)) == weights.size() &&
-         sweep.sweptStores[0].offset == inSweep &&
-         product(extentsOf(concat(sweep.axes, sweep.reduced))) == weights.size() &&
-         readsOnlyAt(sweep, stored.buffer, inSweep) && readsOnlyAt(mix, weights, inMix) &&
-         !std::ranges::contains(loadedValues({last->rhs}), weights);
+/// Whether the three parts go through the same rows, in the same order and laid out the same way.
+bool linesUp(const Attention &attention, const Gemm &scores, const Gemm &output) {
+  const Loops &softmax = attention.softmax;
+  const Value &scoreTensor = attention.scoreTensor(), &probabilities = attention.probabilities();
+  const Expr inScores = offsetAlong(concat(scores.batches, scores.rows, {scores.column}));
+  const Expr inSoftmax = offsetAlong(concat(softmax.axes, softmax.reduced));
+  const Expr inOutput = offsetAlong(concat(output.batches, output.rows, output.reduced));
+  const Expr size = probabilities.size();
+
+  const bool haveSameSizes =
+      scores.rowCount() == output.rowCount() && scores.columnCount() == output.depth() &&
+      pointCount(softmax.reduced) == output.depth() && scoreTensor.size() == size &&
+      pointCount(attention.scores.axes) == size &&
+      pointCount(concat(softmax.axes, softmax.reduced)) == size;
+  return haveSameSizes && scores.epilogue[0].offset == inScores &&
+         readsOnlyAt(softmax, scoreTensor, inSoftmax) &&
+         softmax.innerStores[0].offset == inSoftmax &&
+         output.lhs == cast(DType::Float32, probabilities.at(inOutput)) &&
+         readsOnlyAt(attention.output, probabilities, inOutput) &&
+         !std::ranges::contains(loadedValues({output.rhs}), probabilities);
 }
 
-void chainWithin(std::vector<FusedStep> &steps, const UseCounts &uses,
-                 const std::function<bool(const FusedKernel &)> &canSchedule) {
-  // The kernels with one result that one other step reads. Nothing moves across a control step.
-  std::unordered_map<Value, FusedKernel *> writers;
-  const auto sourcesOf = [&](const Exprs &expressions) {
-    std::vector<FusedKernel *> found;
+/// Only a softmax gets a remark: a normalization between two products is not meant as attention.
+bool takesMaximum(const Loops &loops) {
+  return !loops.reductions.empty() && loops.reductions[0][0].combiner() == Op::Max;
+}
+
+class AttentionFinder {
+public:
+  AttentionFinder(FusedProgram &program, const PassTarget &target)
+      : remarks(program.remarks), target(target), uses(program) {}
+
+  bool fuseWithin(FusedNodes &nodes) {
+    writers.clear();
+    KernelSet absorbed;
+    for (FusedNode &node : nodes) {
+      auto *kernel = std::get_if<FusedKernel>(&node);
+      if (!kernel) {
+        writers.clear();
+        continue;
+      }
+      if (kernel->as<Product>())
+        fuseInto(*kernel, absorbed);
+      for (const Value &result : kernel->writes())
+        writers[result] = kernel;
+    }
+    return eraseKernels(nodes, absorbed);
+  }
+
+private:
+  /// The kernels of this kind that write what the expressions load.
+  template <class Work> std::vector<const FusedKernel *> sourcesOf(const Exprs &expressions) const {
+    std::vector<const FusedKernel *> found;
     for (const Value &value : loadedValues(expressions))
-      if (writers.contains(value))
+      if (writers.contains(value) && writers.at(value)->as<Work>())
         found.push_back(writers.at(value));
     return found;
-  };
-  const auto chain = [&](FusedKernel &mix) {
-    for (FusedKernel *sweep : sourcesOf({mix.matMul->lhs})) {
-      for (FusedKernel *scores : sourcesOf(sweep->expressions())) {
-        if (sweep->sweptStores.empty() || !linesUp(*scores, *sweep, mix))
+  }
+
+  void fuseInto(FusedKernel &output, KernelSet &absorbed) {
+    const Product &last = *output.as<Product>();
+    Refusal nearMiss;
+    for (const FusedKernel *softmax : sourcesOf<Loops>({last.lhs})) {
+      const Loops &rows = *softmax->as<Loops>();
+      if (rows.innerStores.empty())
+        continue;
+      for (const FusedKernel *scores : sourcesOf<Product>(softmax->expressions())) {
+        if (!multipliesActivations(*scores->as<Product>()) || !multipliesActivations(last))
           continue;
-        FusedKernel chained = mix;
-        mergeOrigins(chained.origins, concat(scores->origins, sweep->origins));
-        chained.feeders = {*scores, coalesceAxes(*sweep)};
-        if (argumentsFor(chained) > mostArguments || !canSchedule(chained))
-          continue;
-        mix = std::move(chained);
-        *scores = *sweep = {};
-        return;
+        FusedKernel fused{Attention{*scores->as<Product>(), coalesceAxes(rows), last},
+                          output.origins};
+        mergeOrigins(fused.origins, concat(scores->origins, softmax->origins));
+        const Refusal reason = refuse(fused);
+        if (!reason) {
+          output = std::move(fused);
+          return absorbed.insert({scores, softmax});
+        }
+        if (!nearMiss && takesMaximum(rows))
+          nearMiss = reason;
       }
     }
-  };
-
-  for (FusedStep &step : steps) {
-    if (std::holds_alternative<FusedControl>(step)) {
-      writers.clear();
-      continue;
-    }
-    auto &kernel = std::get<FusedKernel>(step);
-    if (kernel.matMul)
-      chain(kernel);
-    if (const Stores stores = concat(kernel.stores, kernel.sweptStores);
-        stores.size() == 1 && uses.at(stores[0].buffer) == 2)
-      writers[stores[0].buffer] = &kernel;
+    if (nearMiss)
+      remarks.push_back({last.origin, "ends an attention that is not one kernel: " + *nearMiss});
   }
-  dropEmptyKernels(steps);
-}
+
+  /// A product with weights is better shared out by its columns than by its rows.
+  static bool multipliesActivations(const Product &product) {
+    const std::optional<Gemm> gemm = asGemm(product);
+    return gemm && !product.im2col && !gemm->constantPartOfRhs();
+  }
+
+  Refusal refuse(const FusedKernel &kernel) const {
+    const Attention &attention = *kernel.as<Attention>();
+    const Gemm scores = *asGemm(attention.scores), output = *asGemm(attention.output);
+    if (scores.epilogue.size() > 1 || !uses.isPrivate(attention.scoreTensor()))
+      return "its scores are also needed elsewhere";
+    if (attention.softmax.allStores().size() > 1 || !uses.isPrivate(attention.probabilities()))
+      return "the result of its softmax is also needed elsewhere";
+    if (scores.isInteger() || output.isInteger())
+      return "it multiplies integers";
+    if (scores.columnCount().isMeasured())
+      return "the number of keys depends on the data";
+    if (!reducesAlongRows(attention.softmax))
+      return "its softmax is not along contiguous rows, or they are very short";
+    if (!linesUp(attention, scores, output))
+      return "the rows of its two products do not line up";
+    if (argumentsFor(kernel) > mostArguments)
+      return "it reads too many tensors";
+    return target.refuseAttention(kernel);
+  }
+
+  std::vector<Remark> &remarks;
+  const PassTarget &target;
+  const Uses uses;
+  /// The last kernel so far to write each tensor.
+  std::unordered_map<Value, const FusedKernel *> writers;
+};
 
 } // namespace
 
-void chainAttention(std::vector<FusedStep> &steps, const Values &outputs,
-                    const std::function<bool(const FusedKernel &)> &canSchedule) {
-  const UseCounts uses = countUses(steps, outputs);
-  forEachStepList(steps, [&](auto &list) { chainWithin(list, uses, canSchedule); });
+/// Makes an Attention of each product whose rows go only to reductions along them, whose rows go
+/// only to the left side of another product. Leaves the three apart if the target has no schedule
+/// for the result.
+bool fuseAttention(FusedProgram &program, const PassTarget &target) {
+  AttentionFinder finder(program, target);
+  bool changed = false;
+  forEachNodeList(program.nodes, [&](FusedNodes &list) { changed |= finder.fuseWithin(list); });
+  return changed;
 }
 
 } // namespace modelc

@@ -1,16 +1,14 @@
-#include "fusion/passes/merge_products.h"
-
 #include "fusion/arguments.h"
 #include "fusion/gemm.h"
-#include "fusion/precision.h"
+#include "fusion/passes/kernel_pass.h"
 #include "ir/expr/index.h"
-#include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "kernel/vectorize.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
-namespace modelc::cuda {
+namespace modelc {
 namespace {
 
 /// The widest vector of an epilogue must not span two products.
@@ -18,94 +16,133 @@ constexpr int64_t columnGranule = 8;
 /// Every thread of the merged kernel carries every epilogue.
 constexpr size_t mostMerged = 4;
 
-bool isMergeable(const FusedKernel &kernel) {
-  const std::optional<Gemm> gemm = asGemm(kernel);
-  return gemm && !gemm->isSwapped && gemm->batches.empty() && gemm->column == kernel.axes.back() &&
-         gemm->constantPartOfRhs() == gemm->rhs && kernel.sweeps.size() == 1 &&
-         kernel.sweptStores.empty() && provablyDivisible(gemm->columnCount(), columnGranule) &&
-         argumentsFor(kernel) * mostMerged <= mostArguments;
+/// Products of the same left operand that will be one kernel, in the place of the first.
+struct Family {
+  size_t position = 0;
+  std::vector<const FusedKernel *> members;
+};
+
+bool multipliesByWeights(const Product &product) {
+  const std::optional<Gemm> gemm = asGemm(product);
+  return gemm && !gemm->isSwapped && gemm->batches.empty() && gemm->column == product.axes.back() &&
+         gemm->hasPlainWeights();
 }
 
-bool haveSameRows(const FusedKernel &a, const FusedKernel &b) {
+bool haveSameRows(const Product &a, const Product &b) {
   return a.reduced == b.reduced &&
          std::ranges::equal(a.axes.begin(), a.axes.end() - 1, b.axes.begin(), b.axes.end() - 1);
 }
 
-FusedKernel merged(const std::vector<FusedKernel *> &parts) {
-  Expr width = 0;
-  for (const FusedKernel *part : parts)
-    width = width + part->axes.back().extent();
-  FusedKernel whole{.axes = parts[0]->axes, .reduced = parts[0]->reduced, .conv = parts[0]->conv};
-  const Expr column = whole.axes.back() = axis(whole.axes.back().name(), width);
+/// Why a product can be in no family.
+Refusal refuseAny(const FusedKernel &kernel) {
+  if (!provablyDivisible(kernel.as<Product>()->axes.back().extent(), columnGranule))
+    return fmt::format("its columns are not a multiple of {}", columnGranule);
+  if (argumentsFor(kernel) * mostMerged > mostArguments)
+    return "its epilogue reads too many tensors";
+  return std::nullopt;
+}
 
-  Expr rhs = cast(parts[0]->matMul->rhs.dtype(), 0), start = 0;
-  for (const FusedKernel *part : parts) {
-    const Expr &own = part->axes.back();
+FusedKernel merged(const std::vector<const FusedKernel *> &members) {
+  Expr width = 0;
+  for (const FusedKernel *member : members)
+    width = width + member->as<Product>()->axes.back().extent();
+  Product whole = *members[0]->as<Product>();
+  const Expr column = whole.axes.back() = axis(whole.axes.back().name(), width);
+  whole.rhs = cast(whole.rhs.dtype(), 0);
+  whole.epilogue.clear();
+
+  Origins origins;
+  Expr start = 0;
+  for (const FusedKernel *member : members) {
+    const Product &part = *member->as<Product>();
+    const Expr &own = part.axes.back();
     const Expr end = start + own.extent(), granule = column / columnGranule;
     const Expr isOwn = (granule >= start / columnGranule) & (granule < end / columnGranule);
     const Expr position = (column - start) % own.extent();
-    rhs = select(isOwn, valueAt(part->matMul->rhs, {own}, {position}), rhs);
-    whole.stores = concat(whole.stores, storesAt(part->stores, {own}, {position}, isOwn));
-    mergeOrigins(whole.origins, part->origins);
+    whole.rhs = select(isOwn, valueAt(part.rhs, {own}, {position}), whole.rhs);
+    whole.epilogue = concat(whole.epilogue, storesAt(part.epilogue, {own}, {position}, isOwn));
+    mergeOrigins(origins, member->origins);
     start = end;
   }
-  whole.matMul = {whole.axes, whole.reduced, parts[0]->matMul->lhs, rhs};
-  whole.sweeps = {whole.matMul->asReduce().accumulators};
-  return whole;
+  return {std::move(whole), std::move(origins)};
 }
 
-void mergeWithin(std::vector<FusedStep> &steps, const Options &options) {
-  struct Family {
-    size_t position = 0;
-    Precision precision = Precision::Fp32;
-    std::vector<FusedKernel *> members;
-  };
+class FamilyFinder {
+public:
+  FamilyFinder(const FusedNodes &nodes, std::vector<Remark> &remarks) : remarks(remarks) {
+    for (size_t position = 0; position < nodes.size(); ++position) {
+      const auto *kernel = std::get_if<FusedKernel>(&nodes[position]);
+      if (!kernel) {
+        familyByLhs.clear();
+        continue;
+      }
+      if (kernel->as<Product>() && multipliesByWeights(*kernel->as<Product>()))
+        add(*kernel, position);
+      for (const Value &result : kernel->writes())
+        lastWrites[result] = position;
+    }
+  }
+
   std::vector<Family> families;
+
+private:
+  void add(const FusedKernel &kernel, size_t position) {
+    const Product &product = *kernel.as<Product>();
+    const auto sibling = familyByLhs.find(product.lhs);
+    const Refusal always = refuseAny(kernel);
+    if (sibling != familyByLhs.end()) {
+      Family &family = families[sibling->second];
+      const Refusal reason = always ? always : refuse(kernel, family);
+      if (!reason)
+        return family.members.push_back(&kernel);
+      remarks.push_back(
+          {product.origin, "is not merged with another product of the same input: " + *reason});
+    }
+    if (always)
+      return;
+    familyByLhs[product.lhs] = families.size();
+    families.push_back({position, {&kernel}});
+  }
+
+  Refusal refuse(const FusedKernel &kernel, const Family &family) const {
+    const Product &product = *kernel.as<Product>(), &first = *family.members[0]->as<Product>();
+    const auto isLate = [&](const Value &value) {
+      return lastWrites.contains(value) && lastWrites.at(value) >= family.position;
+    };
+    if (family.members.size() == mostMerged)
+      return fmt::format("one kernel takes at most {}", mostMerged);
+    if (product.precision != first.precision)
+      return "their precisions differ";
+    if (!haveSameRows(product, first) || product.im2col.has_value() != first.im2col.has_value())
+      return "their rows differ";
+    if (std::ranges::any_of(kernel.reads(), isLate))
+      return "its epilogue reads something that is computed in between";
+    return std::nullopt;
+  }
+
+  std::vector<Remark> &remarks;
   std::unordered_map<Expr, size_t> familyByLhs;
   std::unordered_map<Value, size_t> lastWrites;
-
-  const auto canJoin = [&](const FusedKernel &kernel, Precision precision, const Family &family) {
-    const auto isReady = [&](const Value &value) {
-      return !lastWrites.contains(value) || lastWrites[value] < family.position;
-    };
-    return family.members.size() < mostMerged && family.precision == precision &&
-           haveSameRows(kernel, *family.members[0]) &&
-           std::ranges::all_of(loadedValues(kernel.expressions()), isReady);
-  };
-  for (size_t position = 0; position < steps.size(); ++position) {
-    auto *kernel = std::get_if<FusedKernel>(&steps[position]);
-    if (!kernel) {
-      familyByLhs.clear();
-      continue;
-    }
-    if (isMergeable(*kernel)) {
-      const Precision precision = precisionOf(*kernel, options);
-      const auto [entry, isNew] = familyByLhs.try_emplace(kernel->matMul->lhs);
-      if (isNew || !canJoin(*kernel, precision, families[entry->second])) {
-        entry->second = families.size();
-        families.push_back({position, precision});
-      }
-      families[entry->second].members.push_back(kernel);
-    }
-    for (const Store &store : concat(kernel->stores, kernel->sweptStores))
-      lastWrites[store.buffer] = position;
-  }
-
-  for (const Family &family : families) {
-    if (family.members.size() == 1)
-      continue;
-    FusedKernel whole = merged(family.members);
-    for (FusedKernel *member : family.members)
-      *member = {};
-    steps[family.position] = std::move(whole);
-  }
-  dropEmptyKernels(steps);
-}
+};
 
 } // namespace
 
-void mergeProducts(std::vector<FusedStep> &steps, const Options &options) {
-  forEachStepList(steps, [&](std::vector<FusedStep> &list) { mergeWithin(list, options); });
+/// Makes one kernel of products that multiply the same rows by different weights, such as
+/// attention's queries, keys and values. Each range of columns keeps its own epilogue.
+/// A product is left where it is if its epilogue reads something that is computed on the way there.
+bool mergeProducts(FusedProgram &program, const PassTarget &) {
+  bool changed = false;
+  forEachNodeList(program.nodes, [&](FusedNodes &nodes) {
+    KernelSet moved;
+    for (const Family &family : FamilyFinder(nodes, program.remarks).families) {
+      if (family.members.size() == 1)
+        continue;
+      nodes[family.position] = merged(family.members);
+      moved.insert(family.members.begin() + 1, family.members.end());
+    }
+    changed |= eraseKernels(nodes, moved);
+  });
+  return changed;
 }
 
-} // namespace modelc::cuda
+} // namespace modelc

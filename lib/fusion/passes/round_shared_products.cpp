@@ -1,18 +1,15 @@
-#include "fusion/passes/round_shared_products.h"
-
+#include "fusion/passes/kernel_pass.h"
 #include "ir/expr/rewrite.h"
 
-#include <unordered_set>
-
 namespace modelc {
+namespace {
 
-void roundSharedProducts(FusedKernel &kernel) {
-  const Exprs roots = kernel.expressions();
+std::unordered_set<Expr> sharedProducts(const Exprs &roots) {
   std::unordered_map<Expr, int> uses;
   std::unordered_set<Expr> shared;
   const auto use = [&](const Expr &e) {
     const Expr &product = e.op() == Op::Neg ? e.operand(0) : e;
-    if (++uses[e] > 1 && product.op() == Op::Mul && isFloat(product.dtype()))
+    if (product.op() == Op::Mul && isFloat(product.dtype()) && ++uses[e] > 1)
       shared.insert(product);
   };
   for (const Expr &root : roots)
@@ -21,22 +18,42 @@ void roundSharedProducts(FusedKernel &kernel) {
     for (const Expr &operand : e.operands())
       use(operand);
   });
-  if (shared.empty())
-    return;
+  return shared;
+}
 
-  Substitution rounded;
+bool fenceSharedProducts(Loops &loops) {
+  const Exprs roots = loops.expressions();
+  const std::unordered_set<Expr> shared = sharedProducts(roots);
+  if (shared.empty())
+    return false;
+  Substitution fenced;
   visit(roots, [&](const Expr &e) {
     Exprs operands;
     for (const Expr &operand : e.operands())
-      operands.push_back(rounded.at(operand));
+      operands.push_back(fenced.at(operand));
     const Expr rebuilt = withOperands(e, std::move(operands));
-    rounded[e] = shared.contains(e) ? fence(rebuilt) : rebuilt;
+    fenced[e] = shared.contains(e) ? fence(rebuilt) : rebuilt;
   });
-  FusedKernel changed = kernel;
-  changed.change([&](const Expr &e) { return rounded.at(e); });
-  kernel.sweeps = std::move(changed.sweeps);
-  kernel.stores = std::move(changed.stores);
-  kernel.sweptStores = std::move(changed.sweptStores);
+  loops.change([&](const Expr &e) { return fenced.at(e); });
+  return true;
+}
+
+} // namespace
+
+/// Keeps a multiplication that is used more than once from being contracted into an FMA. Otherwise
+/// one use would see it rounded and another not, and `x * s - max(x * s)` could be far from zero.
+bool roundSharedProducts(FusedProgram &program, const PassTarget &) {
+  bool changed = false;
+  forEachKernel(program.nodes, [&](FusedKernel &kernel) {
+    if (auto *loops = kernel.as<Loops>())
+      changed |= fenceSharedProducts(*loops);
+    if (auto *product = kernel.as<Product>()) {
+      Loops epilogue{.stores = std::move(product->epilogue)};
+      changed |= fenceSharedProducts(epilogue);
+      product->epilogue = std::move(epilogue.stores);
+    }
+  });
+  return changed;
 }
 
 } // namespace modelc

@@ -1,5 +1,6 @@
-#include "fusion/passes/skip_empty_work.h"
-
+// Keeps a run on empty tensors from costing as much as their other axes would suggest.
+#include "fusion/passes/kernel_pass.h"
+#include "ir/expr/emptiness.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
@@ -9,13 +10,11 @@
 namespace modelc {
 namespace {
 
-/// Each try rebuilds the size, and one that joins hundreds of inputs hangs on none of them alone.
-constexpr size_t mostSymbolsTried = 16;
-
-/// Some dimensions, any of which being 0 makes something useless. Nothing if it is useless anyway.
+/// The dimensions that make some work useless if any one of them is 0. Nothing if the work is
+/// useless in every run.
 using Gates = std::optional<Exprs>;
 
-/// For what serves two purposes, the gates that close both.
+/// Work that serves two purposes is useless only where both are.
 Gates common(Gates a, const Gates &b) {
   if (!a || !b)
     return a ? a : b;
@@ -28,34 +27,27 @@ Exprs without(Exprs symbols, const Exprs &others) {
   return symbols;
 }
 
-void forEachKernel(std::vector<FusedStep> &steps,
-                   const std::function<void(FusedKernel &)> &action) {
-  forEachStepList(steps, [&](std::vector<FusedStep> &list) {
-    for (FusedStep &step : list)
-      if (auto *kernel = std::get_if<FusedKernel>(&step))
-        action(*kernel);
-  });
-}
-
-bool hasOnlyKernels(const std::vector<FusedStep> &steps) {
+bool hasOnlyKernels(const FusedNodes &nodes) {
   return std::ranges::all_of(
-      steps, [](const FusedStep &step) { return std::holds_alternative<FusedKernel>(step); });
+      nodes, [](const FusedNode &node) { return std::holds_alternative<FusedKernel>(node); });
 }
 
-/// Goes through the steps backwards, so that it meets all readers of a tensor before its writers.
-class IdleWork {
+/// Goes through the nodes backwards, so that it meets all readers of a tensor before its writers.
+class EmptyWork {
 public:
-  IdleWork(std::vector<FusedStep> &steps, const Values &outputs) {
-    forEachKernel(steps, [&](const FusedKernel &kernel) {
-      for (const Store &store : concat(kernel.stores, kernel.sweptStores))
-        ++storeCounts[store.buffer];
+  EmptyWork(FusedNodes &nodes, const Values &outputs) {
+    forEachKernel(nodes, [&](const FusedKernel &kernel) {
+      for (const Value &result : kernel.writes())
+        ++storeCounts[result];
     });
     pin(outputs);
-    survey(steps);
+    survey(nodes);
   }
 
   /// For each temporary that could be useless without being empty, one that is empty then.
-  std::unordered_map<Value, Value> replacements;
+  Retyping replacements;
+  /// Whether a kernel was dropped, or a loop shortened.
+  bool changed = false;
 
 private:
   void pin(const Values &values) {
@@ -63,17 +55,18 @@ private:
       gatesOfReaders[value] = Exprs{};
   }
 
-  void survey(std::vector<FusedStep> &steps) {
-    for (FusedStep &step : steps | std::views::reverse) {
-      if (auto *kernel = std::get_if<FusedKernel>(&step))
-        survey(*kernel);
-      else
-        survey(std::get<FusedControl>(step));
+  void survey(FusedNodes &nodes) {
+    KernelSet useless;
+    for (FusedNode &node : nodes | std::views::reverse) {
+      if (auto *control = std::get_if<FusedControl>(&node))
+        survey(*control);
+      else if (const auto &kernel = std::get<FusedKernel>(node); !survey(kernel))
+        useless.insert(&kernel);
     }
-    dropEmptyKernels(steps);
+    changed |= eraseKernels(nodes, useless);
   }
 
-  /// Those that leave the kernel nothing to write there, once the result has been shrunk.
+  /// The gates under which the kernel writes nothing to `result`, once that has been shrunk.
   Gates gatesOf(const Value &result, const FusedKernel &kernel) {
     const Gates &given = gatesOfReaders[result];
     if (!given || result.size().is(0))
@@ -83,27 +76,29 @@ private:
     // The kernel is only skipped if symbolsThatEmpty() will see the gates in the shrunk size.
     const bool staysVisible =
         collect(concat(*given, {result.size()}), Op::Symbol).size() <= mostSymbolsTried;
-    const bool mayShrink =
-        !kernel.matMul && storeCounts[result] == 1 && !result.size().isConstant() && staysVisible;
+    const bool mayShrink = kernel.as<Loops>() && storeCounts[result] == 1 &&
+                           !result.size().isConstant() && staysVisible;
     return mayShrink ? concat(own, without(*given, own)) : own;
   }
 
-  void survey(FusedKernel &kernel) {
-    const Stores stores = concat(kernel.stores, kernel.sweptStores);
+  /// Returns whether the kernel is of use in any run.
+  bool survey(const FusedKernel &kernel) {
+    const Values results = kernel.writes();
     Gates gates;
-    for (const Store &store : stores)
-      gates = common(gates, gatesOf(store.buffer, kernel));
-    if (!gates) {
-      kernel = {};
-      return;
-    }
-    for (const Store &store : stores)
-      shrink(store.buffer, *gates);
-    for (const Value &value : loadedValues(kernel.expressions()))
+    for (const Value &result : results)
+      gates = common(gates, gatesOf(result, kernel));
+    if (!gates)
+      return false;
+    for (const Value &result : results)
+      shrink(result, *gates);
+    for (const Value &value : kernel.reads())
       gatesOfReaders[value] = common(gatesOfReaders[value], gates);
     // Other kernels may pack the operands of a product, and would read them whole.
-    if (kernel.matMul)
-      pin(loadedValues({kernel.matMul->lhs, kernel.matMul->rhs}));
+    if (const auto *product = kernel.as<Product>())
+      pin(loadedValues({product->lhs, product->rhs}));
+    else if (kernel.as<Attention>())
+      pin(kernel.reads());
+    return true;
   }
 
   void shrink(const Value &result, const Exprs &gates) {
@@ -125,49 +120,23 @@ private:
     Values results = control.node.outputs;
     std::erase_if(results,
                   [](const Value &value) { return value.isToken() || value.size().is(0); });
-    loop->tripCount = results.empty() ? 0 : zeroIfAny(symbolsThatEmpty(results), loop->tripCount);
+    const Expr trips = results.empty() ? 0 : zeroIfAny(symbolsThatEmpty(results), loop->tripCount);
+    changed |= std::exchange(loop->tripCount, trips) != trips;
   }
 
   std::unordered_map<Value, int> storeCounts;
   std::unordered_map<Value, Gates> gatesOfReaders;
 };
 
-bool empties(const Expr &symbol, const Expr &size) { return substitute(size, {{symbol, 0}}).is(0); }
-
 } // namespace
 
-Exprs symbolsThatEmpty(const Expr &size) {
-  Exprs symbols = collect({size}, Op::Symbol);
-  if (symbols.size() > mostSymbolsTried)
-    return {};
-  std::erase_if(symbols, [&](const Expr &symbol) {
-    return symbol.bounds().min != 0 || !empties(symbol, size);
-  });
-  return symbols;
-}
-
-Exprs symbolsThatEmpty(const Values &tensors) {
-  Gates gates;
-  for (const Value &tensor : tensors)
-    gates = common(gates, symbolsThatEmpty(tensor.size()));
-  return gates.value_or(Exprs{});
-}
-
-Expr zeroIfAny(const Exprs &symbols, const Expr &count) {
-  Expr result = count;
-  for (const Expr &symbol : symbols)
-    if (!empties(symbol, count))
-      result = result * min(symbol, 1);
-  return result;
-}
-
-void shrinkIdleWork(std::vector<FusedStep> &steps, const Values &outputs, Layouts &layouts) {
-  const std::unordered_map<Value, Value> replacements = IdleWork(steps, outputs).replacements;
-  if (replacements.empty())
-    return;
-  for (const auto &[whole, shrunk] : replacements)
-    layouts.set(shrunk, layouts.of(whole));
-  forEachKernel(steps, [&](FusedKernel &kernel) { kernel.retype(replacements); });
+/// Makes a temporary tensor empty in the runs in which all that is computed from it is empty, such
+/// as the mask for a batch of no sentences. Its kernel then has nothing to write. Likewise a loop
+/// whose results are all empty makes no trips. Drops the kernels that are useless in every run.
+bool skipEmptyWork(FusedProgram &program, const PassTarget &) {
+  const EmptyWork found(program.nodes, program.outputs);
+  retype(program, found.replacements);
+  return found.changed || !found.replacements.empty();
 }
 
 } // namespace modelc

@@ -249,11 +249,12 @@ Expr fence(const Expr &product) {
   return product.op() == Op::Mul ? internOp(Op::Fence, {product}) : product;
 }
 
-Expr dot(const Expr &pair, const Expr &pairs) {
+Expr dot(const Expr &sums, const Expr &group, const Expr &groups) {
+  invariant(groups.lanes() == sums.lanes() * group.lanes(), "a dot product of unequal lengths");
   return intern({.op = Op::Dot,
-                 .dtype = DType::Int32,
-                 .lanes = pairs.lanes() / 2,
-                 .operands = {pair, pairs}});
+                 .dtype = sums.dtype(),
+                 .lanes = sums.lanes(),
+                 .operands = {sums, group, groups}});
 }
 
 Expr shuffleXor(const Expr &x, int mask) {
@@ -281,7 +282,7 @@ Expr withOperands(const Expr &e, Exprs operands) {
   case Op::Extract:
     return extract(operands[0], operands[1]);
   case Op::Dot:
-    return dot(operands[0], operands[1]);
+    return dot(operands[0], operands[1], operands[2]);
   case Op::ShuffleXor:
     return shuffleXor(operands[0], *operands[1].asInteger());
   default:

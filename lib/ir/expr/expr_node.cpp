@@ -32,7 +32,7 @@ uint64_t hashOf(const ExprNode &node) {
 bool sameFields(const ExprNode &a, const ExprNode &b) {
   const auto fields = [](const ExprNode &n) {
     return std::tie(n.op, n.dtype, n.lanes, n.operands, n.scalar, n.name, n.extent, n.source,
-                    n.bounds.min, n.bounds.max);
+                    n.bounds.min, n.bounds.max, n.typical);
   };
   return fields(a) == fields(b);
 }

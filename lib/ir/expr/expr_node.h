@@ -20,6 +20,8 @@ struct ExprNode {
   Value source;
   /// Given for a Symbol or an indexVariable(); intern() derives the others.
   Interval bounds;
+  /// Of a Symbol; 0 if the user gave none. See typical.h.
+  int64_t typical = 0;
 
   // Derived by intern().
 

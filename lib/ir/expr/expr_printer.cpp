@@ -120,6 +120,12 @@ std::string exactText(const Expr &e, const ExprNames &given) {
                              : fmt::format("{} where {}", text, fmt::join(definitions, ", "));
 }
 
+std::string exactText(const Store &store, const ExprNames &given) {
+  return fmt::format("{}[{}] = {}{}", store.buffer.name(), exactText(store.offset, given),
+                     exactText(store.value, given),
+                     store.predicate.is(1) ? "" : " if " + exactText(store.predicate, given));
+}
+
 std::string exactText(const Exprs &list) {
   std::string text;
   for (const Expr &e : list)

@@ -1,16 +1,42 @@
-// Recognizes the expressions that quantized tensors are read through.
+// The one analysis of how an operand of a product is stored. Whatever treats quantized or narrow
+// operands specially asks this, and does not look at the expression itself.
 #pragma once
 
 #include "ir/expr/value.h"
 
 namespace modelc {
 
+/// The largest magnitude of a byte less its zero point.
 inline constexpr int64_t largestCenteredByte = 255;
 
-/// Whether `e` is an int32 in -255..255 by its form: a byte, or a byte less its zero point.
-bool isCenteredByte(const Expr &e);
+/// An element of an operand, taken apart as (stored - zero points) * scales.
+struct ProductOperand {
+  /// What is left inside the conversions, zero points and scales: usually a load.
+  Expr stored;
+  Exprs zeroPoints;
+  Exprs scales;
+  /// The part that is an int32, before any scale. Undefined if there is none.
+  Expr centered;
+  /// Whether some elements are a filler instead, as around a convolution's image.
+  bool isPadded = false;
 
-/// Whether `e` only loads a byte and widens it, perhaps with a zero point and a scale.
-bool isDequantization(const Expr &e);
+  /// Whether it is widened from a load of numbers that have eight bits or fewer.
+  bool isQuantized = false;
+
+  int64_t bits() const { return bitWidth(stored.dtype()); }
+  /// How many neighbours along `axis` share their scales and zero points. Nothing if all do.
+  std::optional<int64_t> blockSize(const Expr &axis) const;
+  /// The values that `centered` can take, if it is made of bytes.
+  std::optional<Interval> range() const;
+  /// Whether that lies within ±largestCenteredByte, so that integer kernels can multiply it.
+  bool isCenteredByte() const;
+  /// Whether the scales and zero points are constants or short lists, which cost little to reread.
+  bool hasCheapParameters() const;
+};
+
+ProductOperand analyzeOperand(const Expr &element);
+
+/// "int4, zero point, scale, blocks of 32". `k` is the innermost summed axis, if there is one.
+std::string describe(const ProductOperand &operand, const Expr &k);
 
 } // namespace modelc

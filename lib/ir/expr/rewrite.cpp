@@ -25,27 +25,39 @@ Expr rebuild(const Expr &e, Substitution &done, const Skip &skips, const Change 
   return done[e] = change(withOperands(e, std::move(operands)));
 }
 
-} // namespace
-
-void visit(const Exprs &roots, const std::function<void(const Expr &)> &action) {
+template <class Skip, class Action>
+void walk(const Exprs &roots, const Skip &skips, const Action &action) {
   std::unordered_set<const ExprNode *> seen;
-  const auto walk = [&](this const auto &self, const Expr &e) -> void {
-    if (!seen.insert(e.get()).second)
+  const auto descend = [&](this const auto &self, const Expr &e) -> void {
+    if (skips(e) || !seen.insert(e.get()).second)
       return;
     for (const Expr &operand : e.operands())
       self(operand);
     action(e);
   };
   for (const Expr &root : roots)
-    walk(root);
+    descend(root);
+}
+
+/// False if the node's summary rules `op` out. That keeps searches out of long formulas of sizes.
+bool mayContain(const Expr &e, Op op) {
+  return op == Op::Load ? e.readsMemory() : op != Op::Variable || e.get()->hasVariables();
+}
+
+} // namespace
+
+void visit(const Exprs &roots, const std::function<void(const Expr &)> &action) {
+  walk(roots, [](const Expr &) { return false; }, action);
 }
 
 Exprs collect(const Exprs &roots, Op op) {
   Exprs found;
-  visit(roots, [&](const Expr &e) {
-    if (e.op() == op)
-      found.push_back(e);
-  });
+  walk(
+      roots, [&](const Expr &e) { return !mayContain(e, op); },
+      [&](const Expr &e) {
+        if (e.op() == op)
+          found.push_back(e);
+      });
   return found;
 }
 
@@ -79,8 +91,7 @@ bool dependsOnAny(const Expr &e, const Exprs &variables) {
 
 Expr rewrite(const Expr &e, const std::function<Expr(const Expr &)> &change) {
   Substitution done;
-  return rebuild(
-      e, done, [](const Expr &) { return false; }, change);
+  return rebuild(e, done, [](const Expr &) { return false; }, change);
 }
 
 Expr substitute(const Expr &e, Substitution replacements) {

@@ -68,4 +68,8 @@ Indices unflatten(const Expr &position, const Shape &shape) {
   return indices;
 }
 
+Expr offsetAlong(const Exprs &axes) { return flatten(indicesAlong(axes), extentsOf(axes)); }
+
+Expr pointCount(const Exprs &axes) { return product(extentsOf(axes)); }
+
 } // namespace modelc

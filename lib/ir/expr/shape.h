@@ -21,5 +21,9 @@ Indices indicesAlong(const Exprs &axes);
 /// The row-major position of an element, and the reverse.
 Expr flatten(const Indices &indices, const Shape &shape);
 Indices unflatten(const Expr &position, const Shape &shape);
+/// The row-major position of a point of these axes.
+Expr offsetAlong(const Exprs &axes);
+/// How many points they have.
+Expr pointCount(const Exprs &axes);
 
 } // namespace modelc

@@ -5,6 +5,7 @@
 #include "support/overloaded.h"
 
 #include <algorithm>
+#include <fnmatch.h>
 #include <ranges>
 #include <unordered_set>
 
@@ -211,6 +212,15 @@ bool removeUnusedNodes(std::vector<Node> &nodes, const Values &needed) {
   std::ranges::reverse(kept);
   nodes = std::move(kept);
   return changed;
+}
+
+bool matchesAny(const std::string &pattern, const Origins &nodes) {
+  constexpr std::string_view byOperator = "op:";
+  return std::ranges::any_of(nodes, [&](const Origin &node) {
+    if (pattern.starts_with(byOperator))
+      return fnmatch(pattern.c_str() + byOperator.size(), node.opType.c_str(), 0) == 0;
+    return pattern == node.name || fnmatch(pattern.c_str(), node.name.c_str(), 0) == 0;
+  });
 }
 
 const Origin &mainOrigin(const Node &node) {

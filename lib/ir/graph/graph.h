@@ -25,6 +25,9 @@ using Origins = std::vector<Origin>;
 /// Adds those of `more` that are missing, keeping the order of import.
 void mergeOrigins(Origins &origins, const Origins &more);
 
+/// Whether a pattern, a glob on names or else "op:GLOB", matches any of these ONNX nodes.
+bool matchesAny(const std::string &pattern, const Origins &nodes);
+
 using Attribute = std::variant<int64_t, double, std::string, std::vector<int64_t>,
                                std::vector<double>, std::vector<std::string>, Tensor>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
@@ -52,7 +55,9 @@ struct Composite {
 /// A branch is a loop of at most one trip. The node's last output is the token of its symbols.
 struct Loop {
   /// `current` is `initial` at first and `next` after each trip. The loop's outputs include it.
-  template <class T> struct Carried { T initial, current, next; };
+  template <class T> struct Carried {
+    T initial, current, next;
+  };
   using State = Carried<Value>;
   /// Row `iteration` of the output `stacked` is that trip's `slice`.
   struct Stack {
@@ -87,6 +92,9 @@ struct Node {
 struct Remark {
   Origin node;
   std::string text;
+  /// The kernel pass that declined to optimize the node. Empty if the remark is about something
+  /// else.
+  std::string pass;
 };
 
 /// A model in SSA form. Constants need no node. Each output is a value of its own, which a node

@@ -97,10 +97,14 @@ void printNodes(std::string &text, const std::vector<Node> &nodes, int indent, b
 
 } // namespace
 
+std::string toString(const std::vector<Node> &nodes, bool bodies) {
+  std::string text;
+  printNodes(text, nodes, 2, bodies);
+  return text;
+}
+
 std::string toString(const Graph &graph, bool bodies) {
-  std::string nodes;
-  printNodes(nodes, graph.nodes, 2, bodies);
-  return toString(graph, nodes);
+  return toString(graph, toString(graph.nodes, bodies));
 }
 
 std::string toString(const Graph &graph, const std::string &nodes) {

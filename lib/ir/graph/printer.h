@@ -7,7 +7,10 @@ namespace modelc {
 /// The graph as text, one node to a line. With `bodies`, composites show their primitives.
 std::string toString(const Graph &graph, bool bodies = false);
 
-/// The same with other text in place of the nodes.
+/// Only these nodes, indented as they would be in a graph.
+std::string toString(const std::vector<Node> &nodes, bool bodies = false);
+
+/// A graph with other text in place of the nodes.
 std::string toString(const Graph &graph, const std::string &nodes);
 
 } // namespace modelc

@@ -64,7 +64,7 @@ enum class Op : uint8_t {
   Fence,      ///< (product): rounds it, so that it is not contracted into an FMA with its user.
   Pack,       ///< A vector of its operands.
   Extract,    ///< (vector, lane). The lane is a constant once a kernel is built.
-  Dot,        ///< (pair, pairs) of int16: the int32 dot product of the one with each of the others.
+  Dot,        ///< (sums, group, groups): one DotInstruction; see dot().
   ShuffleXor, ///< (value, constant mask): the value in the GPU thread whose number differs by mask.
 };
 

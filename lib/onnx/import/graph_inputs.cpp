@@ -2,6 +2,7 @@
 
 #include "ir/expr/namesake.h"
 #include "ir/expr/shape.h"
+#include "ir/expr/typical.h"
 #include "support/text.h"
 
 #include <fmt/ranges.h>
@@ -148,10 +149,7 @@ public:
                          toString(wanted));
       return;
     }
-    if (!ranges.contains(*name))
-      throw usageError("{}: the model has no such dimension", option)
-          .withNote(fmt::format("its dynamic dimensions are {}", ranges | std::views::keys));
-    Interval &range = ranges.at(*name);
+    Interval &range = rangeOf(*name, option);
     const Interval both = overlap(range, wanted);
     if (isEmpty(both))
       throw usageError("{}: '{}' cannot be both {} and {}", option, *name, toString(wanted),
@@ -177,6 +175,14 @@ public:
     }
   }
 
+  void setTypical(const std::string &name, int64_t value) {
+    const std::string option = "--typical " + name;
+    if (const Interval range = rangeOf(name, option); value < range.min || value > range.max)
+      throw usageError("{}: {} is outside the dimension's range, {}", option, value,
+                       toString(range));
+    typicalValues[name] = value;
+  }
+
   Shape shapeOf(const DeclaredInput &input) const {
     Shape shape;
     for (const DeclaredExtent &extent : *input.shape) {
@@ -196,15 +202,22 @@ public:
   }
 
 private:
+  Interval &rangeOf(const std::string &name, const std::string &option) {
+    if (!ranges.contains(name))
+      throw usageError("{}: the model has no such dimension", option)
+          .withNote(fmt::format("its dynamic dimensions are {}", ranges | std::views::keys));
+    return ranges.at(name);
+  }
+
   Expr extentOf(const std::string &input, const std::string &name) const {
     const auto own = ownRanges.find({input, name});
     const Interval range = own == ownRanges.end() ? ranges.at(name) : own->second;
     if (range.min == range.max)
       return range.min;
-    if (conditional.empty())
-      return symbol(name, range);
     // The inputs that every run reads share the last number.
-    return namesake(name, range, std::distance(conditional.begin(), conditional.find(input)));
+    const size_t number = std::distance(conditional.begin(), conditional.find(input));
+    const Expr extent = conditional.empty() ? symbol(name, range) : namesake(name, range, number);
+    return typicalValues.contains(name) ? withTypicalValue(extent, typicalValues.at(name)) : extent;
   }
 
   Names conditional;
@@ -212,6 +225,7 @@ private:
   /// By input and dimension: where a conditional input is given a shape that the others rule out.
   std::map<std::pair<std::string, std::string>, Interval> ownRanges;
   std::map<std::string, std::string> narrowedBy;
+  std::map<std::string, int64_t> typicalValues;
 };
 
 Dimensions applyOptions(const SourceGraph &graph, const Inputs &inputs,
@@ -233,6 +247,8 @@ Dimensions applyOptions(const SourceGraph &graph, const Inputs &inputs,
       shape.emplace_back(Interval{extent, extent});
     dimensions.narrow(input, shape, "--const");
   }
+  for (const auto &[name, value] : options.typicalValues)
+    dimensions.setTypical(name, value);
   return dimensions;
 }
 

@@ -26,6 +26,8 @@ struct ImportOptions {
   std::function<void(const Path &)> onDataFile;
   /// --keep-input: inputs that stay so, though they have an initializer.
   std::set<std::string> keptInputs;
+  /// --typical: by the name of a symbolic dimension.
+  std::map<std::string, int64_t> typicalValues;
 };
 
 /// Reads, checks and imports a model, folding constants on the way. A file named *.onnxtxt holds

@@ -80,7 +80,10 @@ private:
   }
 
   static Json describeRemark(const Remark &remark) {
-    return {{"node", remark.node.name}, {"op", remark.node.opType}, {"text", remark.text}};
+    Json json{{"node", remark.node.name}, {"op", remark.node.opType}, {"text", remark.text}};
+    if (!remark.pass.empty())
+      json["pass"] = remark.pass;
+    return json;
   }
 
   static Json describeWait(const HostWait &wait) {
@@ -109,53 +112,52 @@ private:
     return json;
   }
 
-  static Json describeResources(const KernelResources &resources) {
-    return {{"architecture", fmt::format("sm_{}", resources.architecture)},
-            {"registers", resources.registers},
-            {"spill_bytes", resources.spillBytes},
-            {"stack_bytes", resources.stackBytes},
-            {"shared_bytes", resources.sharedBytes},
-            {"occupancy", std::round(resources.occupancy * 1000) / 1000}};
-  }
-
-  Json describeVariant(const Variant &variant, Device device) {
-    const Kernel &kernel = variant.kernel;
-    Json json{{"function", kernel.name},
-              {"guard", variant.guard.is(1) ? Json() : Json(formulas.textOf(variant.guard))},
-              {"alignment", variant.alignment},
-              {"tasks", quantity(kernel.task.extent())},
-              {"threads", quantity(kernel.thread.extent())}};
-    if (device == Device::Cuda && !variant.routine) {
-      json["grid"] = {quantity(kernel.task.extent()), 1, 1};
-      json["block"] = {quantity(kernel.thread.extent()), 1, 1};
-    }
-    if (const std::optional<Tiling> &tiling = kernel.tiling) {
-      json["tile"] = {tiling->rows, tiling->columns, tiling->depth};
-      json["splits"] = tiling->splits;
-      json["tensor_cores"] = tiling->tensorCores.empty() ? Json() : Json(tiling->tensorCores);
-    }
-    if (plan.resources.contains(kernel.name))
-      json["resources"] = listOf(plan.resources.at(kernel.name), describeResources);
+  static Json describeDetails(const Details &details) {
+    const Overloaded toJson{[](std::monostate) { return Json(); },
+                            [](const auto &value) { return Json(value); }};
+    Json json = Json::object();
+    for (const auto &[name, detail] : details)
+      json[name] = std::visit(toJson, detail);
     return json;
   }
 
-  void addCall(const CallStep &step, size_t partition, const Expr &repeats) {
-    const Call &call = step.call;
-    const auto variant = [&](const Variant &v) { return describeVariant(v, step.device); };
+  Json describeVersion(const CallEntry::Version &version, Device device) {
+    const auto &[launch, guard, alignment] = version;
+    const Kernel &kernel = *launch->kernel;
+    Json json{{"function", kernel.name},
+              {"guard", guard.is(1) ? Json() : Json(formulas.textOf(guard))},
+              {"alignment", alignment},
+              {"tasks", quantity(kernel.task.extent())},
+              {"threads", quantity(kernel.thread.extent())}};
+    if (device != Device::Host && !launch->routine) {
+      json["grid"] = {quantity(kernel.task.extent()), 1, 1};
+      json["block"] = {quantity(kernel.thread.extent()), 1, 1};
+    }
+    json.update(describeDetails(launch->details));
+    if (plan.resources.contains(kernel.name))
+      json["resources"] = listOf(plan.resources.at(kernel.name), describeDetails);
+    return json;
+  }
+
+  void addEntry(const CallEntry &entry, const CallStep &step, size_t partition,
+                const Expr &repeats) {
+    const Launch &last = *entry.versions.back().launch;
+    const Values inputs = entry.inputs(), outputs = entry.outputs();
+    const auto version = [&](const auto &one) { return describeVersion(one, step.device); };
     const auto name = [&](const Value &value) { return nameOf(value); };
     Expr bytes = 0;
-    for (const Value &value : concat(call.inputs(), call.outputs()))
+    for (const Value &value : concat(inputs, outputs))
       bytes = bytes + value.bytes();
-    flops = flops + call.flops * repeats;
-    kernels.push_back({{"name", call.variants.back().kernel.name},
+    flops = flops + last.flops * repeats;
+    kernels.push_back({{"name", last.kernel->name},
                        {"partition", partition},
-                       {"nodes", listOf(call.origins, &Origin::name)},
-                       {"ops", listOf(call.origins, &Origin::opType)},
-                       {"inputs", listOf(call.inputs(), name)},
-                       {"outputs", listOf(call.outputs(), name)},
-                       {"variants", listOf(call.variants, variant)},
+                       {"nodes", listOf(step.call.origins, &Origin::name)},
+                       {"ops", listOf(step.call.origins, &Origin::opType)},
+                       {"inputs", listOf(inputs, name)},
+                       {"outputs", listOf(outputs, name)},
+                       {"variants", listOf(entry.versions, version)},
                        {"repeats", quantity(repeats)},
-                       {"flops", quantity(call.flops)},
+                       {"flops", quantity(last.flops)},
                        {"bytes", quantity(bytes)}});
   }
 
@@ -172,7 +174,10 @@ private:
 
   void addSteps(const Steps &steps, const Expr &repeats) {
     for (const Step &step : steps)
-      std::visit(Overloaded{[&](const CallStep &call) { addCall(call, step.partition, repeats); },
+      std::visit(Overloaded{[&](const CallStep &call) {
+                              for (const CallEntry &entry : entriesOf(call.call))
+                                addEntry(entry, call, step.partition, repeats);
+                            },
                             [&](const CopyStep &copy) { addCopy(copy, step.partition); },
                             [&](const LoopStep &loop) {
                               addSteps(loop.body, loop.keepGoing.is(1) ? repeats * loop.tripCount

@@ -1,11 +1,14 @@
-// A task takes a few rows of one head through all three kernels, with their scores in scratch. The
-// rows are whole, so the softmax is the model's own, and masked rows come out as they would apart.
+#include "cpu/attention/attention.h"
+
 #include "cpu/gemm/microkernel.h"
 #include "cpu/loops/loops_common.h"
+#include "cpu/loops/rows.h"
 #include "cpu/loops/vector_math.h"
-#include "cpu/schedules.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "support/arithmetic.h"
+
+#include <fmt/format.h>
 
 #include <numeric>
 
@@ -15,110 +18,156 @@ namespace {
 /// Enough that a panel of keys or values, once fetched, serves several tiles.
 constexpr int64_t fewestRowsPerBlock = 24;
 
-class AttentionSchedule {
-public:
-  AttentionSchedule(const FusedKernel &kernel, PreparedGemm scores, PreparedGemm mix,
-                    VectorUnit unit)
-      : kernel(kernel), scores(std::move(scores)), mix(std::move(mix)), unit(unit), b("attention") {
-  }
+struct AttentionConfig {
+  Tile scores;
+  Tile output;
+  /// How many a task takes: a multiple of both tiles' rows.
+  int64_t blockRows = 1;
 
-  Variant build(bool isOneRow) && {
-    if (isOneRow) {
-      scores.tile = scores.tile.oneRow();
-      mix.tile = mix.tile.oneRow();
-    }
-    blockRows =
-        roundUp(isOneRow ? 1 : fewestRowsPerBlock, std::lcm(scores.tile.rows, mix.tile.rows));
-    const Expr rows = mix.gemm.rowCount(), length = mix.gemm.depth();
+  bool operator==(const AttentionConfig &) const = default;
+};
+
+std::string toString(const AttentionConfig &config) {
+  return fmt::format("attention {} then {}, blocks of {}", toString(config.scores),
+                     toString(config.output), config.blockRows);
+}
+
+Candidates<AttentionConfig> candidates(const PlainGemm &scores, const PlainGemm &output,
+                                       const Machine &machine) {
+  const Tile first = cheapest(scores.tiles(machine.vectors)).config;
+  const Tile second = cheapest(output.tiles(machine.vectors)).config;
+  const auto withRows = [&](int64_t fewest) {
+    return AttentionConfig{first, second, alignTo(fewest, std::lcm(first.rows, second.rows))};
+  };
+  return preferring(withRows(fewestRowsPerBlock),
+                    {withRows(fewestRowsPerBlock / 2), withRows(fewestRowsPerBlock * 2)});
+}
+
+/// An Attention with its operands ready.
+struct PreparedAttention {
+  Attention parts;
+  PlainGemm scores;
+  PlainGemm output;
+  Panels keys;
+  Panels values;
+};
+
+class AttentionBuilder {
+public:
+  AttentionBuilder(PreparedAttention attention, AttentionConfig config, const Machine &machine)
+      : attention(std::move(attention)), config(config), machine(machine), b("attention") {}
+
+  Launch build() && {
+    auto &[parts, scores, output, keys, values] = attention;
+    const int64_t blockRows = config.blockRows;
+    const Expr rows = output.gemm.rowCount(), length = output.gemm.depth();
     block = b.local("scores", DType::Float32, blockRows * length, LocalBuffer::Space::Scratch);
-    const Expr cycles =
-        blockRows * length * (scores.gemm.depth() + mix.gemm.columnCount()) / unit.floatLanes();
+    const Expr cycles = blockRows * length * (scores.gemm.depth() + output.gemm.columnCount()) /
+                        machine.vectors.floatLanes();
 
     forEachInParallel(
-        b, {mix.gemm.batchCount(), ceilDiv(rows, blockRows)}, cycles, [&](const Indices &at) {
-          const Expr first = at[0] * rows + at[1] * blockRows;
+        b, {output.gemm.batchCount(), ceilDiv(rows, blockRows)}, cycles, [&](const Indices &at) {
+          const Expr &head = at[0], &blockNumber = at[1];
+          const Expr first = head * rows + blockNumber * blockRows;
           blockStart = first * length;
-          emitTiles(scores, inScratch(kernel.feeders[0]).stores, at);
-          const FusedKernel sweep = inScratch(kernel.feeders[1]);
-          b.loop("row", min(blockRows, rows - at[1] * blockRows), [&](const Expr &row) {
-            emitRow(b, sweep, unflatten(b.let("row", first + row), extentsOf(sweep.axes)), unit);
+          storeToBlock(scores.gemm.epilogue.front());
+          emitTiles(scores, keys, config.scores, head, blockNumber);
+
+          const Loops softmax = softmaxInBlock();
+          const int lanes = lanesForRows(softmax, machine.vectors);
+          b.loop("row", min(blockRows, rows - blockNumber * blockRows), [&](const Expr &row) {
+            emitRow(b, softmax, unflatten(b.let("row", first + row), extentsOf(softmax.axes)),
+                    lanes);
           });
-          mix.gemm.lhs = block.at(offsetOf(mix.gemm.lhs) - blockStart);
-          emitTiles(mix, kernel.stores, at);
+
+          output.gemm.lhs = block.at(offsetOf(output.gemm.lhs) - blockStart);
+          emitTiles(output, values, config.output, head, blockNumber);
         });
     return b.finish(expandMath);
   }
 
 private:
-  /// A feeder with the scores and its own result in the block. The sweep overwrites each score
-  /// last.
-  FusedKernel inScratch(FusedKernel feeder) const {
-    const Value &whole = kernel.feeders[0].stores[0].buffer;
-    feeder.change([&](const Expr &expression) {
+  void storeToBlock(Store &store) const {
+    store.buffer = block;
+    store.offset = store.offset - blockStart;
+  }
+
+  /// It works in place: each probability overwrites its score once that is no longer needed.
+  Loops softmaxInBlock() const {
+    Loops softmax = attention.parts.softmax;
+    softmax.change([&](const Expr &expression) {
       return rewrite(expression, [&](const Expr &e) {
-        const bool isScore = e.op() == Op::Load && e.source() == whole;
+        const bool isScore = e.op() == Op::Load && e.source() == attention.parts.scoreTensor();
         return isScore ? block.at(offsetOf(e) - blockStart, 1, predicateOf(e)) : e;
       });
     });
-    Store &store = feeder.stores.empty() ? feeder.sweptStores[0] : feeder.stores[0];
-    store.buffer = block;
-    store.offset = store.offset - blockStart;
-    return feeder;
+    storeToBlock(softmax.innerStores.front());
+    return softmax;
   }
 
-  void emitTiles(const PreparedGemm &product, const Stores &epilogue, const Indices &at) {
-    TiledGemm tiles(b, product.gemm, epilogue, product.panels, product.tile);
-    const Indices batch = unflatten(at[0], extentsOf(product.gemm.batches));
-    const Expr tilesPerBlock = blockRows / product.tile.rows, first = at[1] * tilesPerBlock;
+  void emitTiles(const PlainGemm &problem, const Panels &panels, Tile shape, const Expr &head,
+                 const Expr &blockNumber) {
+    Microkernel tiles(b, problem, panels, shape, machine);
+    const Indices batch = unflatten(head, extentsOf(problem.gemm.batches));
+    const Expr tilesPerBlock = config.blockRows / shape.rows, first = blockNumber * tilesPerBlock;
     b.loop("panel", tiles.panelCount(), [&](const Expr &panel) {
-      b.loop("tile", min(tilesPerBlock, tiles.tileCount() - first), [&](const Expr &tile) {
-        tiles.emit({batch, first + tile, panel});
-      });
+      b.loop("tile", min(tilesPerBlock, tiles.tileCount() - first),
+             [&](const Expr &tile) { tiles.emit({batch, first + tile, panel}); });
     });
   }
 
-  const FusedKernel &kernel;
-  PreparedGemm scores;
-  PreparedGemm mix;
-  VectorUnit unit;
+  PreparedAttention attention;
+  AttentionConfig config;
+  const Machine &machine;
   KernelBuilder b;
-  Expr blockRows;
   /// The scores of the task's rows, and where they would start among all scores.
   Value block;
   Expr blockStart;
 };
 
-/// Scores and weights of a half type are still rounded to it, but the scratch holds them widened.
-FusedKernel passingFloat32(FusedKernel kernel) {
-  const Value scores = kernel.feeders[0].stores[0].buffer;
-  const Value weights = kernel.feeders[1].sweptStores[0].buffer;
-  std::unordered_map<Value, Value> widened;
-  for (const Value &value : {scores, weights})
+/// Scores and probabilities of a half type are still rounded to it, but the scratch holds them
+/// widened.
+Attention passingFloat32(FusedKernel kernel) {
+  Attention &attention = *kernel.as<Attention>();
+  Retyping widened;
+  for (const Value &value : {attention.scoreTensor(), attention.probabilities()})
     if (value.dtype() != DType::Float32)
       widened.try_emplace(value, value.name(), DType::Float32, value.shape());
-  if (widened.empty())
-    return kernel;
   kernel.retype(widened);
-  Expr &lhs = kernel.matMul->lhs;
+  Expr &lhs = attention.output.lhs;
   while (lhs.op() == Op::Cast)
     lhs = Expr(lhs.operand(0));
-  return kernel;
+  return attention;
 }
 
 } // namespace
 
-std::vector<Call> scheduleAttention(const FusedKernel &given, VectorUnit unit) {
-  const FusedKernel kernel = passingFloat32(given);
-  const FusedKernel &first = kernel.feeders[0];
-  PreparedGemm scores = prepareGemm(first, *asGemm(first), unit);
-  PreparedGemm mix = prepareGemm(kernel, *asGemm(kernel), unit);
-  std::vector<Call> calls = concat(std::exchange(scores.calls, {}), std::exchange(mix.calls, {}));
-  const auto build = [&](bool isOneRow) {
-    return AttentionSchedule(kernel, scores, mix, unit).build(isOneRow);
+Refusal refuseAttention(const FusedKernel &kernel) {
+  // The scores and the probabilities take turns in one block of float32 scratch.
+  const Attention &attention = *kernel.as<Attention>();
+  for (const Value &tensor : {attention.scoreTensor(), attention.probabilities()})
+    if (arithmeticType(tensor.dtype()) != DType::Float32)
+      return fmt::format("its softmax is in {}", tensor.dtype());
+  return std::nullopt;
+}
+
+Recipes attentionRecipes(const FusedKernel &kernel, const ScheduleContext &context) {
+  const Attention parts = passingFloat32(kernel);
+  OperandPacker packer(kernel);
+  const PlainGemm scores(parts.scores, context.machine, packer);
+  const PlainGemm output(parts.output, context.machine, packer);
+  const AttentionConfig chosen = context.choose(candidates(scores, output, context.machine));
+  const PreparedAttention attention{parts, scores, output, scores.packRhs(chosen.scores, packer),
+                                    output.packRhs(chosen.output, packer)};
+
+  const auto recipe = [&](const AttentionConfig &config, const Expr &guard) {
+    const auto builder = [attention, config, &machine = context.machine](const Unaligned &) {
+      return AttentionBuilder(attention, config, machine).build();
+    };
+    return Recipe{toString(config), builder, packer.preparations(), guard};
   };
-  calls.push_back({variantsByRows(mix.gemm.rowCount(), build), kernel.origins,
-                   first.flops() + kernel.feeders[1].flops() + kernel.flops()});
-  return calls;
+  return {recipe({chosen.scores.oneRow(), chosen.output.oneRow(), 1}, output.isOneRow()),
+          recipe(chosen, true)};
 }
 
 } // namespace modelc::cpu

@@ -1,9 +1,11 @@
+#include "cpu/conv/windows.h"
+
 #include "cpu/loops/loops_common.h"
 #include "cpu/loops/vector_math.h"
-#include "cpu/schedules.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "support/arithmetic.h"
 
 #include <algorithm>
 
@@ -15,22 +17,24 @@ constexpr int64_t widestWindow = 7;
 /// Enough sums at once to keep two FMA units busy.
 constexpr int64_t mostPixelsPerBlock = 8;
 
-class WindowSchedule {
+/// The axis before the channels.
+const Expr &columnOf(const Loops &loops) { return loops.axes[loops.axes.size() - 2]; }
+
+class WindowBuilder {
 public:
-  WindowSchedule(const FusedKernel &kernel, VectorUnit unit)
-      : kernel(kernel), sum(kernel.sweeps[0][0]), vectorize(unit.floatLanes(), VectorStyle::Simd),
-        rowTests(
-            borderTests(kernel, {kernel.reduced[1], kernel.axes.end()[-2], kernel.axes.back()})),
+  WindowBuilder(const Loops &loops, int lanes)
+      : loops(loops), sum(loops.reductions[0][0]), vectorize(lanes, VectorStyle::Simd),
+        rowTests(borderTests(loops, {loops.reduced[1], columnOf(loops), loops.axes.back()})),
         b("windows") {}
 
   /// The blocks at both ends are emitted apart, so that every test of a column's padding folds.
-  Variant build() && {
-    const Shape extents = extentsOf(kernel.axes);
-    const int64_t width = *extents.end()[-2].asInteger();
-    const int64_t blocks = (width + mostPixelsPerBlock - 1) / mostPixelsPerBlock;
-    const int64_t pixels = (width + blocks - 1) / blocks, lastStart = (blocks - 1) * pixels;
+  Launch build() && {
+    const Shape extents = extentsOf(loops.axes);
+    const int64_t width = *columnOf(loops).extent().asInteger();
+    const int64_t blocks = divideCeil(width, mostPixelsPerBlock);
+    const int64_t pixels = divideCeil(width, blocks), lastStart = (blocks - 1) * pixels;
     const Expr cycles =
-        width * ceilDiv(extents.back(), vectorize.lanes()) * product(extentsOf(kernel.reduced));
+        width * ceilDiv(extents.back(), vectorize.lanes()) * pointCount(loops.reduced);
     forEachInParallel(b, {extents.begin(), extents.end() - 2}, cycles, [&](const Indices &row) {
       if (blocks > 1)
         emitBlock(row, 0, pixels);
@@ -44,43 +48,41 @@ public:
 private:
   void emitBlock(const Indices &row, const Expr &start, int64_t pixels) {
     forEachVector(
-        b, vectorize, kernel.axes.back().extent(), [&](const Expr &channel, const Expr &active) {
-          const Exprs names = concat(kernel.axes, {sum.variable});
+        b, vectorize, loops.axes.back().extent(), [&](const Expr &channel, const Expr &active) {
           Exprs sums;
-          std::vector<Exprs> meanings;
+          std::vector<Bindings> windows;
           for (int64_t p = 0; p < pixels; ++p) {
             sums.push_back(b.declare("acc", vectorize(sum.initial)));
-            meanings.push_back(
-                concat(row, {start + p, channel, extract(sums.back(), vectorize.lane())}));
+            windows.push_back({loops.axes, concat(row, {start + p, channel})});
+            windows.back().bind(sum.variable, extract(sums.back(), vectorize.lane()));
           }
-          b.loop("line", kernel.reduced[0].extent(), [&](const Expr &line) {
+          b.loop("line", loops.reduced[0].extent(), [&](const Expr &line) {
             const auto addLine = [&](const Expr &next) {
-              for (int64_t tap = 0; tap < *kernel.reduced[1].extent().asInteger(); ++tap) {
+              for (int64_t tap = 0; tap < *loops.reduced[1].extent().asInteger(); ++tap) {
                 Exprs updates;
-                for (const Exprs &pixel : meanings)
-                  updates.push_back(vectorize(valueAt(next, concat(names, kernel.reduced),
-                                                      concat(pixel, {line, tap}), active)));
+                for (const Bindings &window : windows)
+                  updates.push_back(
+                      vectorize(window.with(loops.reduced, {line, tap}).apply(next, active)));
                 b.assign(sums, std::move(updates));
               }
             };
             const Expr isInside = std::ranges::fold_left(rowTests, Expr(true), std::bit_and());
             b.when(
-                valueAt(isInside, concat(names, kernel.reduced), concat(meanings[0], {line, 0})),
+                windows[0].with(loops.reduced, {line, 0}).apply(isInside),
                 [&] { addLine(substitute(sum.next, rowTests, Exprs(rowTests.size(), true))); },
                 [&] { addLine(sum.next); });
           });
 
           Stores stores;
           for (int64_t p = 0; p < pixels; ++p) {
-            stores = concat(std::move(stores),
-                            vectorize(storesAt(kernel.stores, names, meanings[p], active)));
+            stores = concat(std::move(stores), vectorize(windows[p].apply(loops.stores, active)));
             if ((p + 1) % vectorsInLockstep == 0 || p + 1 == pixels)
               b.write(std::exchange(stores, {}));
           }
         });
   }
 
-  const FusedKernel &kernel;
+  const Loops &loops;
   const Accumulator &sum;
   Vectorizer vectorize;
   /// Those that hold or fail for a whole line of the window.
@@ -90,24 +92,24 @@ private:
 
 } // namespace
 
-std::optional<Variant> scheduleWindows(const FusedKernel &kernel, VectorUnit unit) {
-  if (kernel.isSerial || kernel.axes.size() < 2 || kernel.reduced.size() != 2 ||
-      kernel.sweeps.size() != 1 || kernel.sweeps[0].size() != 1 ||
-      !kernel.sweeps[0][0].isAssociative() || !kernel.sweptStores.empty())
-    return std::nullopt;
+bool slidesWindow(const Loops &loops, int lanes) {
+  if (loops.isSerial || loops.axes.size() < 2 || loops.reduced.size() != 2 ||
+      loops.reductions.size() != 1 || loops.reductions[0].size() != 1 ||
+      !loops.reductions[0][0].isAssociative() || !loops.innerStores.empty())
+    return false;
   const auto isSmall = [](const Expr &axis) {
     return axis.extent().isConstant() && provably(axis.extent() <= widestWindow);
   };
-  const Expr &channel = kernel.axes.back();
+  const Expr &channel = loops.axes.back();
   const auto isDenseAlongChannels = [&](const Expr &load) {
     return !dependsOn(load, channel) || strideOf(offsetOf(load), channel) == 1;
   };
-  if (!std::ranges::all_of(kernel.reduced, isSmall) ||
-      !kernel.axes.end()[-2].extent().isConstant() ||
-      !provably(channel.extent() >= unit.floatLanes()) ||
-      !std::ranges::all_of(collect({kernel.sweeps[0][0].next}, Op::Load), isDenseAlongChannels))
-    return std::nullopt;
-  return WindowSchedule(kernel, unit).build();
+  return std::ranges::all_of(loops.reduced, isSmall) && columnOf(loops).extent().isConstant() &&
+         provably(channel.extent() >= lanes) &&
+         std::ranges::all_of(collect({loops.reductions[0][0].next}, Op::Load),
+                             isDenseAlongChannels);
 }
+
+Launch buildWindows(const Loops &loops, int lanes) { return WindowBuilder(loops, lanes).build(); }
 
 } // namespace modelc::cpu

@@ -1,7 +1,7 @@
 #include "cpu/gemm/gemm_operands.h"
 
-#include "interpreter/interpreter.h"
 #include "ir/expr/index.h"
+#include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
@@ -9,6 +9,15 @@
 
 namespace modelc::cpu {
 namespace {
+
+constexpr DotInstruction fma{"fma", DType::Float32, DType::Float32, DType::Float32};
+
+DotInstruction instructionFor(const Gemm &gemm, const Machine &machine) {
+  if (!gemm.isInteger())
+    return fma;
+  return *machine.dotFor(analyzeOperand(gemm.lhs).range().value(),
+                         analyzeOperand(gemm.rhs).range().value());
+}
 
 bool isPlain(const Expr &e, const Exprs &reduced) {
   if (e.op() != Op::Load || !predicateOf(e).is(1) || offsetOf(e).readsMemory())
@@ -19,89 +28,112 @@ bool isPlain(const Expr &e, const Exprs &reduced) {
   });
 }
 
-/// An operand in the type that the tile multiplies.
-Expr narrowed(const Expr &operand) {
-  return operand.dtype() == DType::Int32 ? cast(DType::Int16, operand) : operand;
-}
-
-Value temporaryFor(const Map &map, const FusedKernel &kernel, std::string_view role) {
-  return {kernel.stores.front().buffer.name() + "." + std::string(role), map.value.dtype(),
-          extentsOf(map.axes)};
-}
-
-/// Copies just the part of the padded image that the windows cover, channels last.
-FusedKernel padImage(Gemm &gemm, const FusedKernel &kernel) {
-  const Expr &channel = gemm.reduced.back();
-  const Conv &conv = *kernel.conv;
-  const Shape imageShape = extentsOf(conv.image.axes);
-  const Indices point = indicesAlong(kernel.axes);
-  const Indices taps = indicesAlong(kernel.reduced);
-
-  Shape shape{imageShape[0]};
-  Indices read{point[0]};
-  for (size_t i = 0; i < conv.windows.size(); ++i) {
-    const Window &window = conv.windows[i];
-    shape.push_back(max((conv.shape[i + 2] - 1) * window.stride +
-                            (kernel.reduced[i].extent() - 1) * window.dilation + 1,
-                        0));
-    read.push_back(point[i + 1] * window.stride + taps[i] * window.dilation);
-  }
-  shape.insert(shape.end(), {conv.groups, channel.extent()});
-  read.insert(read.end(), {point.end()[-2], indicesAlong({channel})[0]});
-
-  Map padded{.axes = makeAxes("i", shape)};
-  const Expr &channelsInGroup = kernel.reduced.back().extent();
-  Indices pixel{padded.axes.front(), padded.axes.end()[-2] * channelsInGroup + padded.axes.back()};
-  Expr inside = padded.axes.back() < channelsInGroup;
-  for (size_t i = 0; i < conv.windows.size(); ++i) {
-    pixel.push_back(padded.axes[i + 1] - conv.windows[i].padBefore);
-    inside = inside & (pixel.back() >= 0) & (pixel.back() < imageShape[i + 2]);
-  }
-  padded.value = guarded(inside, narrowed(recombineOffsets(conv.image.at(pixel))), 0);
-
-  const Value result = temporaryFor(padded, kernel, "padded");
-  gemm.lhs = result.at(flatten(read, shape));
-  return kernelFor(padded, result, kernel.origins);
-}
-
-/// Makes the last reduced axis a whole number of runs. The left operand is zero in the added step,
-/// so the right one may repeat itself there.
-void padDepth(Gemm &gemm) {
+/// Makes the last K axis a multiple of `depth`. The left operand is zero where it is lengthened, so
+/// the right one may repeat itself there.
+void padLastKAxis(Gemm &gemm, int depth) {
   const Expr last = gemm.reduced.back();
-  if (provablyDivisible(last.extent(), stepsPerRun(gemm)))
+  if (provablyDivisible(last.extent(), depth))
     return;
-  const Expr padded = gemm.reduced.back() =
-      axis("padded", roundUp(last.extent(), stepsPerRun(gemm)));
+  const Expr padded = gemm.reduced.back() = axis("padded", roundUp(last.extent(), depth));
   gemm.lhs = guarded(padded < last.extent(), substitute(gemm.lhs, {last}, {padded}), 0);
   gemm.rhs = substitute(gemm.rhs, {last}, {min(padded, last.extent() - 1)});
 }
 
-} // namespace
+/// Copies just the part of the padded image that the windows cover. Returns the left operand as a
+/// load from the copy. `channel` is the last K axis, which may have been lengthened.
+Expr padImage(const Product &conv, const Expr &channel, DType type, OperandPacker &packer) {
+  const ConvAxes roles = conv.convAxes();
+  const Indices pixels = indicesAlong(roles.pixels), taps = indicesAlong(roles.taps);
+  Shape shape{roles.sample.extent()};
+  Indices start{0}, read = indicesAlong({roles.sample});
+  for (size_t i = 0; i < pixels.size(); ++i) {
+    const auto &[stride, dilation, padBefore] = conv.im2col->windows[i];
+    shape.push_back(max(
+        (roles.pixels[i].extent() - 1) * stride + (roles.taps[i].extent() - 1) * dilation + 1, 0));
+    start.push_back(padBefore);
+    read.push_back(pixels[i] * stride + taps[i] * dilation);
+  }
+  shape = concat(shape, extentsOf({roles.group, channel}));
+  read = concat(read, indicesAlong({roles.group, channel}));
 
-std::optional<FusedKernel> makeLhsPlain(Gemm &gemm, const FusedKernel &kernel) {
-  if (isPlain(gemm.lhs, gemm.reduced))
-    return std::nullopt;
-  if (gemm.isInteger())
-    padDepth(gemm);
-  if (kernel.conv && !gemm.isSwapped)
-    return padImage(gemm, kernel);
-
-  Exprs axes = concat(gemm.batches, gemm.rows);
-  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(gemm.lhs, axis); });
-  const Map map{concat(axes, gemm.reduced), narrowed(gemm.lhs)};
-  const Value result = temporaryFor(map, kernel, "lhs");
-  gemm.lhs = result.at(flatten(indicesAlong(map.axes), result.shape()));
-  return kernelFor(map, result, kernel.origins);
+  Map image = channelsLastImage(conv);
+  image.value = cast(type, image.value);
+  return packer.temporary(padded(image, shape, concat(start, {0, 0})), "padded")
+      .at(flatten(read, shape));
 }
 
-Panels packRhs(const Gemm &gemm, int64_t width, const FusedKernel &kernel) {
+Expr copyRows(const Gemm &gemm, DType type, OperandPacker &packer) {
+  Exprs axes = concat(gemm.batches, gemm.rows);
+  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(gemm.lhs, axis); });
+  axes = concat(axes, gemm.reduced);
+  return packer.temporary({axes, cast(type, gemm.lhs)}, "lhs").at(offsetAlong(axes));
+}
+
+/// Integer products pass through a register, and a weight that is widened on the way needs two more
+/// for each of its first two parameters.
+int spareRegisters(const Gemm &gemm) {
+  const int forProducts = gemm.isInteger() ? 1 : 0;
+  if (gemm.constantPartOfRhs().value_or(gemm.rhs) == gemm.rhs)
+    return forProducts;
+  const ProductOperand weights = analyzeOperand(gemm.rhs);
+  const size_t parameters = weights.zeroPoints.size() + weights.scales.size() +
+                            (weights.blockSize(gemm.reduced.back()) ? 1 : 0);
+  return forProducts + (2 * std::min<int>(parameters, 2));
+}
+
+/// An element of the panels: quantized weights as they are, and anything else ready to multiply.
+Expr panelElement(const Gemm &gemm, const DotInstruction &instruction) {
+  const Expr part = gemm.constantPartOfRhs().value_or(gemm.rhs);
+  return part == gemm.rhs ? cast(instruction.rhs, part) : part;
+}
+
+} // namespace
+
+PlainGemm::PlainGemm(const Product &product, const Machine &machine, OperandPacker &packer)
+    : gemm(asGemm(product).value()), instruction(instructionFor(gemm, machine)) {
+  if (isPlain(gemm.lhs, gemm.reduced))
+    return;
+  if (instruction.depth > 1)
+    padLastKAxis(gemm, instruction.depth);
+  gemm.lhs = product.im2col && !gemm.isSwapped
+                 ? padImage(product, gemm.reduced.back(), instruction.lhs, packer)
+                 : copyRows(gemm, instruction.lhs, packer);
+}
+
+Expr PlainGemm::isOneRow() const {
+  const Expr guard = equal(gemm.rowCount(), 1);
+  return guard.isConstant() ? false : guard;
+}
+
+Candidates<Tile> PlainGemm::tiles(VectorUnit unit) const {
+  unit.registers -= spareRegisters(gemm);
+  return tilesFor(gemm.rowCount(), gemm.columnCount(), unit);
+}
+
+Expr PlainGemm::panelBytes(const Tile &tile) const {
+  // Weights come from main memory, whichever batch they belong to.
+  return (gemm.constantPartOfRhs() ? gemm.batchCount() : 1) * gemm.depth() *
+         roundUp(gemm.columnCount(), tile.width()) *
+         byteSize(panelElement(gemm, instruction).dtype());
+}
+
+Panels PlainGemm::packRhs(const Tile &tile, OperandPacker &packer) const {
+  const int depth = instruction.depth;
+  const Expr panel = axis("panel", ceilDiv(gemm.columnCount(), tile.width()));
+  const Expr within = axis("within", tile.width() * depth);
+  const Expr column = panel * tile.width() + within / depth;
+  Expr element = guarded(column < gemm.columnCount(),
+                         valueAt(panelElement(gemm, instruction), {gemm.column}, {column}), 0);
+  Exprs kAxes = gemm.reduced;
+  if (depth > 1) {
+    const Expr &last = gemm.reduced.back();
+    kAxes.back() = axis("group", last.extent() / depth);
+    element = valueAt(element, {last}, {kAxes.back() * depth + within % depth});
+  }
+  const Map map{concat(gemm.batches, {panel}, kAxes, {within}), element};
   if (const std::optional<Expr> part = gemm.constantPartOfRhs())
-    return {Value(kernel.stores.front().buffer.name() + ".weights",
-                  evaluate(gemm.inPanels(narrowed(*part), width, stepsPerRun(gemm)))),
-            *part};
-  const Map map = gemm.inPanels(narrowed(gemm.rhs), width, stepsPerRun(gemm));
-  const Value result = temporaryFor(map, kernel, "rhs");
-  return {result, gemm.rhs, kernelFor(map, result, kernel.origins)};
+    return {packer.constant(map, "weights"), *part};
+  return {packer.temporary(map, "rhs"), gemm.rhs};
 }
 
 } // namespace modelc::cpu

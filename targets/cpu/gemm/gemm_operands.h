@@ -1,29 +1,38 @@
-// The register tile reads its left operand in place, one scalar at a time, and its right operand
-// from panels. These functions bring the operands into those forms.
+// The microkernel reads its left operand in place, a scalar at a time, and its right operand from
+// panels. This brings the operands into those forms.
 #pragma once
 
+#include "cpu/gemm/register_tile.h"
 #include "fusion/gemm.h"
+#include "schedule/packing.h"
 
 namespace modelc::cpu {
 
-/// Makes `gemm.lhs` a plain load with constant strides along the reduced axes. If it is not one
-/// yet, returns the kernel that stores it so: for a convolution, the padded image.
-/// Its depth is then a whole number of runs. Call this before packRhs().
-std::optional<FusedKernel> makeLhsPlain(Gemm &gemm, const FusedKernel &kernel);
-
-/// How many steps of the depth one instruction takes. Integers go in pairs of int16, whose products
-/// add up exactly; the instruction for pairs of bytes saturates.
-inline int64_t stepsPerRun(const Gemm &gemm) { return gemm.isInteger() ? 2 : 1; }
-
+/// The right operand as [batches..., panel, K axes..., columns of the panel]. The neighbours along
+/// K that one instruction takes lie together, within each column.
 struct Panels {
-  /// See Gemm::inPanels().
   Value value;
   /// The part of `gemm.rhs` that it holds.
   Expr part;
-  /// Fills it, unless it is a constant.
-  std::optional<FusedKernel> packing;
 };
 
-Panels packRhs(const Gemm &gemm, int64_t width, const FusedKernel &kernel);
+/// A Gemm that is ready for the microkernel, but for its panels, whose width is the tile's.
+struct PlainGemm {
+  /// Has `packer` copy the left operand unless it is plain already. For a convolution the copy is
+  /// the padded image, so there is no im2col buffer.
+  PlainGemm(const Product &product, const Machine &machine, OperandPacker &packer);
+
+  /// The guard of a variant for one row, as in decoding. False if the rows are static.
+  Expr isOneRow() const;
+  Candidates<Tile> tiles(VectorUnit unit) const;
+  /// The size of the panels that are read again for each block of rows.
+  Expr panelBytes(const Tile &tile) const;
+  Panels packRhs(const Tile &tile, OperandPacker &packer) const;
+
+  /// Its `lhs` is a load with constant strides along the K axes, and the last of those is a
+  /// multiple of the instruction's depth.
+  Gemm gemm;
+  DotInstruction instruction;
+};
 
 } // namespace modelc::cpu

@@ -10,50 +10,52 @@
 namespace modelc::cpu {
 namespace {
 
-constexpr int64_t unrolledFloatSteps = 4;
-constexpr int64_t cacheLineBytes = 64;
+/// Enough to hide the loop's own instructions.
+constexpr int64_t unrolledFloatGroups = 4;
 
 } // namespace
 
-TiledGemm::TiledGemm(KernelBuilder &b, Gemm given, Stores epilogue, Panels panels, Tile tile)
-    : b(b), gemm(std::move(given)), epilogue(std::move(epilogue)), panels(std::move(panels)),
-      tile(tile), run(stepsPerRun(gemm)),
+Microkernel::Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels panels, Tile tile,
+                         const Machine &machine)
+    : b(b), gemm(problem.gemm), instruction(problem.instruction), panels(std::move(panels)),
+      tile(tile), cacheLineBytes(machine.caches.lineBytes),
       // LLVM would regroup unrolled integer sums, and run out of registers.
-      unrolledSteps(gemm.isInteger() ? 1 : unrolledFloatSteps) {
+      unrolledGroups(gemm.isInteger() ? 1 : unrolledFloatGroups) {
   for (const Expr &axis : gemm.reduced) {
     if (axis.extent().is(1))
       continue;
     const Expr stride = strideOf(offsetOf(gemm.lhs), axis).value();
-    if (!depthStrides.empty() && depthStrides.back() == stride * axis.extent()) {
-      depthExtents.back() = depthExtents.back() * axis.extent();
-      depthStrides.back() = stride;
+    if (!kStrides.empty() && kStrides.back() == stride * axis.extent()) {
+      kExtents.back() = kExtents.back() * axis.extent();
+      kStrides.back() = stride;
     } else {
-      depthExtents.push_back(axis.extent());
-      depthStrides.push_back(stride);
+      kExtents.push_back(axis.extent());
+      kStrides.push_back(stride);
     }
   }
-  if (depthExtents.empty()) {
-    depthExtents = {1};
-    depthStrides = {0};
+  if (kExtents.empty()) {
+    kExtents = {1};
+    kStrides = {0};
   }
 }
 
-Shape TiledGemm::runExtents() const {
-  Shape extents = depthExtents;
-  extents.back() = extents.back() / run;
+Shape Microkernel::groupExtents() const {
+  Shape extents = kExtents;
+  extents.back() = extents.back() / instruction.depth;
   return extents;
 }
 
-Expr TiledGemm::panelSize() const { return product(runExtents()) * run * tile.width(); }
-Exprs TiledGemm::outerAxes() const { return concat(gemm.batches, gemm.rows); }
+Expr Microkernel::panelSize() const {
+  return product(groupExtents()) * instruction.depth * tile.width();
+}
 
-Expr TiledGemm::cyclesPerTile() const {
-  return product(runExtents()) * std::lround(tile.cyclesPerStep()) +
-         (estimateCycles(FusedKernel{.stores = epilogue}.expressions()) * tile.rows * tile.vectors);
+Expr Microkernel::cyclesPerTile() const {
+  return product(groupExtents()) * std::lround(tile.cyclesPerK()) +
+         (estimateCycles(expressionsOf(gemm.epilogue)) * tile.rows * tile.vectors);
 }
 
 /// A static row count ends in a shorter tile. A dynamic one repeats its last row instead.
-void TiledGemm::emit(const Place &place) {
+void Microkernel::emit(const Place &place) {
   const Expr rest = gemm.rowCount() % tile.rows;
   if (rest.is(0) || !rest.isConstant())
     return emit(place, tile.rows);
@@ -61,11 +63,13 @@ void TiledGemm::emit(const Place &place) {
   b.when(
       place.tile < lastTile, [&] { emit(place, tile.rows); },
       [&] {
-        emit({place.batch, lastTile, place.panel, place.sharer, place.sharers}, *rest.asInteger());
+        Place last = place;
+        last.tile = lastTile;
+        emit(last, *rest.asInteger());
       });
 }
 
-void TiledGemm::emit(const Place &place, int height) {
+void Microkernel::emit(const Place &place, int height) {
   std::vector<Indices> rows;
   for (int r = 0; r < height; ++r) {
     Expr row = place.tile * tile.rows + r;
@@ -83,55 +87,56 @@ void TiledGemm::emit(const Place &place, int height) {
 }
 
 /// The sums of a tile, row by row.
-Exprs TiledGemm::accumulate(const Place &place, const std::vector<Indices> &rows) {
+Exprs Microkernel::accumulate(const Place &place, const std::vector<Indices> &rows) {
   const Expr lhsStart = substitute(offsetOf(gemm.lhs), gemm.reduced, Exprs(gemm.reduced.size(), 0));
   Exprs rowStarts, sums;
   for (const Indices &row : rows) {
-    rowStarts.push_back(b.let("lhs", valueAt(lhsStart, outerAxes(), row)));
+    rowStarts.push_back(b.let("lhs", valueAt(lhsStart, concat(gemm.batches, gemm.rows), row)));
     for (int v = 0; v < tile.vectors; ++v)
-      sums.push_back(b.declare("sum", splat(cast(gemm.result.dtype(), 0), tile.lanes)));
+      sums.push_back(b.declare("sum", splat(cast(instruction.sum, 0), tile.lanes)));
   }
   const Expr panel = flatten(place.batch, extentsOf(gemm.batches)) * panelCount() + place.panel;
   const Expr panelStart = b.let("rhs", panel * panelSize());
-  const Shape extents = runExtents();
+  const Shape extents = groupExtents();
 
-  const auto step = [&](Indices at) {
-    const Expr rhsOffset = panelStart + flatten(at, extents) * run * tile.width();
-    at.back() = at.back() * run;
+  const auto addGroup = [&](Indices at) {
+    const Expr rhsOffset = panelStart + flatten(at, extents) * instruction.depth * tile.width();
+    at.back() = at.back() * instruction.depth;
     Expr lhsOffset = 0;
     for (size_t i = 0; i < at.size(); ++i)
-      lhsOffset = lhsOffset + at[i] * depthStrides[i];
+      lhsOffset = lhsOffset + at[i] * kStrides[i];
     Exprs updated = sums;
     for (int v = 0; v < tile.vectors; ++v) {
       const Expr right = rhsVector(place, v, at, rhsOffset);
       for (size_t r = 0; r < rows.size(); ++r) {
         Expr &sum = updated[(r * tile.vectors) + v];
-        sum = sum + multiply(rowStarts[r] + lhsOffset, right);
+        sum = multiplyAdd(sum, rowStarts[r] + lhsOffset, right);
       }
     }
     b.assign(sums, std::move(updated));
   };
   b.nest("tap", {extents.begin(), extents.end() - 1}, [&](const Indices &outer) {
-    const Expr rounds = extents.back() / unrolledSteps;
+    const Expr rounds = extents.back() / unrolledGroups;
     b.loop("round", rounds, [&](const Expr &round) {
       prefetchNextPanel(place, panelStart,
-                        flatten(concat(outer, {round * unrolledSteps}), extents));
-      for (int u = 0; u < unrolledSteps; ++u)
-        step(concat(outer, {round * unrolledSteps + u}));
+                        flatten(concat(outer, {round * unrolledGroups}), extents));
+      for (int u = 0; u < unrolledGroups; ++u)
+        addGroup(concat(outer, {round * unrolledGroups + u}));
     });
-    b.loop("k", extents.back() % unrolledSteps,
-           [&](const Expr &k) { step(concat(outer, {rounds * unrolledSteps + k})); });
+    b.loop("k", extents.back() % unrolledGroups,
+           [&](const Expr &k) { addGroup(concat(outer, {rounds * unrolledGroups + k})); });
   });
   return sums;
 }
 
-/// One run of a vector's columns, widened from what the panels hold.
-Expr TiledGemm::rhsVector(const Place &place, int vector, const Indices &depth,
-                          const Expr &offset) const {
-  const Vectorizer overRun(tile.lanes * run, VectorStyle::Simd);
-  const Expr within = vector * overRun.lanes() + overRun.lane();
-  const Expr column = place.panel * tile.width() + within / run;
-  const Expr position = flatten(depth, depthExtents) + within % run;
+/// One group of each of a vector's columns, widened from what the panels hold.
+Expr Microkernel::rhsVector(const Place &place, int vector, const Indices &k,
+                            const Expr &offset) const {
+  const int depth = instruction.depth;
+  const Vectorizer vectorize(tile.lanes * depth, VectorStyle::Simd);
+  const Expr within = vector * vectorize.lanes() + vectorize.lane();
+  const Expr column = place.panel * tile.width() + within / depth;
+  const Expr position = flatten(k, kExtents) + within % depth;
   const Expr stored = variable("stored", panels.part.dtype());
   const Expr widened =
       valueAt(substitute(gemm.rhs, {panels.part}, {stored}),
@@ -139,39 +144,39 @@ Expr TiledGemm::rhsVector(const Place &place, int vector, const Indices &depth,
               concat(place.batch, unflatten(position, extentsOf(gemm.reduced)), {column}),
               column < gemm.columnCount());
   const Expr loaded = cast(stored.dtype(), panels.value.at(offset + within));
-  return overRun(cast(gemm.lhs.dtype(), substitute(widened, {stored}, {loaded})));
+  return vectorize(cast(instruction.rhs, substitute(widened, {stored}, {loaded})));
 }
 
-Expr TiledGemm::multiply(const Expr &lhsOffset, const Expr &right) const {
-  const Expr left = gemm.lhs.source().at(lhsOffset, run);
-  return gemm.isInteger() ? dot(left, right) : left * right;
+Expr Microkernel::multiplyAdd(const Expr &sum, const Expr &lhsOffset, const Expr &right) const {
+  const Expr left = gemm.lhs.source().at(lhsOffset, instruction.depth);
+  return instruction.depth > 1 ? dot(sum, left, right) : sum + left * right;
 }
 
 /// A tile fetches its share of the next panel, a little in each round.
-void TiledGemm::prefetchNextPanel(const Place &place, const Expr &panelStart,
-                                  const Expr &runsDone) {
-  if (!place.sharer.defined() || place.sharers.is(1))
+void Microkernel::prefetchNextPanel(const Place &place, const Expr &panelStart,
+                                    const Expr &groupsDone) {
+  if (!place.prefetchPart.defined() || place.prefetchParts.is(1))
     return;
   const int64_t lineLength = cacheLineBytes / byteSize(panels.value.dtype());
-  const Expr share = ceilDiv(tile.width() * run, place.sharers);
-  const int64_t lines = ceilDiv(share * unrolledSteps, lineLength).asInteger().value_or(1);
-  const Expr pace = b.let("pace", min(share, lines * lineLength / unrolledSteps));
+  const Expr share = ceilDiv(tile.width() * instruction.depth, place.prefetchParts);
+  const int64_t lines = ceilDiv(share * unrolledGroups, lineLength).asInteger().value_or(1);
+  const Expr perGroup = b.let("perGroup", min(share, lines * lineLength / unrolledGroups));
   for (int64_t line = 0; line < lines; ++line)
-    b.prefetch(panels.value, panelStart + panelSize() + line * lineLength +
-                                 (place.sharer * product(runExtents()) + runsDone) * pace);
+    b.prefetch(panels.value,
+               panelStart + panelSize() + line * lineLength +
+                   (place.prefetchPart * product(groupExtents()) + groupsDone) * perGroup);
 }
 
-void TiledGemm::emitEpilogue(const std::vector<Indices> &rows, const Exprs &sums, const Expr &panel,
-                             const Expr &columnsInPanel) {
+void Microkernel::emitEpilogue(const std::vector<Indices> &rows, const Exprs &sums,
+                               const Expr &panel, const Expr &columnsInPanel) {
   const Vectorizer vectorize(tile.lanes, VectorStyle::Simd);
-  const Exprs names = concat(outerAxes(), {gemm.column, gemm.result});
   Stores stores;
   for (size_t i = 0; i < sums.size(); ++i) {
     const Expr column = (i % tile.vectors * tile.lanes) + vectorize.lane();
-    const Exprs meanings = concat(rows[i / tile.vectors], {panel * tile.width() + column,
-                                                           extract(sums[i], vectorize.lane())});
-    stores = concat(std::move(stores),
-                    vectorize(storesAt(epilogue, names, meanings, column < columnsInPanel)));
+    const Stores results =
+        gemm.epilogueAt(rows[i / tile.vectors], panel * tile.width() + column,
+                        extract(sums[i], vectorize.lane()), column < columnsInPanel);
+    stores = concat(std::move(stores), vectorize(results));
     if ((i + 1) % vectorsInLockstep == 0 || i + 1 == sums.size())
       b.write(std::exchange(stores, {}));
   }

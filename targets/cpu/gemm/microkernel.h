@@ -1,59 +1,57 @@
+// The microkernel: the code for one register tile of a product, over the whole K axis.
 #pragma once
 
 #include "cpu/gemm/gemm_operands.h"
-#include "cpu/gemm/register_tile.h"
 #include "kernel/kernel_builder.h"
 #include "kernel/vectorize.h"
 
 namespace modelc::cpu {
 
-/// A Gemm cut into register tiles. It emits one tile; schedules decide in what order they come.
-class TiledGemm {
+/// Emits one tile at a time; a schedule decides in what order they come.
+class Microkernel {
 public:
   /// Where a tile is.
   struct Place {
     Indices batch;
     Expr tile;
     Expr panel;
-    /// If set, the tile is number `sharer` of `sharers` that fetch the next panel between them.
-    Expr sharer;
-    Expr sharers;
+    /// If set, `prefetchParts` tiles prefetch the next panel between them, and this is one's part.
+    Expr prefetchPart;
+    Expr prefetchParts;
   };
 
-  /// The left operand must be plain; see makeLhsPlain().
-  TiledGemm(KernelBuilder &b, Gemm gemm, Stores epilogue, Panels panels, Tile tile);
+  Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels panels, Tile tile,
+              const Machine &machine);
 
   Expr tileCount() const { return ceilDiv(gemm.rowCount(), tile.rows); }
   Expr panelCount() const { return ceilDiv(gemm.columnCount(), tile.width()); }
-  Expr panelBytes() const { return panelSize() * byteSize(panels.value.dtype()); }
   Expr cyclesPerTile() const;
 
   void emit(const Place &place);
 
 private:
-  /// The depth loops' extents, the last counted in runs.
-  Shape runExtents() const;
+  /// The extents of the loops over K. The last counts groups: what one instruction takes.
+  Shape groupExtents() const;
   Expr panelSize() const;
-  Exprs outerAxes() const;
 
   void emit(const Place &place, int height);
   Exprs accumulate(const Place &place, const std::vector<Indices> &rows);
-  Expr rhsVector(const Place &place, int vector, const Indices &depth, const Expr &offset) const;
-  Expr multiply(const Expr &lhsOffset, const Expr &right) const;
-  void prefetchNextPanel(const Place &place, const Expr &panelStart, const Expr &runsDone);
+  Expr rhsVector(const Place &place, int vector, const Indices &k, const Expr &offset) const;
+  Expr multiplyAdd(const Expr &sum, const Expr &lhsOffset, const Expr &right) const;
+  void prefetchNextPanel(const Place &place, const Expr &panelStart, const Expr &groupsDone);
   void emitEpilogue(const std::vector<Indices> &rows, const Exprs &sums, const Expr &panel,
                     const Expr &columnsInPanel);
 
   KernelBuilder &b;
   Gemm gemm;
-  Stores epilogue;
+  DotInstruction instruction;
   Panels panels;
   Tile tile;
-  int run;
-  int64_t unrolledSteps;
-  /// The loops over the depth, with neighbours merged where the left operand allows.
-  Shape depthExtents;
-  Exprs depthStrides;
+  int64_t cacheLineBytes;
+  int64_t unrolledGroups;
+  /// The loops over K, with neighbours merged where the left operand allows.
+  Shape kExtents;
+  Exprs kStrides;
 };
 
 } // namespace modelc::cpu

@@ -1,11 +1,11 @@
+// The block of results that the microkernel keeps in registers, and what each shape of it costs.
 #pragma once
 
-#include "ir/expr/expr.h"
-#include "llvm/target_cpu.h"
+#include "machine/machine.h"
+#include "schedule/choice.h"
 
 namespace modelc::cpu {
 
-/// The block of results that a MatMul keeps in registers.
 struct Tile {
   int rows = 1;
   int vectors = 1;
@@ -13,15 +13,16 @@ struct Tile {
 
   int width() const { return vectors * lanes; }
   Tile oneRow() const { return {1, vectors, lanes}; }
-  /// How long one step of the depth takes on a core with two FMA units.
-  double cyclesPerStep() const;
+  /// How long one position of the K axis takes on a core with two FMA units.
+  double cyclesPerK() const;
   bool operator==(const Tile &) const = default;
 };
 
-/// How long one step of the depth takes over a whole result of this size.
-double cyclesToCover(const Expr &rows, const Expr &columns, Tile tile);
+/// Rows by columns: "6x16".
+std::string toString(const Tile &tile);
 
-/// The tile that covers a result of this size soonest.
-Tile chooseTile(const Expr &rows, const Expr &columns, llvmgen::VectorUnit unit);
+/// The tiles that fit the registers. Each costs the cycles that one position of the K axis takes
+/// over a whole result of this size.
+Candidates<Tile> tilesFor(const Expr &rows, const Expr &columns, VectorUnit unit);
 
 } // namespace modelc::cpu

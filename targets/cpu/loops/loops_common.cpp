@@ -36,9 +36,9 @@ void forEachVector(KernelBuilder &b, const Vectorizer &vectorize, const Expr &ex
   b.when(rest > 0, [&] { body(whole * lanes + vectorize.lane(), vectorize.lane() < rest); });
 }
 
-Exprs borderTests(const FusedKernel &kernel, const Exprs &varying) {
+Exprs borderTests(const Loops &loops, const Exprs &varying) {
   Exprs predicates;
-  for (const Expr &load : collect(kernel.expressions(), Op::Load))
+  for (const Expr &load : collect(loops.expressions(), Op::Load))
     predicates.push_back(predicateOf(load));
   Exprs tests = concat(collect(predicates, Op::Less), collect(predicates, Op::LessEqual));
   std::erase_if(tests, [&](const Expr &test) {

@@ -1,6 +1,7 @@
 // Loop shapes that the CPU schedules share.
 #pragma once
 
+#include "fusion/fused_kernel.h"
 #include "kernel/kernel_builder.h"
 #include "kernel/vectorize.h"
 
@@ -21,7 +22,7 @@ void forEachVector(KernelBuilder &b, const Vectorizer &vectorize, const Expr &ex
 
 /// The comparisons of indices that guard a kernel's loads and depend on none of `varying`: those
 /// of padding.
-Exprs borderTests(const FusedKernel &kernel, const Exprs &varying);
+Exprs borderTests(const Loops &loops, const Exprs &varying);
 
 /// A rough count of the cycles that one vector of these expressions takes.
 int64_t estimateCycles(const Exprs &expressions);

@@ -1,6 +1,7 @@
 #include "cuda/codegen/printer.h"
 
 #include "cuda/codegen/expr_printer.h"
+#include "cuda/gpu_limits.h"
 #include "support/error.h"
 
 #include <algorithm>
@@ -20,7 +21,7 @@ class KernelPrinter {
 public:
   explicit KernelPrinter(const Kernel &kernel) : kernel(kernel), expressions(kernel) {}
 
-  std::string print(bool isRoomy) {
+  std::string print(bool hasUncappedRegisters) {
     std::vector<std::string> parameters;
     forEachTensor([&](const Value &tensor, const std::string &type) {
       parameters.push_back(fmt::format("{} *__restrict__ {}_", type, tensor.name()));
@@ -33,7 +34,7 @@ public:
       parameters.emplace_back("unsigned *counters_");
 
     line("extern \"C\" __global__ void __launch_bounds__({}{}) {}(\n    {}) {{",
-         kernel.thread.extent(), isRoomy ? ", 1" : "", kernel.name,
+         kernel.thread.extent(), hasUncappedRegisters ? ", 1" : "", kernel.name,
          fmt::join(parameters, ",\n    "));
     ++depth;
     declareEverything();
@@ -97,9 +98,11 @@ public:
       parts.insert(parts.end(), {address.buffer.name(), expressions.print(address.offset)});
     for (const Expr &argument : s.arguments)
       parts.push_back(expressions.print(argument));
-    line("{}{}({});",
+    const std::string immediates =
+        s.immediates.empty() ? "" : fmt::format("<{}>", fmt::join(s.immediates, ", "));
+    line("{}{}{}({});",
          s.result.defined() ? fmt::format("const {} {} = ", typeOf(s.result), s.result.name()) : "",
-         s.function, fmt::join(parts, ", "));
+         s.function, immediates, fmt::join(parts, ", "));
   }
 
   void operator()(const Verbatim &s) {
@@ -162,20 +165,27 @@ private:
   size_t depth = 0;
 };
 
+bool usesTensorCores(const Kernel *kernel) {
+  bool found = false;
+  forEachStatement(kernel->body, [&](const Statement &statement) {
+    const auto *call = std::get_if<Intrinsic>(&statement.kind);
+    found |= call && isTensorCoreInstruction(call->function);
+  });
+  return found;
+}
+
 } // namespace
 
-std::string printSource(const Steps &steps, const std::set<std::string> &roomy) {
+std::string printSource(const Steps &steps, const std::set<std::string> &uncapped) {
   const std::vector<const Kernel *> kernels = kernelsOn(Device::Cuda, steps);
   std::string source = fmt::format("{}\n{}\n{}", sourceSignature, embedded::cudaPrelude(),
                                    embedded::cudaArithmetic());
-  if (std::ranges::any_of(kernels, [](const Kernel *kernel) {
-        return kernel->tiling && !kernel->tiling->tensorCores.empty();
-      }))
+  if (std::ranges::any_of(kernels, usesTensorCores))
     source += fmt::format("\n{}", embedded::cudaTensorCores());
   if (movesOnGpu(steps))
     source += fmt::format("\n{}", embedded::cudaMove());
   for (const Kernel *kernel : kernels)
-    source += "\n" + KernelPrinter(*kernel).print(roomy.contains(kernel->name));
+    source += "\n" + KernelPrinter(*kernel).print(uncapped.contains(kernel->name));
   return source;
 }
 

@@ -22,22 +22,27 @@ bool isSet(const Node &node, std::string_view flag) {
   return found != attributes.end() && std::get<int64_t>(found->second) != 0;
 }
 
+Region regionOf(const Node &node) {
+  Values inputs = valuesRead(node);
+  std::erase_if(inputs, [](const Value &value) { return value.constant(); });
+  return {{node}, std::move(inputs), node.outputs};
+}
+
 class CublasBackend final : public Backend {
 public:
-  CublasBackend(Options options, std::unique_ptr<Backend> rest)
-      : options(std::move(options)), rest(std::move(rest)) {}
+  CublasBackend(PassTarget target, std::unique_ptr<Backend> rest)
+      : target(std::move(target)), rest(std::move(rest)) {}
 
   std::string_view name() const override { return "cublas"; }
   Device device() const override { return Device::Cuda; }
 
-  std::optional<std::string> refuseNode(const Node &node) const override {
+  Refusal refuseNode(const Node &node) const override {
     if ((!isOperator(node, "MatMul") && !isOperator(node, "Gemm")) || !productIn(node))
       return "cuBLAS takes only MatMul and Gemm";
     const DType type = node.inputs[0].dtype();
     if (!isFloat(type) || byteSize(type) == 1)
       return "cuBLAS is only used for floats of 16 bits or more";
-    if (type == DType::BFloat16 &&
-        options.oldestArchitecture < firstArchitectureWith(Precision::Bf16))
+    if (type == DType::BFloat16 && !target.machine.dotFor(Precision::Bf16))
       return "cuBLAS needs sm_80 or later for bfloat16";
     const Values read = valuesRead(*productIn(node));
     if (!std::ranges::contains(read, node.inputs[0]) ||
@@ -46,28 +51,27 @@ public:
     return std::nullopt;
   }
 
-  Steps compile(const Region &region) const override {
-    Steps steps;
+  LoweredRegion compile(const Region &region) const override {
+    LoweredRegion lowered;
     for (const Node &node : region.nodes) {
       const Node &product = *productIn(node);
       Node remainder = node;
       std::vector<Node> &body = std::get<Composite>(remainder.operation).body;
       for (const Node &primitive : body)
         if (const auto *requirement = primitive.as<Requirement>())
-          steps.push_back({*requirement});
+          lowered.steps.push_back({*requirement});
       Call call = callExtern(routineFor(node), {node.inputs[0], node.inputs[1]}, product.outputs,
                              node.origins);
-      call.flops = flopsOf(product);
-      steps.push_back({CallStep{std::move(call), device()}});
+      call.fallback().flops = flopsOf(product);
+      lowered.steps.push_back({CallStep{std::move(call), device()}});
 
       std::erase_if(body, [](const Node &primitive) {
         return primitive.as<MatMul>() || primitive.as<Requirement>();
       });
       if (!body.empty())
-        std::ranges::move(rest->compile({{remainder}, region.inputs, node.outputs}),
-                          std::back_inserter(steps));
+        lowered.append(rest->compile(regionOf(remainder)));
     }
-    return steps;
+    return lowered;
   }
 
 private:
@@ -79,7 +83,8 @@ private:
     const auto fits = [](const Value &operand) {
       return suitsFloat16(operand(makeAxes("i", operand.shape())));
     };
-    switch (isKeptInFp32(node.origins, options) ? Precision::Fp32 : options.precision) {
+    switch (target.precision.keepsInFp32(node.origins) ? Precision::Fp32
+                                                       : target.precision.wanted) {
     case Precision::Tf32:
       return Float32ByTf32;
     case Precision::Fp16:
@@ -98,14 +103,14 @@ private:
             .data = {reinterpret_cast<const char *>(&product), sizeof product}};
   }
 
-  Options options;
+  PassTarget target;
   std::unique_ptr<Backend> rest;
 };
 
 } // namespace
 
-std::unique_ptr<Backend> makeCublasBackend(Options options, std::unique_ptr<Backend> rest) {
-  return std::make_unique<CublasBackend>(std::move(options), std::move(rest));
+std::unique_ptr<Backend> makeCublasBackend(PassTarget target, std::unique_ptr<Backend> rest) {
+  return std::make_unique<CublasBackend>(std::move(target), std::move(rest));
 }
 
 } // namespace modelc::cuda

@@ -1,8 +1,8 @@
 #include "cuda/schedules/access.h"
 
-#include "fusion/cost.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
+#include "ir/expr/typical.h"
 
 #include <algorithm>
 
@@ -20,8 +20,8 @@ int lanesFor(const Exprs &expressions, const Stores &stores, const Unaligned &un
   Values tensors = loadedValues(expressions);
   for (const Store &store : stores)
     tensors.push_back(store.buffer);
-  const Value largest =
-      std::ranges::max(tensors, {}, [](const Value &tensor) { return estimate(tensor.bytes()); });
+  const Value largest = std::ranges::max(
+      tensors, {}, [](const Value &tensor) { return typicalValue(tensor.bytes()); });
   return std::min(wideAccessBytes / byteSize(largest.dtype()), mostLanes);
 }
 

@@ -1,9 +1,7 @@
 // How wide a thread's accesses to global memory are.
 #pragma once
 
-#include "fusion/fused_kernel.h"
-
-#include <unordered_set>
+#include "schedule/recipe.h"
 
 namespace modelc::cuda {
 
@@ -11,9 +9,6 @@ inline constexpr int warpSize = 32;
 inline constexpr int64_t wideAccessBytes = 16;
 /// The unit in which caches and memory move data.
 inline constexpr int64_t sectorBytes = 32;
-
-/// The tensors that a variant must take at any address.
-using Unaligned = std::unordered_set<Value>;
 
 /// How many neighbouring elements a thread takes, so that it moves the largest of the tensors that
 /// are loaded or stored 16 bytes at a time.

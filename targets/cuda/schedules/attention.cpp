@@ -1,13 +1,13 @@
 #include "cuda/schedules/attention.h"
 
-#include "cuda/gpu_limits.h"
+#include "cuda/schedules/attention_operands.h"
 #include "cuda/schedules/mma_accumulators.h"
-#include "cuda/schedules/softmax.h"
-#include "fusion/precision.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "kernel/vectorize.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
@@ -21,77 +21,91 @@ constexpr int64_t widestHead = 128;
 constexpr int64_t fewestQueries = 4;
 constexpr double lowest = -std::numeric_limits<double>::infinity();
 
-/// Shared memory holds the queries, and two tiles each of keys and values.
-struct Footprint {
+/// A block's tiles. Shared memory holds the queries, and two tiles each of keys and values.
+struct AttentionConfig {
   DType type;
-  int64_t queries, keys, depth, width;
+  int64_t queries, keys;
+  /// The lengths of a key and of a value, padded.
+  int64_t depth, width;
+
+  bool operator==(const AttentionConfig &) const = default;
 
   int64_t queryWords() const { return SharedTile::wordsFor(type, queries, depth); }
   int64_t keyWords() const { return SharedTile::wordsFor(type, keys, depth); }
   int64_t stageWords() const { return keyWords() + SharedTile::wordsFor(type, keys, width); }
   int64_t words() const {
-    return std::max(queryWords() + (2 * stageWords()), WarpSums::wordsToStore(queries, width));
+    return std::max(queryWords() + (2 * stageWords()),
+                    MmaAccumulators::wordsToStore(queries, width));
   }
 };
 
-/// The largest tiles that fit and are not mostly padding.
-Footprint footprintOf(const Gemm &scores, const Gemm &mix, Precision precision) {
+std::string toString(const AttentionConfig &config) {
+  return fmt::format("flash attention, {} queries by {} keys", config.queries, config.keys);
+}
+
+/// The largest tiles that fit and are not mostly padding, and then the smaller ones.
+Candidates<AttentionConfig> candidates(const AttentionOperands &attention, const Machine &gpu) {
   const auto padded = [](const Expr &extent) {
     return *roundUp(extent, fragmentLines).asInteger();
   };
   const auto tileFor = [](const Expr &extent) {
     return provably(extent <= 16) ? 16 : provably(extent <= 32) ? 32 : 64;
   };
-  Footprint footprint{storedType(precision), tileFor(mix.rowCount()), tileFor(mix.depth()),
-                      padded(scores.depth()), padded(mix.columnCount())};
-  while (footprint.words() * 4 > mostSharedBytes)
-    (footprint.keys > fragmentLines ? footprint.keys : footprint.queries) /= 2;
-  return footprint;
+  const Gemm &output = attention.output;
+  std::vector<AttentionConfig> fitting;
+  for (AttentionConfig config{attention.queries.element.dtype(), tileFor(output.rowCount()),
+                              tileFor(output.depth()), padded(attention.scores.depth()),
+                              padded(output.columnCount())};
+       config.queries >= fragmentLines;
+       (config.keys > fragmentLines ? config.keys : config.queries) /= 2)
+    if (config.words() * 4 <= gpu.caches.localBytes)
+      fitting.push_back(config);
+  return preferring(fitting.at(0), fitting);
 }
 
-class AttentionSchedule {
+class FlashAttentionBuilder {
 public:
-  AttentionSchedule(const Attention &attention, const Unaligned &unaligned)
-      : attention(attention), unaligned(unaligned), keyCount(attention.mix.depth()),
-        tile(footprintOf(attention.scores, attention.mix, attention.precision)),
-        warps(tile.queries / fragmentLines), b("attention", HalfCasts::Native),
+  FlashAttentionBuilder(const AttentionOperands &attention, const AttentionConfig &tile,
+                        const DotInstruction &mma, const Unaligned &unaligned)
+      : attention(attention), unaligned(unaligned), keyCount(attention.output.depth()), tile(tile),
+        mma(mma), warps(tile.queries / fragmentLines), b("attention", HalfCasts::Native),
         thread(b.threads(warps * warpSize)),
         shared(b.local("shared", DType::UInt32, tile.words(), LocalBuffer::Space::Shared)) {}
 
-  Variant build() {
-    const Shape grid{attention.mix.batchCount(), ceilDiv(attention.mix.rowCount(), tile.queries)};
+  Launch build() {
+    const Shape grid{attention.output.batchCount(),
+                     ceilDiv(attention.output.rowCount(), tile.queries)};
     const Indices at = unflatten(b.tasks(product(grid)), grid);
     place = {b.let("head", at[0]), b.let("down", at[1]) * tile.queries, 0};
     const SharedTile queries(b, thread, attention.queries, tile.queries, tile.depth, shared, 0);
     queries.fetch(place.batch, place.firstRow, 0, unaligned);
     fetch(0);
 
-    const WarpSums results = makeSums(tile.width);
+    const MmaAccumulators results = makeSums(tile.width);
     for (Row &row : rows)
       row = {b.declare("peak", real(lowest)), b.declare("total", real(0))};
     b.loop("current", ceilDiv(keyCount, tile.keys), [&](const Expr &current) {
-      b.call({"awaitCopies<0>"});
+      awaitAllCopies();
       b.barrier();
       fetch(current + 1);
       const auto [keys, values] = tilesOf(current);
-      const WarpSums weights = makeSums(tile.keys);
-      weights.addProduct(queries, keys);
+      const MmaAccumulators probabilities = makeSums(tile.keys);
+      probabilities.addProduct(queries, keys);
       for (int half = 0; half < 2; ++half) {
-        applyScore(weights, half, current * tile.keys);
-        exponentiate(weights, results, half);
+        applyScore(probabilities, half, current * tile.keys);
+        exponentiate(probabilities, results, half);
       }
-      results.addProduct(weights, values);
+      results.addProduct(probabilities, values);
     });
     // With no keys at all, the queries are still on their way.
-    b.when(equal(keyCount, 0), [&] { b.call({"awaitCopies<0>"}); });
+    b.when(equal(keyCount, 0), [&] { awaitAllCopies(); });
     for (int half = 0; half < 2; ++half)
       normalize(results, half);
-    results.store(shared, attention.mix, attention.epilogue, place, unaligned);
+    results.store(shared, attention.output, place, unaligned);
 
-    Variant variant = b.finish();
-    variant.kernel.tiling = {tile.queries, tile.keys, tile.depth, 1,
-                             std::string(toString(attention.precision))};
-    return variant;
+    Launch launch = b.finish();
+    launch.details = detailsOf({tile.queries, tile.keys, tile.depth, 1, mma.precision});
+    return launch;
   }
 
 private:
@@ -103,8 +117,10 @@ private:
 
   static Expr real(double value) { return cast(DType::Float32, value); }
 
-  WarpSums makeSums(int64_t columns) {
-    return {b, thread, attention.precision, tile.queries, columns, warps};
+  void awaitAllCopies() { b.call({.function = "awaitCopies", .immediates = {0}}); }
+
+  MmaAccumulators makeSums(int64_t columns) {
+    return {b, thread, mma, tile.queries, columns, warps};
   }
 
   std::pair<SharedTile, SharedTile> tilesOf(const Expr &number) {
@@ -123,7 +139,8 @@ private:
   }
 
   /// Calls `action` on the slot of each sum that a lane has in one of its two rows.
-  void forEachSum(const WarpSums &sums, int half, const std::function<void(const Expr &)> &action) {
+  void forEachSum(const MmaAccumulators &sums, int half,
+                  const std::function<void(const Expr &)> &action) {
     b.nest(
         "u", {sums.piecesAcross(), 2},
         [&](const Indices &at) { action(sums.slot(0, at[0], half, at[1])); }, LoopKind::Unrolled);
@@ -138,7 +155,7 @@ private:
   Expr roughExp(const Expr &x) { return b.call({"roughExp", {}, {x}}, "exp", DType::Float32); }
 
   /// Scales and masks the products. Keys beyond the last get no weight.
-  void applyScore(const WarpSums &sums, int half, const Expr &firstKey) {
+  void applyScore(const MmaAccumulators &sums, int half, const Expr &firstKey) {
     const Gemm &gemm = attention.scores;
     const Vectorizer vectorize(unaligned.empty() ? 2 : 1, VectorStyle::AlignedAccesses);
     const Expr row = b.let("row", place.firstRow + sums.rowOf(0, half));
@@ -154,7 +171,7 @@ private:
           const Expr score =
               substitute(valueAt(attention.score, concat(gemm.batches, gemm.rows, {gemm.column}),
                                  concat(point, {key}), inside),
-                         {gemm.result}, {sums.registers().at(slot)});
+                         {gemm.sum}, {sums.registers().at(slot)});
           const Expr scores = b.let("scores", vectorize(select(key < keyCount, score, lowest)));
           for (int lane = 0; lane < vectorize.lanes(); ++lane)
             b.write({{sums.registers(), sums.slot(0, at[0], half, at[1] + lane),
@@ -163,28 +180,28 @@ private:
         LoopKind::Unrolled);
   }
 
-  void exponentiate(const WarpSums &weights, const WarpSums &results, int half) {
+  void exponentiate(const MmaAccumulators &probabilities, const MmaAccumulators &results,
+                    int half) {
     const Row &row = rows[half];
-    const Value &scores = weights.registers(), &sums = results.registers();
+    const Value &scores = probabilities.registers(), &sums = results.registers();
     const Expr peak = b.declare("peak", row.peak);
-    forEachSum(weights, half,
+    forEachSum(probabilities, half,
                [&](const Expr &slot) { b.assign({peak}, {max(peak, scores.at(slot))}); });
     combineAcrossRow(Op::Max, peak);
-    // While a row is wholly masked its weights must be 0, not NaN: later keys may not be.
+    // While a row is wholly masked its probabilities must be 0, not NaN: later keys may not be.
     const Expr shift = b.let("shift", select(equal(peak, lowest), 0, peak));
     const Expr shrinking = roughExp(row.peak - shift);
     b.assign({row.peak, row.total}, {peak, row.total * shrinking});
-    forEachSum(weights, half, [&](const Expr &slot) {
+    forEachSum(probabilities, half, [&](const Expr &slot) {
       const Expr weight = roughExp(scores.at(slot) - shift);
       b.write({{scores, slot, weight}});
       b.assign({row.total}, {row.total + weight});
     });
-    forEachSum(results, half, [&](const Expr &slot) {
-      b.write({{sums, slot, sums.at(slot) * shrinking}});
-    });
+    forEachSum(results, half,
+               [&](const Expr &slot) { b.write({{sums, slot, sums.at(slot) * shrinking}}); });
   }
 
-  void normalize(const WarpSums &results, int half) {
+  void normalize(const MmaAccumulators &results, int half) {
     const Expr &total = rows[half].total;
     const Value &sums = results.registers();
     combineAcrossRow(Op::Add, total);
@@ -198,10 +215,11 @@ private:
     });
   }
 
-  const Attention &attention;
+  const AttentionOperands &attention;
   const Unaligned &unaligned;
   Expr keyCount;
-  Footprint tile;
+  AttentionConfig tile;
+  DotInstruction mma;
   int64_t warps;
   KernelBuilder b;
   Expr thread;
@@ -212,53 +230,36 @@ private:
 
 } // namespace
 
-bool canScheduleAttention(const FusedKernel &kernel, const Options &options) {
-  const Gemm scores = *asGemm(kernel.feeders[0]), mix = *asGemm(kernel);
-  const Precision precision = precisionOf(kernel, options);
+Refusal refuseAttention(const PrecisionOptions &options, const FusedKernel &kernel) {
+  const Attention &attention = *kernel.as<Attention>();
+  const Gemm scores = asGemm(attention.scores).value(), output = asGemm(attention.output).value();
   const auto fits = [](const Expr &width) {
     return width.isConstant() && provably(width <= widestHead);
   };
-  return precision != Precision::Fp32 && precisionOf(kernel.feeders[0], options) == precision &&
-         asSoftmax(kernel.feeders[1]) && kernel.feeders[0].stores[0].predicate.is(1) &&
-         fits(scores.depth()) && fits(mix.columnCount()) &&
-         !provably(mix.rowCount() < fewestQueries);
+  if (attention.output.precision == Precision::Fp32 ||
+      attention.scores.precision != attention.output.precision)
+    return "flash attention needs both products on tensor cores, in one --precision";
+  if (!ownPrecision(attention.output) && options.keepsInFp32(kernel.origins))
+    return "--keep-fp32 names one of its nodes";
+  if (!asSoftmax(attention.softmax) || !scores.epilogue.front().predicate.is(1))
+    return "more than a softmax lies between its products";
+  if (!fits(scores.depth()) || !fits(output.columnCount()))
+    return fmt::format("its heads are dynamic, or wider than {}", widestHead);
+  if (provably(output.rowCount() < fewestQueries))
+    return fmt::format("it has fewer than {} queries", fewestQueries);
+  return std::nullopt;
 }
 
-Attention::Attention(const FusedKernel &kernel, const Options &options, Operands &operands)
-    : precision(precisionOf(kernel, options)), scores(*asGemm(kernel.feeders[0])),
-      mix(*asGemm(kernel)), epilogue(kernel.stores),
-      queries(operands.forTensorCores(Matrix::lhsOf(scores), precision)),
-      keys(operands.forTensorCores(Matrix::rhsOf(scores), precision)),
-      values(operands.forTensorCores(Matrix::rhsOf(mix), precision)) {
-  const FusedKernel &sweep = kernel.feeders[1];
-  const Softmax softmax = *asSoftmax(sweep);
-  const Store &stored = kernel.feeders[0].stores[0];
-  const Exprs rowAxes = concat(scores.batches, scores.rows);
-  const Expr row = offsetAlong(rowAxes);
-  zeroed = softmax.zeroed;
-  score = rewrite(valueAt(softmax.score, concat(sweep.axes, sweep.reduced),
-                          concat(unflatten(row, extentsOf(sweep.axes)),
-                                 unflatten(scores.column, extentsOf(sweep.reduced)))),
-                  [&](const Expr &e) {
-                    const bool isProduct = e.op() == Op::Load && e.source() == stored.buffer;
-                    return isProduct ? select(predicateOf(e), stored.value, 0) : e;
-                  });
-  // The peak and the difference from it must see the same score.
-  score = fence(score);
-  if (provablyDivisible(scores.columnCount(), 2))
-    return;
-
-  // A lane takes keys in pairs, so a mask of odd or unknown length is padded, once for all layers.
-  Substitution padded;
-  for (const Expr &load : collect({score}, Op::Load))
-    if (dependsOn(load, scores.column))
-      padded[load] = operands.packed({scores.batches, scores.rows, {scores.column}, load}, "mask")
-                         .inPlaceOf({scores.column});
-  score = substitute(score, padded);
-}
-
-Variant scheduleAttention(const Attention &attention, const Unaligned &unaligned) {
-  return AttentionSchedule(attention, unaligned).build();
+Recipe attentionRecipe(const FusedKernel &kernel, const ScheduleContext &context) {
+  const Attention &attention = *kernel.as<Attention>();
+  OperandPacker packer(kernel);
+  const AttentionOperands operands(attention, packer);
+  const AttentionConfig config = context.choose(candidates(operands, context.machine));
+  const DotInstruction mma = *context.machine.dotFor(attention.output.precision);
+  const auto build = [operands, config, mma](const Unaligned &unaligned) {
+    return FlashAttentionBuilder(operands, config, mma, unaligned).build();
+  };
+  return {toString(config), build, packer.preparations()};
 }
 
 } // namespace modelc::cuda

@@ -1,4 +1,5 @@
-#include "cuda/schedules/schedules.h"
+#include "cuda/schedules/access.h"
+#include "cuda/schedules/product.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -14,52 +15,51 @@ constexpr int quad = 4;
 /// From this tile on, a thread holds 2 × 2 squares of sums rather than one.
 constexpr int64_t largeTile = 128 * 128;
 
-/// One side of the product, and its slab in shared memory: [depth][rows or columns].
+/// One side of the product, and its K tile in shared memory: [depth][rows or columns].
 struct Operand {
   Matrix matrix;
   Expr start; ///< Of the block along its lines.
   int64_t length = 0;
-  Value slab;
-  /// A thread's part of the next slab, which is loaded while this one is multiplied.
+  Value shared;
+  /// A thread's part of the next K tile, which is loaded while this one is multiplied.
   Value next;
 
-  /// The padding spreads a column of the slab over the banks.
+  /// The padding spreads a column of the K tile over the banks.
   int64_t pitch() const { return length + quad; }
 };
 
-class GemmSchedule {
+class GemmBuilder {
 public:
-  GemmSchedule(const TiledProduct &product, const Unaligned &unaligned)
-      : product(product), gemm(product.gemm), tile(product.tiling),
+  GemmBuilder(const TiledProduct &product, const Unaligned &unaligned)
+      : gemm(product.gemm), tile(product.tiling),
         quads(tile.rows * tile.columns >= largeTile ? 2 : 1), span(quads * quad),
         threadCount(tile.rows / span * (tile.columns / span)),
         vectorize(unaligned.empty() ? quad : 1, VectorStyle::AlignedAccesses),
         b(product.name, HalfCasts::Native), thread(b.threads(threadCount)), block(b, product) {}
 
-  Variant build() {
+  Launch build() {
     const Operand lhs = makeOperand(Matrix::lhsOf(gemm), block.place.firstRow, tile.rows);
     const Operand rhs = makeOperand(Matrix::rhsOf(gemm), block.place.firstColumn, tile.columns);
     const Expr down = b.let("down", thread / (tile.columns / span));
     const Expr across = b.let("across", thread % (tile.columns / span));
 
     const Value sums =
-        b.local("sums", gemm.result.dtype(), span * span, LocalBuffer::Space::Registers);
-    unrolled({span * span}, [&](const Indices &i) {
-      b.write({{sums, i[0], cast(gemm.result.dtype(), 0)}});
-    });
-    const auto fetchBoth = [&](const Expr &slab) {
-      b.when(slab < block.slabCount, [&] {
-        const Expr firstStep = b.let("slab", block.firstSlab + slab) * tile.depth;
-        fetch(lhs, firstStep);
-        fetch(rhs, firstStep);
+        b.local("sums", gemm.sum.dtype(), span * span, LocalBuffer::Space::Registers);
+    unrolled({span * span},
+             [&](const Indices &i) { b.write({{sums, i[0], cast(gemm.sum.dtype(), 0)}}); });
+    const auto fetchBoth = [&](const Expr &kTile) {
+      b.when(kTile < block.kTileCount, [&] {
+        const Expr firstK = b.let("slab", block.firstKTile + kTile) * tile.depth;
+        fetch(lhs, firstK);
+        fetch(rhs, firstK);
       });
     };
     fetchBoth(0);
-    b.loop("current", block.slabCount, [&](const Expr &slab) {
+    b.loop("current", block.kTileCount, [&](const Expr &kTile) {
       deposit(lhs);
       deposit(rhs);
       b.barrier();
-      fetchBoth(slab + 1);
+      fetchBoth(kTile + 1);
       unrolled({tile.depth}, [&](const Indices &k) {
         multiply(sums, fragment(lhs, k[0], down), fragment(rhs, k[0], across));
       });
@@ -74,12 +74,14 @@ public:
         const Expr column = rhs.start + quadStart(rhs, at[2], across) + at[3] * lanes;
         const Expr first = (at[0] * quad + at[1]) * span + at[2] * quad + at[3] * lanes;
         b.when((row < gemm.rowCount()) & (column < gemm.columnCount()), [&] {
-          b.write(results(epilogueAt(gemm, product.epilogue, block.place.batch, row,
-                                     column + results.lane(), sums.at(first + results.lane()))));
+          b.write(results(epilogueAt(gemm, block.place.batch, row, column + results.lane(),
+                                     sums.at(first + results.lane()))));
         });
       });
     });
-    return b.finish();
+    Launch launch = b.finish();
+    launch.details = detailsOf(tile);
+    return launch;
   }
 
 private:
@@ -88,14 +90,15 @@ private:
   }
 
   Operand makeOperand(Matrix matrix, const Expr &start, int64_t length) {
-    matrix.isAlongDepth =
-        !matrix.steps.empty() &&
+    matrix.isKMajor =
+        !matrix.kAxes.empty() &&
         std::ranges::any_of(collect({matrix.element}, Op::Load), [&](const Expr &load) {
-          return strideOf(offsetOf(load), matrix.steps.back()) == 1;
+          return strideOf(offsetOf(load), matrix.kAxes.back()) == 1;
         });
     Operand operand{std::move(matrix), start, length};
-    const DType type = gemm.result.dtype();
-    operand.slab = b.local("slab", type, tile.depth * operand.pitch(), LocalBuffer::Space::Shared);
+    const DType type = gemm.sum.dtype();
+    operand.shared =
+        b.local("slab", type, tile.depth * operand.pitch(), LocalBuffer::Space::Shared);
     operand.next =
         b.local("next", type, tile.depth * length / threadCount, LocalBuffer::Space::Registers);
     return operand;
@@ -107,27 +110,27 @@ private:
     return provablyDivisible(extent, lanes) ? position / lanes < extent / lanes : position < extent;
   }
 
-  /// Calls `action(first, line, step)` on each vector of a slab that this thread moves.
+  /// Calls `action(first, line, k)` on each vector of a K tile that this thread moves.
   /// Neighbouring threads take neighbouring addresses, whichever way the operand lies in memory.
   template <class Action> void forEachVector(const Operand &operand, const Action &action) {
-    const bool isAlongDepth = operand.matrix.isAlongDepth;
+    const bool isKMajor = operand.matrix.isKMajor;
     const int lanes = vectorize.lanes();
-    const int64_t vectorsPerLine = (isAlongDepth ? tile.depth : operand.length) / lanes;
+    const int64_t vectorsPerLine = (isKMajor ? tile.depth : operand.length) / lanes;
     unrolled({operand.next.size() / lanes}, [&](const Indices &round) {
       const Expr item = round[0] * threadCount + thread;
       const Expr fast = b.let("vector", item % vectorsPerLine) * lanes + vectorize.lane();
       const Expr slow = b.let("line", item / vectorsPerLine);
-      action(round[0] * lanes, isAlongDepth ? slow : fast, isAlongDepth ? fast : slow);
+      action(round[0] * lanes, isKMajor ? slow : fast, isKMajor ? fast : slow);
     });
   }
 
-  void fetch(const Operand &operand, const Expr &firstStep) {
+  void fetch(const Operand &operand, const Expr &firstK) {
     const Matrix &matrix = operand.matrix;
-    forEachVector(operand, [&](const Expr &first, const Expr &line, const Expr &step) {
-      const Expr inside = isBelow(firstStep + step, matrix.depth()) &
-                          isBelow(operand.start + line, matrix.lineCount());
+    forEachVector(operand, [&](const Expr &first, const Expr &line, const Expr &k) {
+      const Expr inside =
+          isBelow(firstK + k, matrix.depth()) & isBelow(operand.start + line, matrix.lineCount());
       const Expr elements = vectorize(
-          guarded(inside, matrix.at(block.place.batch, operand.start + line, firstStep + step), 0));
+          guarded(inside, matrix.at(block.place.batch, operand.start + line, firstK + k), 0));
       Stores stores;
       for (int lane = 0; lane < vectorize.lanes(); ++lane)
         stores.push_back({operand.next, first + lane, extract(elements, lane)});
@@ -136,8 +139,8 @@ private:
   }
 
   void deposit(const Operand &operand) {
-    forEachVector(operand, [&](const Expr &first, const Expr &line, const Expr &step) {
-      b.write(vectorize(Stores{{operand.slab, step * operand.pitch() + line,
+    forEachVector(operand, [&](const Expr &first, const Expr &line, const Expr &k) {
+      b.write(vectorize(Stores{{operand.shared, k * operand.pitch() + line,
                                 operand.next.at(first + vectorize.lane())}}));
     });
   }
@@ -150,8 +153,8 @@ private:
   Exprs fragment(const Operand &operand, const Expr &k, const Expr &owner) {
     Exprs vectors;
     for (int64_t q = 0; q < quads; ++q)
-      vectors.push_back(
-          b.let("quad", operand.slab.at(k * operand.pitch() + quadStart(operand, q, owner), quad)));
+      vectors.push_back(b.let(
+          "quad", operand.shared.at(k * operand.pitch() + quadStart(operand, q, owner), quad)));
     return vectors;
   }
 
@@ -167,7 +170,6 @@ private:
     }
   }
 
-  const TiledProduct &product;
   const Gemm &gemm;
   const Tiling &tile;
   /// A thread's sums are `quads` × `quads` squares, and so `span` × `span`.
@@ -182,8 +184,8 @@ private:
 
 } // namespace
 
-Variant scheduleGemm(const TiledProduct &product, const Unaligned &unaligned) {
-  return GemmSchedule(product, unaligned).build();
+Launch buildGemm(const TiledProduct &product, const Unaligned &unaligned) {
+  return GemmBuilder(product, unaligned).build();
 }
 
 } // namespace modelc::cuda

@@ -1,3 +1,4 @@
+// The sums of a product on tensor cores.
 #pragma once
 
 #include "cuda/schedules/product_block.h"
@@ -8,13 +9,13 @@ namespace modelc::cuda {
 /// A block's tile of sums, in the registers of its warps as tensor cores keep them. Each warp has a
 /// grid of pieces of 16 rows by 8 columns. In each, lane 4g + m holds columns 2m and 2m + 1 of rows
 /// g and g + 8.
-class WarpSums {
+class MmaAccumulators {
 public:
   static constexpr int64_t pieceColumns = 8;
 
   /// Starts at zero. The warps stand in a grid that is `warpsDown` high.
-  WarpSums(KernelBuilder &b, Expr thread, Precision precision, int64_t rows, int64_t columns,
-           int64_t warpsDown);
+  MmaAccumulators(KernelBuilder &b, Expr thread, const DotInstruction &mma, int64_t rows,
+                  int64_t columns, int64_t warpsDown);
 
   /// The words of shared memory that store() needs.
   static int64_t wordsToStore(int64_t rows, int64_t columns);
@@ -32,22 +33,22 @@ public:
 
   void addProduct(const SharedTile &lhs, const SharedTile &rhs) const;
   /// Likewise with other sums, rounded, as the left operand. Both must be one piece high.
-  void addProduct(const WarpSums &lhs, const SharedTile &rhs) const;
+  void addProduct(const MmaAccumulators &lhs, const SharedTile &rhs) const;
 
   /// Runs the epilogue. The sums pass through `shared`, so that neighbouring threads store
   /// neighbouring vectors. Starts with a barrier.
-  void store(const Value &shared, const Gemm &gemm, const Stores &epilogue, const TilePlace &place,
+  void store(const Value &shared, const Gemm &gemm, const TilePlace &place,
              const Unaligned &unaligned) const;
 
 private:
   void multiply(const Exprs &lhs, const SharedTile &rhs, SharedTile::Side side,
-                const Expr &step) const;
-  Expr asFragment(const Expr &step) const;
+                const Expr &slice) const;
+  Expr asFragment(const Expr &slice) const;
   void unrolled(const Shape &extents, const std::function<void(const Indices &)> &body) const;
 
   KernelBuilder &b;
   Expr thread;
-  Precision precision;
+  DotInstruction mma;
   int64_t rows;
   int64_t columns;
   int64_t warpRows;

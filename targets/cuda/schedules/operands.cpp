@@ -1,17 +1,11 @@
 #include "cuda/schedules/operands.h"
 
 #include "cuda/schedules/access.h"
-#include "fusion/layout.h"
 #include "fusion/precision.h"
-#include "interpreter/interpreter.h"
 #include "ir/expr/index.h"
+#include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
-#include "kernel/vectorize.h"
-
-#include <fmt/format.h>
-
-#include <algorithm>
 
 namespace modelc::cuda {
 namespace {
@@ -20,158 +14,152 @@ namespace {
 /// all padding.
 bool isCopyable(const Matrix &matrix) {
   const int64_t lanes = wideAccessBytes / byteSize(matrix.element.dtype());
-  const Expr length = matrix.isAlongDepth ? matrix.depth() : matrix.lineCount();
+  const Expr length = matrix.isKMajor ? matrix.depth() : matrix.lineCount();
   if (!provablyDivisible(length, lanes))
     return false;
   const Expr lane = axis("lane", lanes), along = axis("vector", length / lanes) * lanes + lane;
-  const Expr across = axis("across", matrix.isAlongDepth ? matrix.lineCount() : matrix.depth());
-  const Expr batch = axis("batch", product(extentsOf(matrix.batches)));
+  const Expr across = axis("across", matrix.isKMajor ? matrix.lineCount() : matrix.depth());
+  const Expr batch = axis("batch", pointCount(matrix.batches));
   const Expr load =
-      matrix.isAlongDepth ? matrix.at(batch, across, along) : matrix.at(batch, along, across);
+      matrix.isKMajor ? matrix.at(batch, across, along) : matrix.at(batch, along, across);
   return load.op() == Op::Load && !offsetOf(load).readsMemory() &&
          !predicateOf(load).readsMemory() && !dependsOn(predicateOf(load), lane) &&
          strideOf(offsetOf(load), lane) == 1 && provablyDivisible(offsetOf(load) - lane, lanes);
 }
 
-bool widensBytes(const Expr &e) {
-  return byteSize(e.dtype()) > 1 && std::ranges::any_of(loadedValues({e}), [](const Value &value) {
-           return byteSize(value.dtype()) == 1;
-         });
+/// The elements in one sector of memory.
+int64_t sectorLength(DType type) { return sectorBytes / byteSize(type); }
+
+/// A copy of quantized numbers is made in each run, so that the library holds them as they came.
+Value copyOf(const Map &map, const Expr &original, std::string_view role, OperandPacker &packer) {
+  return analyzeOperand(original).isQuantized ? packer.temporary(map, role)
+                                              : packer.store(map, role);
+}
+
+Matrix packedFrom(const Matrix &matrix, const Expr &original, std::string_view role,
+                  OperandPacker &packer) {
+  Matrix result{matrix.batches, matrix.lines, matrix.kAxes, matrix.element};
+  const Expr pitch = roundUp(matrix.depth(), sectorLength(matrix.element.dtype()));
+  if (pitch != matrix.depth()) {
+    const Expr k = axis("padded", pitch);
+    result.kAxes = {k};
+    result.element =
+        guarded(k < matrix.depth(),
+                valueAt(matrix.element, matrix.kAxes, unflatten(k, extentsOf(matrix.kAxes))), 0);
+  }
+  Exprs axes = concat(matrix.batches, matrix.lines);
+  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(matrix.element, axis); });
+  axes = concat(axes, result.kAxes);
+  result.element = copyOf({axes, result.element}, original, role, packer).at(offsetAlong(axes));
+  return result;
+}
+
+/// A partial im2col of a channels-last image: its last spatial axis becomes the result's, and each
+/// pixel's channels become all that the window covers along that axis.
+Map foldWidthIntoChannels(const Map &image, const Window &window, const ConvAxes &roles) {
+  const size_t width = roles.pixels.size();
+  const Expr channels = roles.channel.extent();
+  Shape shape = extentsOf(image.axes);
+  shape[width] = roles.pixels.back().extent();
+  shape.back() = roles.taps.back().extent() * channels;
+  const Exprs axes = makeAxes("f", shape);
+
+  Indices source = axes;
+  source[width] =
+      axes[width] * window.stride + axes.back() / channels * window.dilation - window.padBefore;
+  source.back() = axes.back() % channels;
+  const Expr inside = (source[width] >= 0) & (source[width] < image.axes[width].extent());
+  return {axes, guarded(inside, valueAt(image.value, image.axes, source), 0)};
+}
+
+/// The element of a channels-last image at each point of a convolution's axes; 0 in the padding.
+Expr gatherWindows(const Value &image, const std::vector<Window> &windows, const ConvAxes &roles) {
+  const Indices pixels = indicesAlong(roles.pixels), taps = indicesAlong(roles.taps);
+  Indices point = indicesAlong({roles.sample});
+  Expr inside = true;
+  for (size_t i = 0; i < windows.size(); ++i) {
+    const auto &[stride, dilation, padBefore] = windows[i];
+    point.push_back(pixels[i] * stride + taps[i] * dilation - padBefore);
+    inside = inside & (point.back() >= 0) & (point.back() < image.shape()[i + 1]);
+  }
+  point = concat(point, indicesAlong({roles.group, roles.channel}));
+  return guarded(inside, cast(DType::Float32, image.at(flatten(point, image.shape()))), 0);
 }
 
 } // namespace
 
-Expr Matrix::lineCount() const { return product(extentsOf(lines)); }
-Expr Matrix::depth() const { return product(extentsOf(steps)); }
+Expr Matrix::lineCount() const { return pointCount(lines); }
+Expr Matrix::depth() const { return pointCount(kAxes); }
 
-Expr Matrix::at(const Expr &batch, const Expr &line, const Expr &step) const {
-  return valueAt(element, concat(batches, lines, steps),
+Expr Matrix::at(const Expr &batch, const Expr &line, const Expr &k) const {
+  return valueAt(element, concat(batches, lines, kAxes),
                  concat(unflatten(batch, extentsOf(batches)), unflatten(line, extentsOf(lines)),
-                        unflatten(step, extentsOf(steps))));
+                        unflatten(k, extentsOf(kAxes))));
 }
 
-Expr Matrix::inPlaceOf(const Exprs &unpaddedSteps) const {
-  return steps == unpaddedSteps ? element : valueAt(element, steps, {offsetAlong(unpaddedSteps)});
+Expr Matrix::inPlaceOf(const Exprs &unpaddedAxes) const {
+  return kAxes == unpaddedAxes ? element : valueAt(element, kAxes, {offsetAlong(unpaddedAxes)});
 }
 
-void Operands::beginFor(const FusedKernel &kernel) {
-  name = concat(kernel.stores, kernel.sweptStores).front().buffer.name();
-  origins = kernel.origins;
+Matrix packed(const Matrix &matrix, std::string_view role, OperandPacker &packer) {
+  return packedFrom(matrix, matrix.element, role, packer);
 }
 
-Value Operands::tensorOf(const Map &map, std::string_view role) {
-  const std::string fullName = fmt::format("{}.{}", name, role);
-  const Shape shape = extentsOf(map.axes);
-  if (isWorthStoring(map.value, product(shape)) && staticExtents(shape) && !widensBytes(map.value))
-    return {fullName, evaluate(map)};
-  if (const auto found = results.find(map.value);
-      found != results.end() && found->second.first == map.axes)
-    return found->second.second;
-  const Value result(fullName, map.value.dtype(), shape);
-  kernels.push_back(kernelFor(map, result, origins));
-  if (reusesResults)
-    results[map.value] = {map.axes, result};
-  return result;
-}
-
-Matrix Operands::packed(const Matrix &matrix, std::string_view role) {
-  Matrix result{matrix.batches, matrix.lines, matrix.steps, matrix.element};
-  const Expr pitch = roundUp(matrix.depth(), sectorBytes / byteSize(matrix.element.dtype()));
-  if (pitch != matrix.depth()) {
-    const Expr step = axis("padded", pitch);
-    result.steps = {step};
-    result.element =
-        guarded(step < matrix.depth(),
-                valueAt(matrix.element, matrix.steps, unflatten(step, extentsOf(matrix.steps))), 0);
-  }
-  Exprs axes = concat(matrix.batches, matrix.lines);
-  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(matrix.element, axis); });
-  axes = concat(axes, result.steps);
-  result.element = tensorOf({axes, result.element}, role).at(offsetAlong(axes));
-  return result;
-}
-
-std::optional<Matrix> Operands::packWeights(Gemm &gemm, Precision precision) {
+std::optional<Matrix> packWeights(Gemm &gemm, Precision precision, OperandPacker &packer) {
   const std::optional<Expr> part = gemm.constantPartOfRhs();
-  if (!part || widensBytes(*part))
+  if (!part || analyzeOperand(*part).isQuantized)
     return std::nullopt;
   Matrix weights = Matrix::rhsOf(gemm);
   weights.element = part->dtype() == DType::Float32 ? roundedTo(precision, *part) : *part;
-  weights = packed(weights, "weights");
+  weights = packed(weights, "weights", packer);
   gemm.rhs = substitute(gemm.rhs, {*part}, {cast(part->dtype(), weights.inPlaceOf(gemm.reduced))});
   return weights;
 }
 
-void Operands::packImage(Gemm &gemm, const Conv &conv, Precision precision) {
+void packImage(Gemm &gemm, const Product &conv, OperandPacker &packer) {
   Matrix plain = Matrix::lhsOf(gemm);
-  plain.element = storedAs(precision, gemm.lhs);
+  plain.element = storedAs(conv.precision, gemm.lhs);
   if (isCopyable(plain))
     return;
 
-  // A run holds a pixel's channels. If those would be mostly padding, it holds all that a window
-  // covers along the last axis instead, and that axis becomes the result's.
-  const int64_t granule = sectorBytes / byteSize(storedType(precision));
-  const Shape image = extentsOf(conv.image.axes);
-  Shape filter = extentsOf(conv.filter.axes);
-  const Expr channels = filter[1];
-  const bool holdsWindow = provably(channels < granule);
-  const Expr used = holdsWindow ? channels * filter.back() : channels;
-  const Expr run = roundUp(used, granule);
-  Shape pixels = concat({image[0]}, Shape(image.begin() + 2, image.end()));
-  Conv repacked = conv;
-  filter[1] = run;
-  if (holdsWindow) {
-    pixels.back() = conv.shape.back();
-    filter.back() = 1;
-    repacked.windows.back() = {};
+  ConvAxes roles = conv.convAxes();
+  std::vector<Window> windows = conv.im2col->windows;
+  Map image = channelsLastImage(conv);
+  image.value = storedAs(conv.precision, image.value);
+  const Expr channels = roles.channel.extent();
+  const int64_t sector = sectorLength(image.value.dtype());
+  // With few channels, most of a 16-byte load would be padding.
+  const bool foldsWidth = provably(channels < sector);
+  if (foldsWidth) {
+    image = foldWidthIntoChannels(image, std::exchange(windows.back(), {}), roles);
+    roles.taps.back() = axis(roles.taps.back().name(), 1);
   }
+  const Expr used = image.axes.back().extent();
+  roles.channel = axis(roles.channel.name(), roundUp(used, sector));
+  const Value copy =
+      copyOf(paddedAtEnd(image, roles.channel.extent()), conv.im2col->image.value, "image", packer);
 
-  const Exprs axes = makeAxes("i", concat(pixels, {conv.groups, run}));
-  const Indices point = indicesAlong(axes);
-  const Expr &within = point.back();
-  Indices source(point.begin(), point.end() - 2);
-  source.insert(source.begin() + 1,
-                point.end()[-2] * channels + (holdsWindow ? within % channels : within));
-  Expr inside = within < used;
-  if (holdsWindow) {
-    const auto &[stride, dilation, padBefore] = conv.windows.back();
-    source.back() = source.back() * stride + within / channels * dilation - padBefore;
-    inside = inside & (source.back() >= 0) & (source.back() < image.back());
-  }
-  const Value copy = tensorOf(
-      {axes, guarded(inside, storedAs(precision, recombineOffsets(conv.image.at(source))), 0)},
-      "image");
-
-  pixels.insert(pixels.begin() + 1, conv.groups * run);
-  const Exprs imageAxes = makeAxes("x", pixels);
-  repacked.image = {
-      imageAxes, cast(DType::Float32,
-                      copy.at(offsetAlong(permuted(imageAxes, channelsLast(imageAxes.size())))))};
-  repacked.filter = {makeAxes("w", filter), cast(DType::Float32, 0)};
-  const MatMul matMul = repacked.asMatMul();
-
-  const Expr &step = matMul.reduced.back();
-  Indices taps = indicesAlong(matMul.reduced);
-  if (holdsWindow) {
-    taps.end()[-2] = step / channels;
-    taps.back() = step % channels;
-  }
-  gemm.lhs = substitute(matMul.lhs, matMul.axes, indicesAlong(matMul.axes));
-  gemm.rhs = guarded(step < used, valueAt(gemm.rhs, gemm.reduced, taps), 0);
-  gemm.reduced = matMul.reduced;
+  Indices taps = indicesAlong(roles.taps);
+  if (foldsWidth)
+    taps.back() = roles.channel / channels;
+  const Expr channel = foldsWidth ? roles.channel % channels : roles.channel;
+  gemm.lhs = gatherWindows(copy, windows, roles);
+  gemm.rhs =
+      guarded(roles.channel < used, valueAt(gemm.rhs, gemm.reduced, concat(taps, {channel})), 0);
+  gemm.reduced = concat(roles.taps, {roles.channel});
 }
 
-Matrix Operands::forTensorCores(Matrix matrix, Precision precision) {
+Matrix forTensorCores(Matrix matrix, Precision precision, OperandPacker &packer) {
   const Expr operand = matrix.element;
   matrix.element = storedAs(precision, operand);
   matrix.needsRounding = precision == Precision::Tf32;
-  for (const bool isAlongDepth : {true, false}) {
-    matrix.isAlongDepth = isAlongDepth;
+  for (const bool isKMajor : {true, false}) {
+    matrix.isKMajor = isKMajor;
     if (isCopyable(matrix))
       return matrix;
   }
   matrix.element = roundedTo(precision, operand);
-  return packed(matrix, "packed");
+  return packedFrom(matrix, operand, "packed", packer);
 }
 
 } // namespace modelc::cuda

@@ -1,18 +1,26 @@
 #include "cuda/schedules/product_block.h"
 
-#include "fusion/cost.h"
 #include "ir/expr/shape.h"
+#include "ir/expr/typical.h"
 #include "kernel/vectorize.h"
 #include "runtime/core/program.h"
 #include "support/error.h"
 
 namespace modelc::cuda {
 
-Stores epilogueAt(const Gemm &gemm, const Stores &epilogue, const Expr &batch, const Expr &row,
-                  const Expr &column, const Expr &sum) {
-  return storesAt(epilogue, concat(gemm.batches, gemm.rows, {gemm.column, gemm.result}),
-                  concat(unflatten(batch, extentsOf(gemm.batches)),
-                         unflatten(row, extentsOf(gemm.rows)), {column, sum}));
+Stores epilogueAt(const Gemm &gemm, const Expr &batch, const Expr &row, const Expr &column,
+                  const Expr &sum) {
+  return gemm.epilogueAt(
+      concat(unflatten(batch, extentsOf(gemm.batches)), unflatten(row, extentsOf(gemm.rows))),
+      column, sum);
+}
+
+Details detailsOf(const Tiling &tiling) {
+  return {{"tile", std::vector{tiling.rows, tiling.columns, tiling.depth}},
+          {"splits", tiling.splits},
+          {"tensor_cores", tiling.precision == Precision::Fp32
+                               ? Detail()
+                               : Detail(std::string(toString(tiling.precision)))}};
 }
 
 ProductBlock::ProductBlock(KernelBuilder &b, const TiledProduct &product) : b(b), product(product) {
@@ -25,15 +33,15 @@ ProductBlock::ProductBlock(KernelBuilder &b, const TiledProduct &product) : b(b)
   split = b.let("split", task % tiling.splits);
 
   // Neighbouring blocks share a tile of the larger operand, which is then read from memory once.
-  const bool goesDownFirst = estimate(gemm.rowCount()) < estimate(gemm.columnCount());
+  const bool goesDownFirst = typicalValue(gemm.rowCount()) < typicalValue(gemm.columnCount());
   const Indices at = unflatten(
       tile, {gemm.batchCount(), goesDownFirst ? across : down, goesDownFirst ? down : across});
   place = {b.let("batch", at[0]), b.let("down", at[goesDownFirst ? 2 : 1]) * tiling.rows,
            b.let("across", at[goesDownFirst ? 1 : 2]) * tiling.columns};
 
-  const Expr slabs = ceilDiv(gemm.depth(), tiling.depth), share = ceilDiv(slabs, tiling.splits);
-  firstSlab = split * share;
-  slabCount = b.let("slabs", min(share, slabs - firstSlab));
+  const Expr kTiles = ceilDiv(gemm.depth(), tiling.depth), share = ceilDiv(kTiles, tiling.splits);
+  firstKTile = split * share;
+  kTileCount = b.let("slabs", min(share, kTiles - firstKTile));
 }
 
 void ProductBlock::whenComplete(const Value &sums, const Expr &thread,

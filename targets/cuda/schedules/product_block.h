@@ -1,5 +1,7 @@
+// What the tiled schedules share: a block's place in the product, and split-K.
 #pragma once
 
+#include "cuda/schedules/tiling.h"
 #include "fusion/gemm.h"
 #include "kernel/kernel_builder.h"
 
@@ -9,9 +11,8 @@ namespace modelc::cuda {
 struct TiledProduct {
   std::string name;
   Gemm gemm;
-  Stores epilogue;
   Tiling tiling;
-  /// With splits: room for the sums of every block.
+  /// With split-K: room for the sums of every block.
   Value partialSums;
 };
 
@@ -23,10 +24,13 @@ struct TilePlace {
 };
 
 /// The epilogue at one element, whose row and column are counted from the start of the batch.
-Stores epilogueAt(const Gemm &gemm, const Stores &epilogue, const Expr &batch, const Expr &row,
-                  const Expr &column, const Expr &sum);
+Stores epilogueAt(const Gemm &gemm, const Expr &batch, const Expr &row, const Expr &column,
+                  const Expr &sum);
 
-/// The part of a product that the current block computes: a tile, over a range of slabs.
+/// A tiling as the graph JSON shows it.
+Details detailsOf(const Tiling &tiling);
+
+/// The part of a product that the current block computes: a tile, over a range of K tiles.
 class ProductBlock {
 public:
   /// Sets the kernel's grid.
@@ -37,8 +41,8 @@ public:
   void whenComplete(const Value &sums, const Expr &thread, const KernelBuilder::Body &finish) const;
 
   TilePlace place;
-  Expr firstSlab;
-  Expr slabCount;
+  Expr firstKTile;
+  Expr kTileCount;
 
 private:
   KernelBuilder &b;

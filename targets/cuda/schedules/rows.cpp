@@ -1,7 +1,10 @@
-#include "cuda/schedules/schedules.h"
+#include "cuda/schedules/access.h"
+#include "cuda/schedules/loops.h"
+#include "fusion/loop_analysis.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "kernel/kernel_builder.h"
 #include "kernel/vectorize.h"
 
 #include <algorithm>
@@ -11,50 +14,53 @@ namespace modelc::cuda {
 namespace {
 
 constexpr int64_t smallestBlock = 128;
-constexpr int64_t largestTeam = 512;
+constexpr int64_t mostThreadsPerRow = 512;
 /// A thread keeps up to this many vectors of its row in registers, and so reads them once.
-constexpr int64_t mostStepsInRegisters = 8;
-/// With fewer rows a warp each would leave much of the GPU idle, so teams are larger.
+constexpr int64_t mostVectorsInRegisters = 8;
+/// With fewer rows a warp each would leave much of the GPU idle, so more threads share each.
 constexpr int64_t fewRows = 1024;
 
 /// How many threads share a row of this many vectors.
-int64_t teamFor(const Expr &vectors, const Expr &rowCount) {
+int64_t threadsPerRowFor(const Expr &vectors, const Expr &rowCount) {
   if (!vectors.isConstant())
-    return provably(vectors > warpSize * mostStepsInRegisters) ? smallestBlock : warpSize;
-  const int64_t steps = provably(rowCount <= fewRows) ? 2 : mostStepsInRegisters;
+    return provably(vectors > warpSize * mostVectorsInRegisters) ? smallestBlock : warpSize;
+  const int64_t perThread = provably(rowCount <= fewRows) ? 2 : mostVectorsInRegisters;
   const int64_t whole = std::bit_ceil<uint64_t>(*vectors.asInteger());
-  return whole <= warpSize ? whole : std::clamp<int64_t>(whole / steps, warpSize, largestTeam);
+  return whole <= warpSize ? whole
+                           : std::clamp<int64_t>(whole / perThread, warpSize, mostThreadsPerRow);
 }
 
-class RowSchedule {
+class RowBuilder {
 public:
-  RowSchedule(const FusedKernel &kernel, std::string name, int lanes)
-      : kernel(kernel), vectorize(lanes, VectorStyle::AlignedAccesses),
-        row(extentsOf(kernel.reduced)), rowCount(product(extentsOf(kernel.axes))),
-        team(teamFor(product(row) / lanes, rowCount)), b(std::move(name), HalfCasts::Native),
-        thread(b.threads(std::max(team, smallestBlock))) {
+  RowBuilder(const Loops &loops, std::string name, int lanes)
+      : loops(loops), vectorize(lanes, VectorStyle::AlignedAccesses), row(extentsOf(loops.reduced)),
+        rowCount(pointCount(loops.axes)),
+        threadsPerRow(threadsPerRowFor(product(row) / lanes, rowCount)),
+        b(std::move(name), HalfCasts::Native),
+        thread(b.threads(std::max(threadsPerRow, smallestBlock))) {
     row.back() = row.back() / lanes;
-    steps = ceilDiv(product(row), team);
+    rounds = ceilDiv(product(row), threadsPerRow);
   }
 
-  Variant build() {
-    const Expr rowsPerBlock = thread.extent() / team;
-    const Expr number = b.tasks(ceilDiv(rowCount, rowsPerBlock)) * rowsPerBlock + thread / team;
-    // Spare teams repeat the last row without storing it, so that all reach each shuffle and
+  Launch build() {
+    const Expr rowsPerBlock = thread.extent() / threadsPerRow;
+    const Expr number =
+        b.tasks(ceilDiv(rowCount, rowsPerBlock)) * rowsPerBlock + thread / threadsPerRow;
+    // Spare threads repeat the last row without storing it, so that all reach each shuffle and
     // barrier.
     const Expr isOwn = b.let("isOwn", number < rowCount);
-    names = kernel.axes;
-    meanings = unflatten(b.let("row", min(number, max(rowCount - 1, 0))), extentsOf(kernel.axes));
+    const Expr ownRow = b.let("row", min(number, max(rowCount - 1, 0)));
+    bindings = {loops.axes, unflatten(ownRow, extentsOf(loops.axes))};
 
-    for (const Sweep &sweep : kernel.sweeps)
-      for (const Accumulator &accumulator : sweep)
+    for (const Reduction &reduction : loops.reductions)
+      for (const Accumulator &accumulator : reduction)
         accumulate(accumulator);
-    if (!kernel.stores.empty())
-      b.when(isOwn & equal(thread % team, 0),
-             [&] { b.write(storesAt(kernel.stores, names, meanings)); });
-    if (!kernel.sweptStores.empty())
-      alongRow([&](const Exprs &from, const Exprs &to, const Expr &active) {
-        Stores stores = vectorize(storesAt(kernel.sweptStores, from, to, active));
+    if (!loops.stores.empty())
+      b.when(isOwn & equal(thread % threadsPerRow, 0),
+             [&] { b.write(bindings.apply(loops.stores)); });
+    if (!loops.innerStores.empty())
+      alongRow([&](const Bindings &here, const Expr &active) {
+        Stores stores = vectorize(here.apply(loops.innerStores, active));
         for (Store &store : stores)
           store = {store.buffer, store.offset, loadedOnce(store.value), store.predicate & isOwn};
         b.write(std::move(stores));
@@ -64,24 +70,24 @@ public:
 
 private:
   bool staysInRegisters() const {
-    return steps.isConstant() && provably(steps <= mostStepsInRegisters);
+    return rounds.isConstant() && provably(rounds <= mostVectorsInRegisters);
   }
 
-  /// Calls `body(from, to, active)` on each of this thread's vectors.
+  /// Calls `body(bindings, active)` on each of this thread's vectors.
   template <class Body> void alongRow(const Body &body) {
-    const auto atStep = [&](const Expr &step) {
-      const Expr position = step * team + thread % team;
+    const auto atRound = [&](const Expr &round) {
+      const Expr position = round * threadsPerRow + thread % threadsPerRow;
       Indices at = unflatten(position, row);
       at.back() = at.back() * vectorize.lanes() + vectorize.lane();
-      body(concat(names, kernel.reduced), concat(meanings, at), position < product(row));
+      body(bindings.with(loops.reduced, at), position < product(row));
     };
     if (!staysInRegisters())
-      return b.loop("step", steps, atStep);
-    for (int64_t step = 0; step < steps.asInteger(); ++step)
-      atStep(step);
+      return b.loop("step", rounds, atRound);
+    for (int64_t round = 0; round < rounds.asInteger(); ++round)
+      atRound(round);
   }
 
-  /// `e` with the loads that an earlier sweep made taken from their registers.
+  /// `e` with the loads that an earlier reduction made taken from their registers.
   Expr loadedOnce(const Expr &e) {
     return !staysInRegisters() ? e : rewrite(e, [&](const Expr &part) {
       if (part.op() != Op::Load)
@@ -93,59 +99,56 @@ private:
   }
 
   void accumulate(const Accumulator &accumulator) {
-    const DType type = accumulatorType(accumulator, steps * vectorize.lanes());
+    const DType type = accumulatorType(accumulator, rounds * vectorize.lanes());
     const Expr partial = b.declare("partial", cast(type, accumulator.initial));
-    alongRow([&](const Exprs &from, const Exprs &to, const Expr &active) {
-      const Expr elements = loadedOnce(vectorize(valueAt(accumulator.element(), from, to, active)));
+    alongRow([&](const Bindings &here, const Expr &active) {
+      const Expr elements = loadedOnce(vectorize(here.apply(accumulator.element(), active)));
       Expr updated = partial;
       for (int lane = 0; lane < vectorize.lanes(); ++lane)
         updated = binary(accumulator.combiner(), updated, cast(type, extract(elements, lane)));
       b.assign({partial}, {select(active, updated, partial)});
     });
-    names.push_back(accumulator.variable);
-    meanings.push_back(b.let("result", cast(accumulator.variable.dtype(),
-                                            combineAcrossTeam(accumulator.combiner(), partial))));
+    const Expr total = combineAcrossRow(accumulator.combiner(), partial);
+    bindings.bind(accumulator.variable, b.let("result", cast(accumulator.variable.dtype(), total)));
   }
 
-  /// Every member of the team gets the result.
-  Expr combineAcrossTeam(Op combiner, const Expr &partial) {
-    for (int mask = std::min<int64_t>(team, warpSize) / 2; mask > 0; mask /= 2)
+  /// Every thread of the row gets the result.
+  Expr combineAcrossRow(Op combiner, const Expr &partial) {
+    for (int mask = std::min<int64_t>(threadsPerRow, warpSize) / 2; mask > 0; mask /= 2)
       b.assign({partial}, {binary(combiner, partial, b.let("other", shuffleXor(partial, mask)))});
-    if (team <= warpSize)
+    if (threadsPerRow <= warpSize)
       return partial;
 
     const Value warps =
         b.local("warps", partial.dtype(), thread.extent() / warpSize, LocalBuffer::Space::Shared);
     b.write({{warps, thread / warpSize, partial, equal(thread % warpSize, 0)}});
     b.barrier();
-    const Expr first = thread / team * (team / warpSize);
+    const Expr first = thread / threadsPerRow * (threadsPerRow / warpSize);
     Expr total = warps.at(first);
-    for (int64_t warp = 1; warp < team / warpSize; ++warp)
+    for (int64_t warp = 1; warp < threadsPerRow / warpSize; ++warp)
       total = binary(combiner, total, warps.at(first + warp));
     return total;
   }
 
-  const FusedKernel &kernel;
+  const Loops &loops;
   Vectorizer vectorize;
   /// Its last extent counts vectors.
   Shape row;
   Expr rowCount;
-  int64_t team;
+  int64_t threadsPerRow;
   KernelBuilder b;
   Expr thread;
-  Expr steps;
+  Expr rounds;
   /// The axes and the accumulators so far, and what they stand for.
-  Exprs names;
-  Exprs meanings;
+  Bindings bindings;
   Substitution loaded;
 };
 
 } // namespace
 
-Variant scheduleRows(const FusedKernel &kernel, std::string name, const Unaligned &unaligned) {
-  const int lanes =
-      lanesFor(kernel.expressions(), concat(kernel.stores, kernel.sweptStores), unaligned);
-  return RowSchedule(kernel, std::move(name), lanesDividing(kernel.reduced.back().extent(), lanes))
+Launch buildRows(const Loops &loops, std::string name, const Unaligned &unaligned) {
+  const int lanes = lanesFor(loops.expressions(), loops.allStores(), unaligned);
+  return RowBuilder(loops, std::move(name), lanesDividing(loops.reduced.back().extent(), lanes))
       .build();
 }
 

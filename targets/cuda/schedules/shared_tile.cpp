@@ -40,7 +40,7 @@ Expr SharedTile::wordAt(const Expr &row, const Expr &word) const {
   return start + row * wordsPerRow() + rotated * wordsPerChunk + word % wordsPerChunk;
 }
 
-void SharedTile::fetch(const Expr &batch, const Expr &firstLine, const Expr &firstStep,
+void SharedTile::fetch(const Expr &batch, const Expr &firstLine, const Expr &firstK,
                        const Unaligned &unaligned) const {
   const bool isAligned = !unaligned.contains(matrix.element.source());
   const int64_t pieceWords = isAligned ? wordsPerChunk : 1;
@@ -48,10 +48,10 @@ void SharedTile::fetch(const Expr &batch, const Expr &firstLine, const Expr &fir
   const auto copyPiece = [&](const Expr &piece) {
     const Expr row = piece / piecesPerRow, word = piece % piecesPerRow * pieceWords;
     const auto elementAt = [&](const Expr &along) {
-      const Expr line = firstLine + (matrix.isAlongDepth ? row : along);
-      const Expr step = firstStep + (matrix.isAlongDepth ? along : row);
-      return predicated((line < matrix.lineCount()) & (step < matrix.depth()),
-                        matrix.at(batch, line, step));
+      const Expr line = firstLine + (matrix.isKMajor ? row : along);
+      const Expr k = firstK + (matrix.isKMajor ? along : row);
+      return predicated((line < matrix.lineCount()) & (k < matrix.depth()),
+                        matrix.at(batch, line, k));
     };
     const Expr first = elementAt(word * perWord);
     if (isAligned && first.op() == Op::Load)
@@ -72,30 +72,30 @@ void SharedTile::fetch(const Expr &batch, const Expr &firstLine, const Expr &fir
 }
 
 /// No instruction transposes 32-bit elements, so each lane loads its own.
-Expr SharedTile::loadWords(Side side, const Expr &firstLine, const Expr &step) const {
+Expr SharedTile::loadWords(Side side, const Expr &firstLine, const Expr &slice) const {
   const Expr group = thread % warpSize / 4, member = thread % 4;
   Exprs words;
   for (int number = 0; number < 4; ++number) {
     const auto [lineHalf, depthHalf] = halvesOf(side, number);
     const Expr line = firstLine + lineHalf * matrixRows + group;
     const Expr within = side == Side::RightOfSums ? member * 2 + depthHalf : depthHalf * 4 + member;
-    const Expr k = step * wordsPerStep + within;
-    words.push_back(shared.at(matrix.isAlongDepth ? wordAt(line, k) : wordAt(k, line)));
+    const Expr k = slice * wordsPerSlice + within;
+    words.push_back(shared.at(matrix.isKMajor ? wordAt(line, k) : wordAt(k, line)));
   }
   return b.let("fragment", pack(words));
 }
 
-Expr SharedTile::fragment(Side side, const Expr &firstLine, const Expr &step) const {
+Expr SharedTile::fragment(Side side, const Expr &firstLine, const Expr &slice) const {
   const auto [lineHalf, depthHalf] = halvesOf(side, thread % warpSize / matrixRows);
   const Expr line = firstLine + lineHalf * matrixRows, row = thread % matrixRows;
-  const Expr word = step * wordsPerStep + depthHalf * wordsPerChunk;
+  const Expr word = slice * wordsPerSlice + depthHalf * wordsPerChunk;
   const auto call = [&](Intrinsic intrinsic) {
     return b.call(std::move(intrinsic), "fragment", DType::UInt32, 4);
   };
   Expr words;
-  if (perWord == 1 && (!matrix.isAlongDepth || side == Side::RightOfSums))
-    words = loadWords(side, firstLine, step);
-  else if (matrix.isAlongDepth)
+  if (perWord == 1 && (!matrix.isKMajor || side == Side::RightOfSums))
+    words = loadWords(side, firstLine, slice);
+  else if (matrix.isKMajor)
     words = call({"loadMatrices", {{shared, wordAt(line + row, word)}}});
   else
     words =

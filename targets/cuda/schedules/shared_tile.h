@@ -1,3 +1,4 @@
+// A tile of an operand in shared memory, on its way to tensor cores.
 #pragma once
 
 #include "cuda/schedules/access.h"
@@ -6,23 +7,24 @@
 
 namespace modelc::cuda {
 
-/// The depth that one tensor-core instruction takes, in words.
-inline constexpr int64_t wordsPerStep = 8;
+/// A slice is as much of the K axis as one tensor-core instruction takes.
+inline constexpr int64_t wordsPerSlice = 8;
 /// The rows, or columns, of a fragment.
 inline constexpr int64_t fragmentLines = 16;
 
 /// Two 16-bit elements as one word.
 Expr packHalves(const Expr &low, const Expr &high);
 
-/// Part of a Matrix in shared memory, lying the same way as in global memory. The 16-byte chunks of
-/// each row are rotated, so that eight rows at one chunk lie in different banks.
+/// Part of a Matrix in shared memory, lying the same way as in global memory. It is swizzled: the
+/// 16-byte chunks of each row are rotated, so that eight rows at one chunk lie in different banks.
 class SharedTile {
 public:
   /// Which operand of the instruction a fragment is: they order their four words differently.
   enum class Side : uint8_t {
     Left,
     Right,
-    /// Right, for a left operand that was a result. In tf32 that has its steps in another order.
+    /// The right operand where the left is the sums of an earlier product, still in registers. In
+    /// tf32 those hold the K axis in another order, which this must match.
     RightOfSums,
   };
 
@@ -35,19 +37,18 @@ public:
   }
 
   /// All threads of the block start to copy the tile in. What lies outside the matrix is zero.
-  void fetch(const Expr &batch, const Expr &firstLine, const Expr &firstStep,
+  void fetch(const Expr &batch, const Expr &firstLine, const Expr &firstK,
              const Unaligned &unaligned) const;
 
-  /// How many instructions deep it is.
-  int64_t stepCount() const { return depth / perWord / wordsPerStep; }
-  /// A warp loads 16 lines from `firstLine` on, at one instruction's depth.
-  Expr fragment(Side side, const Expr &firstLine, const Expr &step) const;
+  int64_t sliceCount() const { return depth / perWord / wordsPerSlice; }
+  /// A warp loads 16 lines from `firstLine` on, of one slice.
+  Expr fragment(Side side, const Expr &firstLine, const Expr &slice) const;
 
 private:
-  int64_t rowCount() const { return matrix.isAlongDepth ? lines : depth; }
-  int64_t wordsPerRow() const { return (matrix.isAlongDepth ? depth : lines) / perWord; }
+  int64_t rowCount() const { return matrix.isKMajor ? lines : depth; }
+  int64_t wordsPerRow() const { return (matrix.isKMajor ? depth : lines) / perWord; }
   Expr wordAt(const Expr &row, const Expr &word) const;
-  Expr loadWords(Side side, const Expr &firstLine, const Expr &step) const;
+  Expr loadWords(Side side, const Expr &firstLine, const Expr &slice) const;
 
   KernelBuilder &b;
   Expr thread;

@@ -21,11 +21,11 @@ Expr withoutRounding(const Expr &e) {
 
 } // namespace
 
-std::optional<Softmax> asSoftmax(const FusedKernel &kernel) {
-  if (kernel.sweeps.size() != 2 || kernel.sweeps[0].size() != 1 || kernel.sweeps[1].size() != 1 ||
-      !kernel.stores.empty() || kernel.sweptStores.size() != 1)
+std::optional<Softmax> asSoftmax(const Loops &loops) {
+  if (loops.reductions.size() != 2 || loops.reductions[0].size() != 1 ||
+      loops.reductions[1].size() != 1 || !loops.stores.empty() || loops.innerStores.size() != 1)
     return std::nullopt;
-  const Accumulator &peak = kernel.sweeps[0][0], &total = kernel.sweeps[1][0];
+  const Accumulator &peak = loops.reductions[0][0], &total = loops.reductions[1][0];
   if (peak.combiner() != Op::Max || total.combiner() != Op::Add ||
       peak.variable.dtype() != DType::Float32)
     return std::nullopt;
@@ -33,7 +33,7 @@ std::optional<Softmax> asSoftmax(const FusedKernel &kernel) {
   if (withoutRounding(total.element()) != weight)
     return std::nullopt;
 
-  const Expr stored = withoutRounding(cast(DType::Float32, kernel.sweptStores[0].value));
+  const Expr stored = withoutRounding(cast(DType::Float32, loops.innerStores[0].value));
   const Expr isMasked = equal(peak.variable, -std::numeric_limits<double>::infinity());
   for (const Expr &share : {weight * (1 / total.variable), weight / total.variable}) {
     if (stored == share)

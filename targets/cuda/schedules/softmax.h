@@ -1,3 +1,4 @@
+// Recognizes a softmax, which flash attention computes in its own way.
 #pragma once
 
 #include "fusion/fused_kernel.h"
@@ -17,7 +18,7 @@ struct Softmax {
   Zeroed zeroed = Zeroed::None;
 };
 
-/// Nothing unless the kernel stores only a softmax along its rows, in whatever floating type.
-std::optional<Softmax> asSoftmax(const FusedKernel &kernel);
+/// Nothing unless the loops store only a softmax along its rows, in whatever floating type.
+std::optional<Softmax> asSoftmax(const Loops &loops);
 
 } // namespace modelc::cuda

@@ -1,25 +1,14 @@
-#include "cuda/gpu_limits.h"
 #include "cuda/schedules/mma_accumulators.h"
-#include "cuda/schedules/schedules.h"
-
-#include <fmt/format.h>
+#include "cuda/schedules/product.h"
 
 #include <algorithm>
 
 namespace modelc::cuda {
-namespace {
 
-/// Three slabs in flight cover the latency of memory.
-constexpr int64_t mostStages = 4;
-/// Beyond this, four warps would need more than 64 registers each for their sums.
-constexpr int64_t largestTileOfFourWarps = 128 * 64;
-
-} // namespace
-
-Variant scheduleTensorGemm(const TiledProduct &product, const Matrix &lhs, const Matrix &rhs,
-                           Precision precision, const Unaligned &unaligned) {
+Launch buildTensorGemm(const TiledProduct &product, const Matrix &lhs, const Matrix &rhs,
+                       const DotInstruction &mma, const Unaligned &unaligned) {
   const Tiling &tile = product.tiling;
-  const int64_t warps = tile.rows * tile.columns > largestTileOfFourWarps ? 8 : 4;
+  const int64_t warps = tile.warps, stages = tile.stages;
   const int64_t warpsDown = tile.rows == fragmentLines      ? 1
                             : tile.columns == fragmentLines ? warps
                                                             : 2;
@@ -30,42 +19,43 @@ Variant scheduleTensorGemm(const TiledProduct &product, const Matrix &lhs, const
   const DType type = lhs.element.dtype();
   const int64_t lhsWords = SharedTile::wordsFor(type, tile.rows, tile.depth);
   const int64_t stageWords = lhsWords + SharedTile::wordsFor(type, tile.columns, tile.depth);
-  const int64_t stages = std::clamp<int64_t>(mostSharedBytes / 4 / stageWords, 2, mostStages);
-  const Value shared = b.local("shared", DType::UInt32,
-                               std::max(std::min(stages, block.slabCount.bounds().max) * stageWords,
-                                        WarpSums::wordsToStore(tile.rows, tile.columns)),
-                               LocalBuffer::Space::Shared);
-  const auto tilesOf = [&](const Expr &slab) {
-    const Expr start = b.let("stage", slab % stages) * stageWords;
+  const Value shared =
+      b.local("shared", DType::UInt32,
+              std::max(std::min(stages, block.kTileCount.bounds().max) * stageWords,
+                       MmaAccumulators::wordsToStore(tile.rows, tile.columns)),
+              LocalBuffer::Space::Shared);
+  const auto tilesOf = [&](const Expr &kTile) {
+    const Expr start = b.let("stage", kTile % stages) * stageWords;
     return std::pair(
         SharedTile(b, thread, lhs, tile.rows, tile.depth, shared, start),
         SharedTile(b, thread, rhs, tile.columns, tile.depth, shared, start + lhsWords));
   };
-  // A group is committed even if it is empty, so that counting groups counts slabs.
-  const auto fetch = [&](const Expr &slab) {
-    b.when(slab < block.slabCount, [&] {
-      const auto [rows, columns] = tilesOf(slab);
-      const Expr firstStep = b.let("slab", block.firstSlab + slab) * tile.depth;
-      rows.fetch(block.place.batch, block.place.firstRow, firstStep, unaligned);
-      columns.fetch(block.place.batch, block.place.firstColumn, firstStep, unaligned);
+  // A group is committed even if it is empty, so that counting groups counts K tiles.
+  const auto fetch = [&](const Expr &kTile) {
+    b.when(kTile < block.kTileCount, [&] {
+      const auto [rows, columns] = tilesOf(kTile);
+      const Expr firstK = b.let("slab", block.firstKTile + kTile) * tile.depth;
+      rows.fetch(block.place.batch, block.place.firstRow, firstK, unaligned);
+      columns.fetch(block.place.batch, block.place.firstColumn, firstK, unaligned);
     });
     b.call({"commitCopies"});
   };
 
-  const WarpSums sums(b, thread, precision, tile.rows, tile.columns, warpsDown);
+  const MmaAccumulators sums(b, thread, mma, tile.rows, tile.columns, warpsDown);
   b.loop("early", stages - 1, fetch);
-  b.loop("current", block.slabCount, [&](const Expr &slab) {
-    b.call({fmt::format("awaitCopies<{}>", stages - 2)});
-    // After this, the slab has arrived from all threads, and they are done with the one before.
+  b.loop("current", block.kTileCount, [&](const Expr &kTile) {
+    b.call({.function = "awaitCopies", .immediates = {stages - 2}});
+    // After this, the K tile has arrived from all threads, and they are done with the one before.
     b.barrier();
-    fetch(slab + stages - 1);
-    const auto [rows, columns] = tilesOf(slab);
+    fetch(kTile + stages - 1);
+    const auto [rows, columns] = tilesOf(kTile);
     sums.addProduct(rows, columns);
   });
-  block.whenComplete(sums.registers(), thread, [&] {
-    sums.store(shared, product.gemm, product.epilogue, block.place, unaligned);
-  });
-  return b.finish();
+  block.whenComplete(sums.registers(), thread,
+                     [&] { sums.store(shared, product.gemm, block.place, unaligned); });
+  Launch launch = b.finish();
+  launch.details = detailsOf(tile);
+  return launch;
 }
 
 } // namespace modelc::cuda

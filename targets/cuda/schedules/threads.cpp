@@ -1,4 +1,5 @@
-#include "cuda/schedules/schedules.h"
+#include "cuda/schedules/access.h"
+#include "cuda/schedules/loops.h"
 #include "ir/expr/index.h"
 #include "ir/expr/shape.h"
 #include "schedule/point.h"
@@ -15,29 +16,27 @@ constexpr int64_t fewThreads = 4096;
 
 } // namespace
 
-Variant scheduleThreads(const FusedKernel &kernel, std::string name, const Unaligned &unaligned) {
-  const Shape extents = extentsOf(kernel.axes);
-  const Expr count = product(extents), window = product(extentsOf(kernel.reduced));
-  int lanes = lanesFor(kernel.expressions(), concat(kernel.stores, kernel.sweptStores), unaligned);
+Launch buildThreads(const Loops &loops, std::string name, const Unaligned &unaligned) {
+  const Shape extents = extentsOf(loops.axes);
+  const Expr count = product(extents);
+  int lanes = lanesFor(loops.expressions(), loops.allStores(), unaligned);
   // Only pointwise work lets a vector run on from one line into the next.
-  if (extents.empty() || !kernel.reduced.empty())
+  if (extents.empty() || !loops.reduced.empty())
     lanes = lanesDividing(extents.empty() ? 1 : extents.back(), lanes);
-  while (lanes > 1 && !kernel.reduced.empty() && provably(count / lanes < fewThreads))
+  while (lanes > 1 && !loops.reduced.empty() && provably(count / lanes < fewThreads))
     lanes /= 2;
-  const LoopKind steps =
-      window.isConstant() && provably(window <= largestUnrolledWindow) && !kernel.isSerial
-          ? LoopKind::Unrolled
-          : LoopKind::Serial;
+  const LoopKind inner = isSmallWindow(loops, largestUnrolledWindow) && !loops.isSerial
+                             ? LoopKind::Unrolled
+                             : LoopKind::Serial;
 
   KernelBuilder b(std::move(name), HalfCasts::Native);
   const auto compute = [&](const Vectorizer &vectorize, const Expr &first) {
-    computePoint(b, vectorize, kernel, unflatten(first + vectorize.lane(), extents), true, steps);
+    computePoint(b, vectorize, loops, unflatten(first + vectorize.lane(), extents), true, inner);
   };
   const Expr block = b.tasks(ceilDiv(count, lanes * threadsPerBlock));
   const Expr position = b.let("position", block * threadsPerBlock + b.threads(threadsPerBlock));
-  b.when(position < count / lanes, [&] {
-    compute({lanes, VectorStyle::AlignedAccesses}, position * lanes);
-  });
+  b.when(position < count / lanes,
+         [&] { compute({lanes, VectorStyle::AlignedAccesses}, position * lanes); });
   // The first threads also take one each of the points that are left over.
   b.when(position < count % lanes, [&] {
     compute({1, VectorStyle::AlignedAccesses}, b.let("point", count / lanes * lanes + position));

@@ -1,11 +1,12 @@
 #include "cuda/schedules/tiling.h"
 
 #include "cuda/schedules/access.h"
-#include "fusion/precision.h"
+#include "support/arithmetic.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
-#include <tuple>
 
 namespace modelc::cuda {
 namespace {
@@ -28,7 +29,12 @@ constexpr int64_t mostSplits = 16;
 constexpr double flopsWorthSpreading = 1e8;
 constexpr int64_t fewestBlocksWhenSpread = 64;
 
-int64_t piecesOf(int64_t extent, int64_t piece) { return (extent + piece - 1) / piece; }
+constexpr double costOfTooFewBlocks = 1 << 20;
+
+/// Three K tiles in flight cover the latency of memory.
+constexpr int64_t mostStages = 4;
+/// Beyond this, four warps would need more than 64 registers each for their sums.
+constexpr int64_t largestTileOfFourWarps = 128 * 64;
 
 /// Narrow tiles move more bytes for each product, so they are only for narrow matrices.
 std::vector<Tiling> tilesFor(const ProductSize &size, Precision precision) {
@@ -46,55 +52,74 @@ std::vector<Tiling> tilesFor(const ProductSize &size, Precision precision) {
 }
 
 /// Tensor cores take a whole cache line of each row at a time, if shared memory then still holds
-/// three slabs or the whole depth.
-int64_t slabDepthFor(const Tiling &tile, const ProductSize &size, Precision precision) {
-  constexpr int64_t plainSlabDepth = 16, lineBytes = 128;
-  if (precision == Precision::Fp32)
-    return plainSlabDepth;
-  const int64_t elementBytes = byteSize(storedType(precision));
+/// three K tiles or the whole K axis.
+int64_t kTileFor(const Tiling &tile, const ProductSize &size, int64_t lineBytes) {
+  constexpr int64_t withoutTensorCores = 16;
+  if (tile.precision == Precision::Fp32)
+    return withoutTensorCores;
+  const int64_t elementBytes = byteSize(storedType(tile.precision));
   const int64_t wholeBytes =
       std::bit_ceil<uint64_t>(std::max(size.depth * elementBytes, sectorBytes));
-  const int64_t slabBytes = tile.rows + tile.columns <= 128 ? lineBytes : lineBytes / 2;
-  return (size.isExact && wholeBytes <= lineBytes ? wholeBytes : slabBytes) / elementBytes;
+  const int64_t tileBytes = tile.rows + tile.columns <= 128 ? lineBytes : lineBytes / 2;
+  return (size.isExact && wholeBytes <= lineBytes ? wholeBytes : tileBytes) / elementBytes;
 }
 
-double cyclesOf(const Tiling &tiling, const ProductSize &size, Precision precision,
-                int multiprocessors) {
+void addPipeline(Tiling &tiling, int64_t sharedBytes) {
+  const int64_t stageBytes =
+      (tiling.rows + tiling.columns) * tiling.depth * byteSize(storedType(tiling.precision));
+  tiling.warps = tiling.rows * tiling.columns > largestTileOfFourWarps ? 8 : 4;
+  tiling.stages = std::clamp<int64_t>(sharedBytes / stageBytes, 2, mostStages);
+}
+
+double cyclesOf(const Tiling &tiling, const ProductSize &size, int multiprocessors) {
+  const Precision precision = tiling.precision;
   const auto sums = static_cast<double>(tiling.rows * tiling.columns);
-  const double perStep = std::max(sums / productsPerCycle(precision),
-                                  (tiling.rows + tiling.columns) * byteSize(storedType(precision)) /
-                                      cachedBytesPerCycle);
-  const int64_t steps = piecesOf(piecesOf(size.depth, tiling.depth), tiling.splits) * tiling.depth;
-  const int64_t waves = piecesOf(size.tileCount(tiling) * tiling.splits, multiprocessors);
+  const double perK = std::max(sums / productsPerCycle(precision),
+                               (tiling.rows + tiling.columns) * byteSize(storedType(precision)) /
+                                   cachedBytesPerCycle);
+  const int64_t depth =
+      divideCeil(divideCeil(size.depth, tiling.depth), tiling.splits) * tiling.depth;
+  const int64_t waves = divideCeil(size.tileCount(tiling) * tiling.splits, multiprocessors);
   const double combining = cyclesToCombineSplits + (tiling.splits * sums / sumsPerCycle);
-  return (waves * ((steps * perStep) + (sums / sumsPerCycle))) +
-         (tiling.splits > 1 ? combining : 0);
+  return (waves * ((depth * perK) + (sums / sumsPerCycle))) + (tiling.splits > 1 ? combining : 0);
 }
 
 } // namespace
 
 int64_t ProductSize::tileCount(const Tiling &tiling) const {
-  return batches * piecesOf(rows, tiling.rows) * piecesOf(columns, tiling.columns);
+  return batches * divideCeil(rows, tiling.rows) * divideCeil(columns, tiling.columns);
 }
 
-Tiling chooseTiling(const ProductSize &size, Precision precision, int multiprocessors) {
-  std::vector<Tiling> candidates;
-  for (Tiling tiling : tilesFor(size, precision)) {
-    tiling.depth = slabDepthFor(tiling, size, precision);
-    tiling.tensorCores = precision == Precision::Fp32 ? "" : toString(precision);
-    const int64_t slabs = piecesOf(size.depth, tiling.depth);
-    const bool maySplit = size.isExact && size.tileCount(tiling) < multiprocessors;
-    for (tiling.splits = 1; tiling.splits <= (maySplit ? mostSplits : 1); ++tiling.splits)
-      if (piecesOf(slabs, tiling.splits) * (tiling.splits - 1) < std::max<int64_t>(slabs, 1))
-        candidates.push_back(tiling);
-  }
+std::string toString(const Tiling &tiling) {
+  const std::string tile = fmt::format("{}x{}x{}", tiling.rows, tiling.columns, tiling.depth);
+  const std::string split = tiling.splits > 1 ? fmt::format(", split-K {}", tiling.splits) : "";
+  return tiling.precision == Precision::Fp32 ? fmt::format("gemm {}{}", tile, split)
+                                             : fmt::format("mma {}, {} warps, {} stages{}", tile,
+                                                           tiling.warps, tiling.stages, split);
+}
+
+Candidates<Tiling> candidates(const ProductSize &size, Precision precision, const Machine &gpu) {
   const bool isWorthSpreading =
       2.0 * size.batches * size.rows * size.columns * size.depth >= flopsWorthSpreading;
-  return std::ranges::min(candidates, {}, [&](const Tiling &tiling) {
-    const bool isCramped =
-        isWorthSpreading && size.tileCount(tiling) * tiling.splits < fewestBlocksWhenSpread;
-    return std::tuple(isCramped, cyclesOf(tiling, size, precision, multiprocessors));
-  });
+  Candidates<Tiling> tilings;
+  for (Tiling tiling : tilesFor(size, precision)) {
+    tiling.precision = precision;
+    tiling.depth = kTileFor(tiling, size, gpu.caches.lineBytes);
+    if (precision != Precision::Fp32)
+      addPipeline(tiling, gpu.caches.localBytes);
+    const int64_t kTiles = divideCeil(size.depth, tiling.depth), tiles = size.tileCount(tiling);
+    const bool maySplit = size.isExact && tiles < gpu.processors;
+    for (tiling.splits = 1; tiling.splits <= (maySplit ? mostSplits : 1); ++tiling.splits) {
+      const bool leavesSplitEmpty =
+          divideCeil(kTiles, tiling.splits) * (tiling.splits - 1) >= std::max<int64_t>(kTiles, 1);
+      const bool hasTooFewBlocks =
+          isWorthSpreading && tiles * tiling.splits < fewestBlocksWhenSpread;
+      if (!leavesSplitEmpty)
+        tilings.push_back({tiling, cyclesOf(tiling, size, gpu.processors) *
+                                       (hasTooFewBlocks ? costOfTooFewBlocks : 1)});
+    }
+  }
+  return tilings;
 }
 
 } // namespace modelc::cuda

@@ -1,9 +1,27 @@
+// The ways to share a product out among blocks, and a rough model of how long each takes.
 #pragma once
 
-#include "cuda/options.h"
-#include "kernel/kernel.h"
+#include "machine/machine.h"
+#include "schedule/choice.h"
 
 namespace modelc::cuda {
+
+struct Tiling {
+  /// A block's part of the result, and its K tile: how much of the K axis it holds at a time.
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  /// Split-K: how many blocks share the K axis of one tile.
+  int64_t splits = 1;
+  /// Anything but fp32 is on tensor cores.
+  Precision precision = Precision::Fp32;
+  /// On tensor cores: the block's warps, and the K tiles that its pipeline has room for.
+  int64_t warps = 0;
+  int64_t stages = 0;
+};
+
+/// "gemm 64x64x16, split-K 2", "mma 128x64x32, 4 warps, 4 stages".
+std::string toString(const Tiling &tiling);
 
 struct ProductSize {
   int64_t batches = 1;
@@ -16,7 +34,6 @@ struct ProductSize {
   int64_t tileCount(const Tiling &tiling) const;
 };
 
-/// The tile, and how many blocks share its depth, that a rough model of the GPU finds quickest.
-Tiling chooseTiling(const ProductSize &size, Precision precision, int multiprocessors);
+Candidates<Tiling> candidates(const ProductSize &size, Precision precision, const Machine &gpu);
 
 } // namespace modelc::cuda

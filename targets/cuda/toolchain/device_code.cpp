@@ -1,14 +1,13 @@
 #include "cuda/toolchain/device_code.h"
 
 #include "cuda/codegen/printer.h"
-#include "cuda/toolchain/resources.h"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
 
-namespace modelc {
+namespace modelc::cuda {
 namespace {
 
 /// By the bytes of the toolkit's programs, since asking for a version would mean starting one.
@@ -25,36 +24,34 @@ void describeNvcc(const Path &nvcc, llvmgen::ContentHash &hash) {
   }
 }
 
-GpuKernels compileOnce(const Steps &steps, const std::set<std::string> &roomy,
-                       const CompileOptions &options, llvmgen::CodeCache &cache) {
-  std::string source = cuda::printSource(steps, roomy);
-  const Path nvcc = cuda::findNvcc(options.nvcc);
-  const std::vector<int> architectures = cuda::architecturesFor(options.nvcc, options.precision);
+GpuKernels compileOnce(const Steps &steps, const std::set<std::string> &uncapped,
+                       const GpuBuild &build, llvmgen::CodeCache &cache) {
+  std::string source = printSource(steps, uncapped);
+  const auto &[nvcc, architectures, jobs, listings] = build;
   const std::string entry = cache.fetch(
       [&](llvmgen::ContentHash &hash) {
         describeNvcc(nvcc, hash.add(source).add(fmt::format("{}", architectures)));
       },
       [&] {
-        const auto [fatbin, report] = cuda::compileDeviceCode(
-            source, nvcc, architectures, options.jobs, options.keepTemporaries);
+        const auto [fatbin, report] =
+            compileDeviceCode(source, nvcc, architectures, jobs, listings);
         return report + '\0' + fatbin;
       });
   const size_t reportEnd = entry.find('\0');
   return {std::move(source), entry.substr(reportEnd + 1),
-          cuda::readResources(entry.substr(0, reportEnd), steps)};
+          readResources(entry.substr(0, reportEnd), steps)};
 }
 
 } // namespace
 
-GpuKernels compileGpuKernels(const Steps &steps, const CompileOptions &options,
-                             llvmgen::CodeCache &cache) {
+GpuKernels compileGpuKernels(const Steps &steps, const GpuBuild &build, llvmgen::CodeCache &cache) {
   // Left to itself, ptxas may spill a few registers to fit one more block on a multiprocessor.
-  GpuKernels kernels = compileOnce(steps, {}, options, cache);
+  GpuKernels kernels = compileOnce(steps, {}, build, cache);
   std::set<std::string> spilling;
   for (const auto &[name, resources] : kernels.resources)
     if (std::ranges::any_of(resources, &KernelResources::spillBytes))
       spilling.insert(name);
-  return spilling.empty() ? kernels : compileOnce(steps, spilling, options, cache);
+  return spilling.empty() ? kernels : compileOnce(steps, spilling, build, cache);
 }
 
-} // namespace modelc
+} // namespace modelc::cuda

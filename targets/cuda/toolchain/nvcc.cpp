@@ -1,6 +1,7 @@
 #include "cuda/toolchain/nvcc.h"
 
 #include "cuda/codegen/printer.h"
+#include "cuda/gpu_limits.h"
 #include "support/process.h"
 #include "support/text.h"
 

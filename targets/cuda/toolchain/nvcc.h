@@ -1,6 +1,7 @@
+// Finds nvcc and runs it.
 #pragma once
 
-#include "cuda/options.h"
+#include "machine/precision.h"
 #include "support/files.h"
 
 #include <vector>

@@ -3,7 +3,10 @@
 #include "cuda/gpu_limits.h"
 #include "support/text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cmath>
 
 namespace modelc::cuda {
 namespace {
@@ -19,14 +22,14 @@ int64_t amountOf(std::string_view unit, std::string_view entry) {
 
 } // namespace
 
-ResourcesByKernel readResources(std::string_view report, const Steps &steps) {
+ResourceReport readResources(std::string_view report, const Steps &steps) {
   std::map<std::string, int64_t> threads;
   for (const Kernel *kernel : kernelsOn(Device::Cuda, steps))
     threads[kernel->name] = kernel->thread.extent().asInteger().value();
 
   // Each entry starts "Compiling entry function 'NAME' for 'sm_80'".
   constexpr std::string_view opening = "Compiling entry function ";
-  ResourcesByKernel resources;
+  ResourceReport resources;
   for (size_t start = report.find(opening), end = 0; start != std::string_view::npos; start = end) {
     end = report.find(opening, start + 1);
     const std::string_view entry = report.substr(start, end - start);
@@ -46,6 +49,19 @@ ResourcesByKernel readResources(std::string_view report, const Steps &steps) {
   for (auto &[name, list] : resources)
     std::ranges::sort(list, {}, &KernelResources::architecture);
   return resources;
+}
+
+ResourcesByKernel detailsOf(const ResourceReport &resources) {
+  ResourcesByKernel details;
+  for (const auto &[name, list] : resources)
+    for (const KernelResources &used : list)
+      details[name].push_back({{"architecture", fmt::format("sm_{}", used.architecture)},
+                               {"registers", used.registers},
+                               {"spill_bytes", used.spillBytes},
+                               {"stack_bytes", used.stackBytes},
+                               {"shared_bytes", used.sharedBytes},
+                               {"occupancy", std::round(used.occupancy * 1000) / 1000}});
+  return details;
 }
 
 } // namespace modelc::cuda

@@ -3,38 +3,90 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
+#include <array>
+
 namespace modelc::llvmgen {
 namespace {
 
-/// LLVM finds pmaddwd by itself only until it has regrouped the additions around it. Where the CPU
-/// has VNNI, it still merges the instruction with the addition that follows.
-std::optional<llvm::Intrinsic::ID> instructionFor(const TargetCpu &machine, unsigned lanes) {
-  if (lanes == 16 && machine.has("avx512bw"))
-    return llvm::Intrinsic::x86_avx512_pmaddw_d_512;
-  if (lanes == 8 && machine.has("avx2"))
-    return llvm::Intrinsic::x86_avx2_pmadd_wd;
-  if (lanes == 4 && machine.has("sse2"))
-    return llvm::Intrinsic::x86_sse2_pmadd_wd;
-  return std::nullopt;
+/// Returns `sums` plus the dot products of `lhs` and `rhs`, two vectors of the same length.
+using Emitter = llvm::Value *(llvm::IRBuilder<> &, llvm::Value *sums, llvm::Value *lhs,
+                              llvm::Value *rhs);
+
+/// For an instruction that has no accumulator. LLVM finds pmaddwd by itself only until it has
+/// regrouped the additions around it. Where the CPU has VNNI, it merges the two into vpdpwssd.
+template <llvm::Intrinsic::ID intrinsic>
+llvm::Value *thenAdd(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value *lhs,
+                     llvm::Value *rhs) {
+  return builder.CreateAdd(sums, builder.CreateIntrinsic(intrinsic, {lhs, rhs}));
+}
+
+struct Row {
+  DotInstruction instruction;
+  /// By LLVM's name.
+  std::string_view feature;
+  /// How many sums it updates.
+  int lanes;
+  Emitter *emit;
+};
+
+/// Products of int16 add up exactly, whereas the like instruction for pairs of bytes saturates.
+constexpr DotInstruction int16Pairs{"int16 pairs", DType::Int16, DType::Int16, DType::Int32, 2};
+
+/// The best first.
+constexpr auto rows = std::to_array<Row>({
+    {int16Pairs, "avx512bw", 16, thenAdd<llvm::Intrinsic::x86_avx512_pmaddw_d_512>},
+    {int16Pairs, "avx2", 8, thenAdd<llvm::Intrinsic::x86_avx2_pmadd_wd>},
+    {int16Pairs, "sse2", 4, thenAdd<llvm::Intrinsic::x86_sse2_pmadd_wd>},
+});
+
+bool computes(const Row &row, const Expr &dot) {
+  const Expr &group = dot.operand(1), &groups = dot.operand(2);
+  const DotInstruction &instruction = row.instruction;
+  return row.lanes == dot.lanes() && instruction.depth == group.lanes() &&
+         instruction.lhs == group.dtype() && instruction.rhs == groups.dtype() &&
+         instruction.sum == dot.dtype();
+}
+
+llvm::Value *spellOut(llvm::IRBuilder<> &builder, const Expr &dot, llvm::Value *sums,
+                      llvm::Value *lhs, llvm::Value *rhs) {
+  const int depth = dot.operand(1).lanes();
+  llvm::Type *wide =
+      llvm::FixedVectorType::get(sums->getType()->getScalarType(), depth * dot.lanes());
+  llvm::Value *left = builder.CreateIntCast(lhs, wide, isSigned(dot.operand(1).dtype()));
+  llvm::Value *right = builder.CreateIntCast(rhs, wide, isSigned(dot.operand(2).dtype()));
+  llvm::Value *products = builder.CreateMul(left, right);
+  llvm::Value *total = nullptr;
+  for (int k = 0; k < depth; ++k) {
+    llvm::Value *terms =
+        builder.CreateShuffleVector(products, llvm::createStrideMask(k, depth, dot.lanes()));
+    total = total ? builder.CreateAdd(total, terms) : terms;
+  }
+  return builder.CreateAdd(sums, total);
 }
 
 } // namespace
 
-llvm::Value *emitDot(llvm::IRBuilder<> &builder, const TargetCpu &machine, llvm::Value *pair,
-                     llvm::Value *pairs) {
-  const unsigned lanes = llvm::cast<llvm::FixedVectorType>(pairs->getType())->getNumElements() / 2;
-  llvm::Value *repeated = builder.CreateBitCast(
-      builder.CreateVectorSplat(lanes, builder.CreateBitCast(pair, builder.getInt32Ty())),
-      pairs->getType());
-  if (const auto instruction = instructionFor(machine, lanes))
-    return builder.CreateIntrinsic(*instruction, {repeated, pairs});
+std::vector<DotInstruction> dotInstructionsOf(const TargetCpu &cpu) {
+  std::vector<DotInstruction> instructions;
+  for (const Row &row : rows)
+    if (cpu.has(row.feature))
+      instructions.push_back(row.instruction);
+  instructions.push_back(int16Pairs);
+  return instructions;
+}
 
-  llvm::Type *wide = llvm::FixedVectorType::get(builder.getInt32Ty(), 2 * lanes);
-  llvm::Value *products =
-      builder.CreateMul(builder.CreateSExt(repeated, wide), builder.CreateSExt(pairs, wide));
-  return builder.CreateAdd(
-      builder.CreateShuffleVector(products, llvm::createStrideMask(0, 2, lanes)),
-      builder.CreateShuffleVector(products, llvm::createStrideMask(1, 2, lanes)));
+llvm::Value *emitDot(llvm::IRBuilder<> &builder, const TargetCpu &cpu, const Expr &dot,
+                     llvm::Value *sums, llvm::Value *group, llvm::Value *groups) {
+  // As one word, the group is broadcast by the load itself.
+  llvm::Value *word =
+      builder.CreateBitCast(group, builder.getIntNTy(group->getType()->getPrimitiveSizeInBits()));
+  llvm::Value *repeated = builder.CreateBitCast(
+      builder.CreateVectorSplat(dot.lanes(), word),
+      llvm::FixedVectorType::get(group->getType()->getScalarType(), dot.operand(2).lanes()));
+  for (const Row &row : rows)
+    if (cpu.has(row.feature) && computes(row, dot))
+      return row.emit(builder, sums, repeated, groups);
+  return spellOut(builder, dot, sums, repeated, groups);
 }
 
 } // namespace modelc::llvmgen

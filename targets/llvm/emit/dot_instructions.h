@@ -1,3 +1,4 @@
+// The CPU instructions that multiply several narrow elements and add them to one wide sum.
 #pragma once
 
 #include "llvm/target_cpu.h"
@@ -6,8 +7,12 @@
 
 namespace modelc::llvmgen {
 
-/// Translates Op::Dot.
-llvm::Value *emitDot(llvm::IRBuilder<> &builder, const TargetCpu &machine, llvm::Value *pair,
-                     llvm::Value *pairs);
+/// Those that a CPU has, the best first. The last takes any centered bytes, on any CPU.
+std::vector<DotInstruction> dotInstructionsOf(const TargetCpu &cpu);
+
+/// Translates an Op::Dot, given its three operands. Where the CPU has no instruction of those types
+/// and that width, it is spelled out in plain arithmetic.
+llvm::Value *emitDot(llvm::IRBuilder<> &builder, const TargetCpu &cpu, const Expr &dot,
+                     llvm::Value *sums, llvm::Value *group, llvm::Value *groups);
 
 } // namespace modelc::llvmgen

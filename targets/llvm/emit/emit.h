@@ -13,10 +13,10 @@ namespace modelc::llvmgen {
 
 /// Declares a kernel's function, a runtime::HostKernel.
 llvm::Function *declareKernel(llvm::Module &module, const std::string &name);
-void emitKernel(llvm::Module &module, const Kernel &kernel, const TargetCpu &machine);
+void emitKernel(llvm::Module &module, const Kernel &kernel, const TargetCpu &cpu);
 
 /// Defines modelcProgram. It refers to the kernels and to the data symbols below.
-void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &machine);
+void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &cpu);
 
 inline constexpr std::array<const char *, deviceCount> weightsSymbols{"modelcHostWeights",
                                                                       "modelcCudaWeights"};

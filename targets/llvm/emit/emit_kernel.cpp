@@ -13,9 +13,8 @@ constexpr size_t mostStoresInLockstep = 8;
 
 class KernelEmitter {
 public:
-  KernelEmitter(llvm::Module &module, const Kernel &kernel, const TargetCpu &machine)
-      : module(module), kernel(kernel), builder(module.getContext()),
-        expressions(builder, machine) {
+  KernelEmitter(llvm::Module &module, const Kernel &kernel, const TargetCpu &cpu)
+      : module(module), kernel(kernel), builder(module.getContext()), expressions(builder, cpu) {
     llvm::FastMathFlags flags;
     flags.setAllowContract();
     builder.setFastMathFlags(flags);
@@ -162,8 +161,8 @@ llvm::Function *declareKernel(llvm::Module &module, const std::string &name) {
   return function;
 }
 
-void emitKernel(llvm::Module &module, const Kernel &kernel, const TargetCpu &machine) {
-  KernelEmitter(module, kernel, machine).emit();
+void emitKernel(llvm::Module &module, const Kernel &kernel, const TargetCpu &cpu) {
+  KernelEmitter(module, kernel, cpu).emit();
 }
 
 } // namespace modelc::llvmgen

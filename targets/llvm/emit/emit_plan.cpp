@@ -5,6 +5,7 @@
 #include "llvm/emit/expr_emitter.h"
 #include "modelc/plugin.h"
 #include "runtime/core/program.h"
+#include "runtime/cuda/move_kernel.h"
 #include "support/overloaded.h"
 
 #include <llvm/IR/Module.h>
@@ -15,8 +16,6 @@ namespace {
 constexpr size_t wordBytes = 8;
 /// More than any memory holds, and far from overflowing.
 constexpr double mostElements = 0x1p48;
-constexpr int64_t threadsPerMovingBlock = 128;
-constexpr int64_t bytesPerMovingThread = 16;
 
 /// A function that takes pointers and returns a status.
 class PlanFunction {
@@ -90,8 +89,8 @@ public:
     const Expr bytes = copy.from.value.bytes();
     llvm::Value *to = builder.CreatePtrAdd(addressOf(copy.to), expressions.emit(copy.offset));
     if (copy.isWithinGpu())
-      launch(moveKernelName, {to, addressOf(copy.from), expressions.emit(bytes)},
-             ceilDiv(bytes, threadsPerMovingBlock * bytesPerMovingThread), threadsPerMovingBlock);
+      launch(runtime::moveKernelName, {to, addressOf(copy.from), expressions.emit(bytes)},
+             ceilDiv(bytes, runtime::bytesPerMovingBlock), runtime::threadsPerMovingBlock);
     else
       callRuntime("modelcCopy", {to, number(copy.to.device), addressOf(copy.from),
                                  number(copy.from.device), expressions.emit(bytes)});
@@ -138,16 +137,25 @@ public:
   }
 
   void operator()(const CallStep &step) {
-    for (const Value &output : step.call.outputs())
-      grow({output, step.device}, output, 0);
-    emitVariants(step.call.variants, step.device);
-    expressions.branch(isSet(offsetof(runtime::Frame, observed)), [&] {
-      const Values outputs = step.call.outputs();
-      callRuntime("modelcAfterCall",
-                  {builder.getInt64(callCount), number(step.device),
-                   pass(addressesOf(outputs, step.device)), builder.getInt64(outputs.size())});
-    });
-    ++callCount;
+    const std::vector<CallEntry> entries = entriesOf(step.call);
+    const Values results = entries.back().outputs();
+    growAll(results, step.device);
+    emitVariants(
+        step.call.variants,
+        [&](const Variant &variant) {
+          for (const Launch &preparation :
+               std::span(variant.launches).first(variant.launches.size() - 1)) {
+            growAll(preparation.outputs, step.device);
+            emitLaunch(preparation, step.device);
+            const auto entry = std::ranges::find(entries, preparation.outputs, &CallEntry::outputs);
+            notifyObserver(entryCount + (entry - entries.begin()), preparation.outputs,
+                           step.device);
+          }
+          emitLaunch(variant.launches.back(), step.device);
+        },
+        step.device);
+    entryCount += std::ssize(entries);
+    notifyObserver(entryCount - 1, results, step.device);
   }
 
 private:
@@ -270,29 +278,43 @@ private:
     }
   }
 
-  void emitVariants(std::span<const Variant> variants, Device device) {
-    const Variant &variant = variants.front();
-    if (variant.routine)
-      return emitRoutineCall(variant, device);
-    if (variants.size() == 1)
-      return emitLaunch(variant, device);
+  void growAll(const Values &outputs, Device device) {
+    for (const Value &output : outputs)
+      grow({output, device}, output, 0);
+  }
 
+  /// `entry` is a position in the graph JSON's `kernels`.
+  void notifyObserver(int64_t entry, const Values &outputs, Device device) {
+    expressions.branch(isSet(offsetof(runtime::Frame, observed)), [&] {
+      callRuntime("modelcAfterCall",
+                  {builder.getInt64(entry), number(device), pass(addressesOf(outputs, device)),
+                   builder.getInt64(outputs.size())});
+    });
+  }
+
+  void emitVariants(std::span<const Variant> variants,
+                    const std::function<void(const Variant &)> &emitOne, Device device) {
+    const Variant &variant = variants.front();
     expressions.forget();
+    if (variants.size() == 1)
+      return emitOne(variant);
+
     llvm::Value *addressBits = builder.getInt64(0);
-    for (llvm::Value *address : addressesOf(concat(variant.inputs, variant.outputs), device))
-      addressBits =
-          builder.CreateOr(addressBits, builder.CreatePtrToInt(address, builder.getInt64Ty()));
+    for (const Launch &launch : variant.launches)
+      for (llvm::Value *address : addressesOf(concat(launch.inputs, launch.outputs), device))
+        addressBits =
+            builder.CreateOr(addressBits, builder.CreatePtrToInt(address, builder.getInt64Ty()));
     llvm::Value *isAligned =
         builder.CreateIsNull(builder.CreateAnd(addressBits, variant.alignment - 1));
     expressions.branch(
-        builder.CreateAnd(expressions.emit(variant.guard), isAligned),
-        [&] { emitLaunch(variant, device); }, [&] { emitVariants(variants.subspan(1), device); });
+        builder.CreateAnd(expressions.emit(variant.guard), isAligned), [&] { emitOne(variant); },
+        [&] { emitVariants(variants.subspan(1), emitOne, device); });
   }
 
   /// Passes a ModelcTensor for each tensor, and after those their extents.
-  void emitRoutineCall(const Variant &variant, Device device) {
+  void emitRoutineCall(const Launch &call, Device device) {
     static_assert(sizeof(ModelcTensor) == 4 * wordBytes);
-    const Values tensors = concat(variant.inputs, variant.outputs);
+    const Values tensors = concat(call.inputs, call.outputs);
     Words descriptors, extents;
     for (const Value &tensor : tensors) {
       const size_t shapeOffset =
@@ -306,16 +328,18 @@ private:
                                       pass(concat(descriptors, extents))});
   }
 
-  void emitLaunch(const Variant &variant, Device device) {
+  void emitLaunch(const Launch &call, Device device) {
+    if (call.routine)
+      return emitRoutineCall(call, device);
     expressions.forget();
-    const Kernel &kernel = variant.kernel;
-    Words arguments = addressesOf(concat(variant.inputs, variant.outputs), device);
+    const Kernel &kernel = *call.kernel;
+    Words arguments = addressesOf(concat(call.inputs, call.outputs), device);
     for (const Expr &symbol : kernel.symbols)
       arguments.push_back(expressions.emit(symbol));
     if (kernel.checksIndices) {
       arguments.push_back(perDevice(offsetof(runtime::Frame, status), device));
       arguments.push_back(builder.getInt64(indexErrors.size() + 1));
-      indexErrors = concat(std::move(indexErrors), variant.checks);
+      indexErrors = concat(std::move(indexErrors), call.checks);
     }
     if (kernel.hasCounters())
       arguments.push_back(loadPointer(frame, offsetof(runtime::Frame, counters)));
@@ -339,7 +363,7 @@ private:
   llvm::Value *frame;
   llvm::AllocaInst *words;
   size_t mostWords = 1;
-  int64_t callCount = 0;
+  int64_t entryCount = 0;
   int64_t routineCallCount = 0;
   std::map<std::string, size_t> cudaKernels;
   BufferMap<llvm::Value *> addresses;
@@ -352,7 +376,7 @@ std::vector<std::string> cudaKernelNames(const Plan &plan) {
   for (const Kernel *kernel : kernelsOn(Device::Cuda, plan.steps))
     names.push_back(kernel->name);
   if (movesOnGpu(plan.steps))
-    names.emplace_back(moveKernelName);
+    names.emplace_back(runtime::moveKernelName);
   return names;
 }
 

@@ -1,4 +1,4 @@
-// The tables that describe a model to the runtime, field for field as in runtime/program.h.
+// The tables that describe a model to the runtime, field for field as in runtime/core/program.h.
 #include "ir/tensor/dlpack_types.h"
 #include "llvm/emit/emit_plan.h"
 #include "plan/formulas.h"
@@ -75,8 +75,8 @@ public:
   }
 
   Word routineCall(const Call &call, int64_t stateOwner) const {
-    const Variant &variant = call.variants[0];
-    const Routine &routine = *variant.routine;
+    const Launch &launch = call.fallback();
+    const Routine &routine = *launch.routine;
     llvm::GlobalVariable *data =
         define(llvm::ConstantDataArray::getString(module.getContext(), routine.data));
     data->setAlignment(llvm::Align(alignof(std::max_align_t)));
@@ -84,8 +84,8 @@ public:
         {module.getOrInsertGlobal(routine.symbol, llvm::Type::getInt8Ty(module.getContext())),
          text(printable(fmt::format("node '{}' ({}): {}", call.origins[0].name,
                                     call.origins[0].opType, routine.symbol))),
-         data, number(routine.data.size()), number(variant.inputs.size()),
-         number(variant.outputs.size()), number(stateOwner)});
+         data, number(routine.data.size()), number(launch.inputs.size()),
+         number(launch.outputs.size()), number(stateOwner)});
   }
 
 private:
@@ -110,7 +110,7 @@ private:
 /// A handle of cuBLAS takes megabytes, so all its calls use the state of the first.
 int64_t stateOwnerOf(const Call *call, const std::vector<const Call *> &calls) {
   const auto callsCublas = [](const Call *c) {
-    return c->variants[0].routine->symbol == runtime::cublasRoutineName;
+    return c->fallback().routine->symbol == runtime::cublasRoutineName;
   };
   return (callsCublas(call) ? std::ranges::find_if(calls, callsCublas)
                             : std::ranges::find(calls, call)) -
@@ -119,7 +119,7 @@ int64_t stateOwnerOf(const Call *call, const std::vector<const Call *> &calls) {
 
 } // namespace
 
-void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &machine) {
+void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &cpu) {
   std::vector<std::string> indexErrors;
   llvm::Function *prepare = emitPrepare(module, plan);
   llvm::Function *run = emitRun(module, plan, indexErrors);
@@ -136,8 +136,8 @@ void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &machin
       t.ports(plan.inputs),
       t.number(plan.outputs.size()),
       t.ports(plan.outputs),
-      t.text(machine.cpu),
-      t.text(fmt::format("{}", fmt::join(machine.features, ","))),
+      t.text(cpu.name),
+      t.text(fmt::format("{}", fmt::join(cpu.features, ","))),
       t.external(weightsSymbols[0]),
       t.external(weightsSymbols[1]),
       t.number(plan.memory[0].weightsBytes),

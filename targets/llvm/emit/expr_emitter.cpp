@@ -42,11 +42,11 @@ llvm::Value *opaque(llvm::IRBuilder<> &builder, llvm::Value *value) {
 /// that the mask has one lane, it may store that lane at its width before the truncation
 /// (llvm-project issue 179489). Any narrow integer may come of a truncation, and any mask may turn
 /// out constant once LLVM has optimized, so all such masks are hidden from it.
-llvm::Value *maskForStoring(llvm::IRBuilder<> &builder, const TargetCpu &machine,
-                            llvm::Value *value, llvm::Value *mask) {
+llvm::Value *maskForStoring(llvm::IRBuilder<> &builder, const TargetCpu &cpu, llvm::Value *value,
+                            llvm::Value *mask) {
   const auto *type = llvm::cast<llvm::FixedVectorType>(value->getType());
   const bool mayBeTruncated = type->isIntOrIntVectorTy() && type->getScalarSizeInBits() < 64;
-  if (!mayBeTruncated || !machine.has("avx512f"))
+  if (!mayBeTruncated || !cpu.has("avx512f"))
     return mask;
   invariant(type->getNumElements() <= 64, "a mask is wider than a register");
   llvm::Type *bits = builder.getIntNTy(type->getNumElements());
@@ -164,7 +164,7 @@ void ExprEmitter::emit(const Store &store) {
     branch(emit(predicate), write);
   else
     builder.CreateMaskedStore(value, address, alignment,
-                              maskForStoring(builder, machine, value, emit(predicate)));
+                              maskForStoring(builder, cpu, value, emit(predicate)));
 }
 
 llvm::Value *ExprEmitter::emitLoad(const Expr &e) {
@@ -370,8 +370,6 @@ llvm::Value *ExprEmitter::translate(const Expr &e) {
     return emitPack(e);
   case Op::Cast:
     return emitCast(e);
-  case Op::Dot:
-    return emitDot(builder, machine, emit(e.operand(0)), emit(e.operand(1)));
   default:
     break;
   }
@@ -387,6 +385,8 @@ llvm::Value *ExprEmitter::translate(const Expr &e) {
       product->setHasAllowContract(false);
     return operands[0];
   }
+  if (e.op() == Op::Dot)
+    return emitDot(builder, cpu, e, operands[0], operands[1], operands[2]);
   if (e.op() == Op::Bitcast)
     return builder.CreateBitCast(operands[0], type);
   if (e.op() == Op::Select)

@@ -1,18 +1,21 @@
+// The part of LLVM emission that kernels and the plan share.
 #pragma once
 
-#include "fusion/fused_kernel.h"
+#include "ir/expr/store.h"
 #include "llvm/target_cpu.h"
 
 #include <llvm/IR/IRBuilder.h>
+
+#include <unordered_map>
 
 namespace modelc::llvmgen {
 
 /// Translates expressions and stores to LLVM IR at a builder's insertion point.
 class ExprEmitter {
 public:
-  /// Without a machine, it uses no instruction that only some have.
-  explicit ExprEmitter(llvm::IRBuilder<> &builder, TargetCpu machine = {})
-      : builder(builder), machine(std::move(machine)) {}
+  /// Without a CPU, it uses no instruction that only some have.
+  explicit ExprEmitter(llvm::IRBuilder<> &builder, TargetCpu cpu = {})
+      : builder(builder), cpu(std::move(cpu)) {}
 
   /// Gives a symbol, variable or formula its value, or the stack slot that holds it.
   void bind(const Expr &name, llvm::Value *value) { bindings[name] = value; }
@@ -54,7 +57,7 @@ private:
   llvm::Type *storageType(DType type, int lanes) const;
 
   llvm::IRBuilder<> &builder;
-  TargetCpu machine;
+  TargetCpu cpu;
   std::unordered_map<Expr, llvm::Value *> bindings;
   std::unordered_map<Value, llvm::Value *> buffers;
   std::unordered_map<Expr, llvm::Value *> emitted;

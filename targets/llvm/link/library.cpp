@@ -28,7 +28,7 @@ std::vector<Path> filesOfRoutines(const Plan &plan, const Path &folder) {
   std::vector<Path> files;
   std::set<std::string_view> objects;
   for (const Call *call : routineCallsIn(plan.steps)) {
-    const Routine &routine = *call->variants[0].routine;
+    const Routine &routine = *call->fallback().routine;
     if (!routine.object.empty() && objects.insert(routine.object).second)
       writeFile(files.emplace_back(folder / fmt::format("routine_{}.o", objects.size())),
                 routine.object);
@@ -52,16 +52,16 @@ void buildLibrary(Plan plan, const LibraryOptions &options, CodeCache &cache, co
     llvm::LLVMContext context;
     llvm::Module module(name, context);
     if (i == kernelModules)
-      emitProgram(module, plan, options.machine);
+      emitProgram(module, plan, options.cpu);
     for (size_t k = i * kernelsPerModule; k < std::min((i + 1) * kernelsPerModule, kernels.size());
          ++k)
-      emitKernel(module, *kernels[k], options.machine);
+      emitKernel(module, *kernels[k], options.cpu);
     objects[i] = work / (name + ".o");
     writeFile(objects[i],
-              cache.fetch([&](ContentHash &hash) { describeModule(module, options.machine, hash); },
+              cache.fetch([&](ContentHash &hash) { describeModule(module, options.cpu, hash); },
                           [&] {
                             return compileModule(
-                                module, options.machine,
+                                module, options.cpu,
                                 options.listings.empty() ? Path() : options.listings / name);
                           }));
   });
@@ -75,12 +75,12 @@ void buildLibrary(Plan plan, const LibraryOptions &options, CodeCache &cache, co
                        ? weightsOn(device, plan)
                        : DataSymbol{weightsSymbols[std::to_underlying(device)]});
   objects.push_back(work / "data.o");
-  writeDataObject(objects.back(), options.machine.architecture, data);
+  writeDataObject(objects.back(), options.cpu.architecture, data);
   const std::vector<Path> foreign = filesOfRoutines(plan, work.path());
   // The linker holds the weights twice more, so this copy must go first.
   plan = {};
   malloc_trim(0);
-  linkLibrary(objects, foreign, options.machine, options.entryPoint, work.path(), library);
+  linkLibrary(objects, foreign, options.cpu, options.entryPoint, work.path(), library);
 }
 
 } // namespace modelc::llvmgen

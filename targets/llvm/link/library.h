@@ -8,7 +8,7 @@
 namespace modelc::llvmgen {
 
 struct LibraryOptions {
-  TargetCpu machine;
+  TargetCpu cpu;
   std::string_view graphJson;
   /// Empty unless the plan uses the GPU.
   std::string_view fatbin;

@@ -48,10 +48,10 @@ void makeExecutable(const Path &file) {
 } // namespace
 
 void linkLibrary(const std::vector<Path> &objects, const std::vector<Path> &foreign,
-                 const TargetCpu &machine, const std::string &alias, const Path &workFolder,
+                 const TargetCpu &cpu, const std::string &alias, const Path &workFolder,
                  const Path &library) {
   const Path runtime = workFolder / "runtime.o";
-  writeFile(runtime, runtimeObject(machine.architecture));
+  writeFile(runtime, runtimeObject(cpu.architecture));
   const Path exports = workFolder / "exports.map";
   writeFile(exports, fmt::format("{{ global: modelc_get_api; {}; local: *; }};\n", alias));
 
@@ -63,7 +63,7 @@ void linkLibrary(const std::vector<Path> &objects, const std::vector<Path> &fore
     arguments.push_back(fmt::format("--defsym={}=modelc_get_api", alias));
   arguments.insert(arguments.end(), objects.begin(), objects.end());
   arguments = concat(std::move(arguments), argumentsFor(foreign),
-                     systemLibraries(!foreign.empty(), machine.architecture, workFolder));
+                     systemLibraries(!foreign.empty(), cpu.architecture, workFolder));
   writeThroughPipe(library, [&](const std::string &pipe) {
     runLinker(concat(arguments, {"--output=" + pipe}), !foreign.empty());
   });

@@ -9,7 +9,7 @@ namespace modelc::llvmgen {
 /// any shared libraries among the plug-ins' `foreign` files. It exports modelc_get_api, and `alias`
 /// as a second name for it.
 void linkLibrary(const std::vector<Path> &objects, const std::vector<Path> &foreign,
-                 const TargetCpu &machine, const std::string &alias, const Path &workFolder,
+                 const TargetCpu &cpu, const std::string &alias, const Path &workFolder,
                  const Path &library);
 
 } // namespace modelc::llvmgen

@@ -115,12 +115,12 @@ TEST_CASE("the caller's GPU buffers need only their element's alignment") {
     CHECK(kernel["variants"].at(1)["alignment"] == 1);
   }
 
-  for (const cuda::Precision precision : {cuda::Precision::Fp32, cuda::Precision::Tf32}) {
+  for (const Precision precision : {Precision::Fp32, Precision::Tf32}) {
     const Executable executable(model, simulatedCuda().in(precision));
     for (const size_t offset : {0, 4, 8}) {
       CAPTURE(offset);
       GpuCaller caller(executable, offset);
-      if (precision == cuda::Precision::Tf32)
+      if (precision == Precision::Tf32)
         caller.tolerance.relativeL2 = 0x1p-10;
       const GpuCaller::Job job = caller.prepare(model);
       caller.start(job);

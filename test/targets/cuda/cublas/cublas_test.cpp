@@ -27,8 +27,7 @@ TEST_CASE("cuBLAS takes the products, and cuda the rest, with no copies") {
   CHECK(backends == std::vector<std::string>{"cublas", "cuda", "cublas"});
   CHECK(plan["copies"].empty());
   checkAgainstInterpreter(model, {withCublas()});
-  checkAgainstInterpreter(model, {withCublas().in(cuda::Precision::Fp16)}, {{}},
-                          {.relativeL2 = 2e-3});
+  checkAgainstInterpreter(model, {withCublas().in(Precision::Fp16)}, {{}}, {.relativeL2 = 2e-3});
 }
 
 TEST_CASE("cuBLAS gets every rank, broadcast, transposition and type") {

@@ -10,7 +10,7 @@
 
 using namespace modelc;
 using namespace modelc::test;
-using cuda::Precision;
+using Precision;
 
 namespace {
 

@@ -25,7 +25,7 @@ TEST_CASE("a deep product with few results is split, and gives the same bits in 
   const Model model = parseModel(R"(
     g (float[49,2304] x, float[2304,512] w, float[512] wb) => (y) {
       t = MatMul(x, w)  u = Add(t, wb)  y = Relu(u) })");
-  for (const TestTarget &target : {simulatedCuda(), simulatedCuda().in(cuda::Precision::Tf32)}) {
+  for (const TestTarget &target : {simulatedCuda(), simulatedCuda().in(Precision::Tf32)}) {
     const Json variant = lastKernel(model, target)["variants"][0];
     CHECK(variant["splits"] > 1);
     CHECK(variant["tasks"] >= 64);
@@ -36,7 +36,7 @@ TEST_CASE("a deep product with few results is split, and gives the same bits in 
 TEST_CASE("tiles follow the size of the GPU") {
   const Model model = independent({"MatMul(float[640,512], const float[512,1024])"});
   const auto blocksOn = [&](const char *architecture) {
-    TestTarget target = simulatedCuda().in(cuda::Precision::Fp16);
+    TestTarget target = simulatedCuda().in(Precision::Fp16);
     target.options.nvcc.architectures = {architecture};
     return lastKernel(model, target)["variants"][0]["tasks"].get<int>();
   };

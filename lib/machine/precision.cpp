@@ -1,10 +1,10 @@
-#include "cuda/options.h"
+#include "machine/precision.h"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-namespace modelc::cuda {
+namespace modelc {
 namespace {
 
 constexpr std::array<std::string_view, 4> precisionNames{"fp32", "tf32", "fp16", "bf16"};
@@ -22,8 +22,10 @@ std::optional<Precision> parsePrecision(std::string_view name) {
   return static_cast<Precision>(found - precisionNames.begin());
 }
 
-int firstArchitectureWith(Precision precision) {
-  return precision == Precision::Fp32 ? 0 : precision == Precision::Fp16 ? 75 : 80;
+DType storedType(Precision precision) {
+  return precision == Precision::Fp16   ? DType::Float16
+         : precision == Precision::Bf16 ? DType::BFloat16
+                                        : DType::Float32;
 }
 
-} // namespace modelc::cuda
+} // namespace modelc

@@ -1,0 +1,59 @@
+#include "driver/backends.h"
+
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+#include "cuda/gpu_limits.h"
+#include "driver/kernel_passes.h"
+
+#include <algorithm>
+
+namespace modelc {
+namespace {
+
+std::unique_ptr<Backend> backendNamed(const std::string &name, const CompileOptions &options) {
+  const auto pipeline = [&options](const Region &region, const PassTarget &target) {
+    FusedProgram program = programOf(region);
+    runPasses(program, kernelPassesFor(target, options.disabledPasses), *options.log);
+    return program;
+  };
+  if (name == "cpu")
+    return cpu::makeBackend(passTargetFor(Target::Cpu, options), pipeline, options.tuning);
+  if (name == "cuda")
+    return cuda::makeBackend(passTargetFor(Target::Cuda, options), pipeline, options.tuning);
+  if (name == "cublas")
+    return cuda::makeCublasBackend(passTargetFor(Target::Cuda, options),
+                                   backendNamed("cuda", options));
+  std::unique_ptr<Backend> plugin = options.plugins.backend(name);
+  invariant(plugin != nullptr, "a back end is neither built in nor a plug-in's");
+  return plugin;
+}
+
+} // namespace
+
+PassTarget passTargetFor(Target target, const CompileOptions &options) {
+  if (target == Target::Cpu) {
+    Machine machine = llvmgen::machineOf(cpuFor(options));
+    machine.vectors = options.vectors.value_or(machine.vectors);
+    return cpu::passTargetFor(std::move(machine));
+  }
+  const std::vector<int> architectures = cuda::architecturesFor(options.nvcc, options.precision);
+  return cuda::passTargetFor(cuda::describeGpu(architectures.front(), architectures.back()),
+                             {options.precision, options.keptInFp32});
+}
+
+Backends backendsFor(const CompileOptions &options) {
+  Backends backends;
+  const bool hasGpu = options.target == Target::Cuda;
+  for (const std::string &name :
+       concat(options.plugins.backendNames(), {hasGpu ? "cuda" : "cpu", "cpu"})) {
+    if (std::ranges::contains(backends, name, &Backend::name))
+      continue;
+    if (backends.emplace_back(backendNamed(name, options))->device() == Device::Cuda && !hasGpu)
+      throw usageError("the back end '{}' needs --target=cuda", name);
+    if (name == "cpu")
+      break;
+  }
+  return backends;
+}
+
+} // namespace modelc

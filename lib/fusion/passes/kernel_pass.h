@@ -1,0 +1,24 @@
+// What a kernel pass is given. A pass is a function `bool name(FusedProgram &, const PassTarget &)`
+// that returns whether it changed anything; lib/driver/kernel_passes.def declares and orders them.
+#pragma once
+
+#include "fusion/fused_program.h"
+#include "fusion/precision.h"
+#include "machine/machine.h"
+
+namespace modelc {
+
+/// Why something cannot be done, in words for the user. Nothing if it can.
+using Refusal = std::optional<std::string>;
+
+/// The back end that a program is being prepared for.
+struct PassTarget {
+  /// "cpu" or "cuda".
+  std::string_view name;
+  Machine machine;
+  PrecisionOptions precision;
+  /// Whether its schedules can take a kernel that is an Attention.
+  std::function<Refusal(const FusedKernel &)> refuseAttention;
+};
+
+} // namespace modelc

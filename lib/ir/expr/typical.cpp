@@ -1,0 +1,37 @@
+#include "ir/expr/typical.h"
+
+#include "ir/expr/expr_node.h"
+#include "ir/expr/rewrite.h"
+
+#include <algorithm>
+
+namespace modelc {
+namespace {
+
+bool hasTypicalValue(const Expr &symbol) { return symbol.get()->typical > 0; }
+
+} // namespace
+
+Expr withTypicalValue(const Expr &symbol, int64_t value) {
+  ExprNode node = *symbol.get();
+  node.typical = value;
+  return intern(std::move(node));
+}
+
+int64_t typicalValue(const Expr &size, int64_t assumedExtent) {
+  if (size.isConstant())
+    return *size.asInteger();
+  Substitution values;
+  for (const Expr &symbol : collect({size}, Op::Symbol))
+    values[symbol] = clamp(hasTypicalValue(symbol) ? symbol.get()->typical : assumedExtent,
+                           symbol.bounds().min, symbol.bounds().max);
+  return substitute(size, values).asInteger().value_or(Interval::limit);
+}
+
+std::optional<int64_t> statedValue(const Expr &size) {
+  if (!std::ranges::all_of(collect({size}, Op::Symbol), hasTypicalValue))
+    return std::nullopt;
+  return typicalValue(size);
+}
+
+} // namespace modelc

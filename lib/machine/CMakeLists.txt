@@ -1,0 +1,2 @@
+modelc_library(machine
+  PUBLIC modelc_ir)

@@ -1,0 +1,54 @@
+// All that kernel passes and schedules know about the processor that they compile for.
+#pragma once
+
+#include "ir/expr/expr.h"
+#include "machine/precision.h"
+
+namespace modelc {
+
+/// The vector registers of a CPU.
+struct VectorUnit {
+  int bytes = 16;
+  int registers = 16;
+
+  int floatLanes() const { return bytes / 4; }
+
+  static constexpr VectorUnit sse() { return {16, 16}; }
+  static constexpr VectorUnit avx2() { return {32, 16}; }
+  static constexpr VectorUnit avx512() { return {64, 32}; }
+  static constexpr VectorUnit neon() { return {16, 32}; }
+};
+
+struct Caches {
+  int64_t lineBytes = 64;
+  /// What a kernel can count on keeping near one processor: part of a core's second-level cache,
+  /// or a GPU block's shared memory.
+  int64_t localBytes = 0;
+};
+
+/// An instruction that multiplies `depth` neighbours along the K axis, and adds them to one sum.
+struct DotInstruction {
+  std::string_view name;
+  DType lhs;
+  DType rhs;
+  DType sum;
+  int depth = 1;
+  /// What it rounds floats to.
+  Precision precision = Precision::Fp32;
+};
+
+struct Machine {
+  VectorUnit vectors;
+  Caches caches;
+  /// A GPU's multiprocessors. A CPU's threads are only chosen when the model is loaded.
+  int processors = 1;
+  /// The best first.
+  std::vector<DotInstruction> dots;
+
+  /// The best instruction whose operand types hold integers in these ranges. Null if there is none.
+  const DotInstruction *dotFor(Interval lhs, Interval rhs) const;
+  /// The best that multiplies floats in a reduced precision. Null if there is none.
+  const DotInstruction *dotFor(Precision precision) const;
+};
+
+} // namespace modelc

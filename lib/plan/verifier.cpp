@@ -1,0 +1,115 @@
+#include "plan/verifier.h"
+
+#include "ir/expr/emptiness.h"
+#include "support/error.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace modelc {
+namespace {
+
+void expect(bool holds, std::string_view subject, std::string_view problem) {
+  if (!holds)
+    throw internalError(fmt::format("invalid plan: '{}' {}", subject, problem));
+}
+
+bool fit(const Values &arguments, const Values &parameters) {
+  return std::ranges::equal(arguments, parameters, [](const Value &a, const Value &b) {
+    return a.dtype() == b.dtype() && a.size() == b.size();
+  });
+}
+
+/// Goes through the steps once, and keeps track of which buffers hold their values.
+class Verifier {
+public:
+  explicit Verifier(const Plan &plan) : plan(plan), valid(plan.inputs.begin(), plan.inputs.end()) {
+    forEachStep(plan.steps, [&](const Step &step) { std::visit(*this, step.kind); });
+    for (const Buffer &output : plan.outputs)
+      read(output);
+  }
+
+  void operator()(const CallStep &step) {
+    const Variant &last = step.call.variants.back();
+    expect(last.guard.is(1) && last.alignment == 1, step.call.fallback().kernel->name,
+           "is the last variant, but may not apply");
+    for (const Variant &variant : step.call.variants) {
+      for (const Launch &launch : variant.launches)
+        check(launch, step.device);
+      // What one variant prepares, the others have not.
+      for (size_t i = 0; i + 1 < variant.launches.size(); ++i)
+        for (const Value &operand : variant.launches[i].outputs)
+          valid.erase({operand, step.device});
+    }
+  }
+
+  void operator()(const CopyStep &copy) {
+    read(copy.from);
+    write(copy.to);
+  }
+
+  void operator()(const MeasureStep &measure) { read(measure.from); }
+
+  void operator()(const auto &) {}
+
+private:
+  struct Tenant {
+    Buffer buffer;
+    int64_t end;
+  };
+
+  void check(const Launch &launch, Device device) {
+    const Kernel &kernel = *launch.kernel;
+    expect(launch.routine ||
+               (fit(launch.inputs, kernel.inputs) && fit(launch.outputs, kernel.outputs)),
+           kernel.name, "is launched on tensors that do not fit its parameters");
+    // Outputs come first, since none may lie over an input.
+    for (const Value &output : launch.outputs)
+      write({output, device});
+    for (const Value &input : launch.inputs)
+      read({input, device});
+  }
+
+  const Location &locationOf(const Buffer &buffer) const {
+    expect(plan.locations.contains(buffer), buffer.value.name(), "has no location");
+    return plan.locations.at(buffer);
+  }
+
+  void read(const Buffer &buffer) const {
+    expect(locationOf(buffer).kind == Location::Kind::Weights || valid.contains(buffer) ||
+               isAlwaysEmpty(buffer.value),
+           buffer.value.name(), "is read before it is written, or after it is overwritten");
+  }
+
+  void write(const Buffer &buffer) {
+    const auto &[kind, position] = locationOf(buffer);
+    expect(kind != Location::Kind::Input && kind != Location::Kind::Weights, buffer.value.name(),
+           "may not be written");
+    const std::optional<int64_t> start = position.asInteger();
+    const int64_t bytes = buffer.value.bytes().asInteger().value_or(0);
+    if (kind == Location::Kind::Arena && start && bytes > 0)
+      occupy(buffer, *start, *start + bytes);
+    valid.insert(buffer);
+  }
+
+  void occupy(const Buffer &buffer, int64_t start, int64_t end) {
+    std::map<int64_t, Tenant> &tenants = arenas[std::to_underlying(buffer.device)];
+    for (auto after = tenants.lower_bound(end);
+         after != tenants.begin() && std::prev(after)->second.end > start;) {
+      valid.erase(std::prev(after)->second.buffer);
+      tenants.erase(std::prev(after));
+    }
+    tenants.emplace(start, Tenant{buffer, end});
+  }
+
+  const Plan &plan;
+  std::unordered_set<Buffer, Buffer::Hash> valid;
+  /// For each device, what lies in its arena, by offset.
+  std::array<std::map<int64_t, Tenant>, deviceCount> arenas;
+};
+
+} // namespace
+
+void verify(const Plan &plan) { Verifier{plan}; }
+
+} // namespace modelc

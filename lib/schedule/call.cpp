@@ -1,0 +1,49 @@
+#include "schedule/call.h"
+
+#include <algorithm>
+
+namespace modelc {
+namespace {
+
+Values unionOf(const CallEntry &entry, Values Launch::*list) {
+  Values values;
+  for (const CallEntry::Version &version : entry.versions)
+    for (const Value &value : version.launch->*list)
+      if (!std::ranges::contains(values, value))
+        values.push_back(value);
+  return values;
+}
+
+/// The entry of the launches that write `operand`, whose guards rule out the variants without one.
+CallEntry entryPreparing(const Values &operand, const Call &call) {
+  CallEntry entry;
+  Expr isReached = true;
+  for (const auto &[launches, guard, alignment] : call.variants) {
+    const auto found = std::ranges::find(launches, operand, &Launch::outputs);
+    if (found != launches.end())
+      entry.versions.push_back({&*found, isReached & guard, alignment});
+    else if (alignment == 1)
+      isReached = isReached & !guard;
+  }
+  return entry;
+}
+
+} // namespace
+
+Values CallEntry::inputs() const { return unionOf(*this, &Launch::inputs); }
+Values CallEntry::outputs() const { return unionOf(*this, &Launch::outputs); }
+
+std::vector<CallEntry> entriesOf(const Call &call) {
+  std::vector<CallEntry> entries;
+  CallEntry results;
+  for (const auto &[launches, guard, alignment] : call.variants) {
+    for (size_t i = 0; i + 1 < launches.size(); ++i)
+      if (!std::ranges::contains(entries, launches[i].outputs, &CallEntry::outputs))
+        entries.push_back(entryPreparing(launches[i].outputs, call));
+    results.versions.push_back({&launches.back(), guard, alignment});
+  }
+  entries.push_back(std::move(results));
+  return entries;
+}
+
+} // namespace modelc

@@ -1,0 +1,56 @@
+// What a fused kernel is scheduled into: several ways to compute it, of which a run takes one.
+#pragma once
+
+#include "ir/graph/graph.h"
+#include "kernel/launch.h"
+
+namespace modelc {
+
+/// One way to carry out a call.
+struct Variant {
+  /// In order. The last computes the call's results, and any before it prepare its operands.
+  std::vector<Launch> launches;
+  /// The variant is taken only if `guard` holds and all its buffers have this alignment.
+  Expr guard = true;
+  int64_t alignment = 1;
+};
+
+/// Runs the first variant that applies. The last always does.
+struct Call {
+  std::vector<Variant> variants;
+  Origins origins;
+
+  /// The last launch of the last variant.
+  const Launch &fallback() const { return variants.back().launches.back(); }
+  Launch &fallback() { return variants.back().launches.back(); }
+};
+
+using Calls = std::vector<Call>;
+
+/// Calls `action` on each launch of each variant, in order.
+template <class SomeCall, class Action> void forEachLaunch(SomeCall &call, const Action &action) {
+  for (auto &variant : call.variants)
+    for (auto &launch : variant.launches)
+      action(launch);
+}
+
+/// The launches of a call's variants that do the same job. It is one entry of the graph JSON's
+/// `kernels`, and one event for a run's observer.
+struct CallEntry {
+  struct Version {
+    const Launch *launch;
+    /// The first version whose guard and alignment hold runs. If none holds, none runs.
+    Expr guard;
+    int64_t alignment;
+  };
+  std::vector<Version> versions;
+
+  /// Of all versions.
+  Values inputs() const;
+  Values outputs() const;
+};
+
+/// One for each operand that some variant prepares, and then one for the results.
+std::vector<CallEntry> entriesOf(const Call &call);
+
+} // namespace modelc

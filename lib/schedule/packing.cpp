@@ -1,0 +1,65 @@
+#include "schedule/packing.h"
+
+#include "fusion/gemm.h"
+#include "interpreter/interpreter.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
+
+#include <fmt/format.h>
+
+namespace modelc {
+
+std::string OperandPacker::nameFor(std::string_view role) const {
+  return fmt::format("{}.{}", name, role);
+}
+
+Value OperandPacker::constant(const Map &map, std::string_view role) const {
+  return {nameFor(role), evaluate(map)};
+}
+
+Value OperandPacker::temporary(const Map &map, std::string_view role) {
+  Value result = workspace(map.value.dtype(), extentsOf(map.axes), role);
+  kernels.push_back(loopsFor(map, result));
+  return result;
+}
+
+Value OperandPacker::store(const Map &map, std::string_view role) {
+  return isWorthStoring(map.value, pointCount(map.axes)) && staticExtents(extentsOf(map.axes))
+             ? constant(map, role)
+             : temporary(map, role);
+}
+
+Value OperandPacker::workspace(DType type, Shape shape, std::string_view role) const {
+  return {nameFor(role), type, std::move(shape)};
+}
+
+Map padded(const Map &map, const Shape &shape, const Indices &start) {
+  const Exprs axes = makeAxes("i", shape);
+  Indices source;
+  Expr inside = true;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    source.push_back(axes[i] - start[i]);
+    if (shape[i] != map.axes[i].extent() || !start[i].is(0))
+      inside = inside & (source[i] >= 0) & (source[i] < map.axes[i].extent());
+  }
+  return {axes, guarded(inside, valueAt(map.value, map.axes, source), 0)};
+}
+
+Map paddedAtEnd(const Map &map, const Expr &extent) {
+  Shape shape = extentsOf(map.axes);
+  shape.back() = extent;
+  return padded(map, shape, Indices(shape.size(), 0));
+}
+
+Map channelsLastImage(const Product &conv) {
+  const Map &image = conv.im2col.value().image;
+  const ConvAxes roles = conv.convAxes();
+  const Expr group = axis("group", roles.group.extent());
+  const Expr channel = axis("channel", roles.channel.extent());
+  Exprs axes = image.axes;
+  axes.erase(axes.begin() + 1);
+  return {concat(axes, {group, channel}),
+          substitute(image.value, {image.axes[1]}, {group * channel.extent() + channel})};
+}
+
+} // namespace modelc

@@ -1,0 +1,41 @@
+// Copies a product's operands into the form that its schedule reads: when compiling if they are
+// constant, and otherwise by a kernel that runs first.
+#pragma once
+
+#include "fusion/fused_kernel.h"
+
+namespace modelc {
+
+/// Makes the tensors for one kernel. Each is row-major, and named after that kernel's result.
+class OperandPacker {
+public:
+  explicit OperandPacker(const FusedKernel &kernel) : name(kernel.writes().front().name()) {}
+
+  /// Computed now. The Map must be known when compiling.
+  Value constant(const Map &map, std::string_view role) const;
+  /// Computed in each run.
+  Value temporary(const Map &map, std::string_view role);
+  /// Whichever of the two suits the Map.
+  Value store(const Map &map, std::string_view role);
+  /// Room that the kernel fills itself.
+  Value workspace(DType type, Shape shape, std::string_view role) const;
+
+  /// The kernels that fill the temporaries so far, in order.
+  const std::vector<Loops> &preparations() const { return kernels; }
+
+private:
+  std::string nameFor(std::string_view role) const;
+
+  std::string name;
+  std::vector<Loops> kernels;
+};
+
+/// `map` amid zeros: it starts at `start` in a tensor of this shape, and is cut off at its end.
+Map padded(const Map &map, const Shape &shape, const Indices &start);
+/// The same with only the last axis lengthened.
+Map paddedAtEnd(const Map &map, const Expr &extent);
+
+/// A convolution's image as [sample, pixels..., group, channel within the group].
+Map channelsLastImage(const Product &conv);
+
+} // namespace modelc

@@ -1,0 +1,134 @@
+#include "schedule/scheduler.h"
+
+#include "support/error.h"
+
+#include <algorithm>
+
+namespace modelc {
+namespace {
+
+bool isSameCode(const Launch &a, const Launch &b) {
+  return a.kernel == b.kernel || structureOf(*a.kernel) == structureOf(*b.kernel);
+}
+
+const Value &resultOf(const Loops &preparation) { return preparation.stores.front().buffer; }
+
+/// Drops the recipes that can never run.
+void prune(Recipes &recipes) {
+  std::erase_if(recipes, [](const Recipe &recipe) { return recipe.guard.is(0); });
+  const auto last = std::ranges::find(recipes, Expr(true), &Recipe::guard);
+  invariant(last != recipes.end(), "every schedule of a kernel has a guard");
+  recipes.erase(last + 1, recipes.end());
+}
+
+/// Removes the preparations that every recipe starts with, and returns them.
+std::vector<Loops> takeCommonPreparations(Recipes &recipes) {
+  std::vector<Loops> common = recipes.front().preparations;
+  for (const Recipe &recipe : recipes)
+    common.erase(std::ranges::mismatch(common, recipe.preparations, {}, resultOf, resultOf).in1,
+                 common.end());
+  for (Recipe &recipe : recipes)
+    recipe.preparations.erase(recipe.preparations.begin(),
+                              recipe.preparations.begin() + common.size());
+  return common;
+}
+
+Launch buildLaunch(const Recipe &recipe, const Unaligned &unaligned, const FusedKernel &kernel) {
+  Launch launch = recipe.build(unaligned);
+  launch.flops = kernel.flops();
+  launch.details.insert(launch.details.begin(), {"schedule", recipe.schedule});
+  if (!kernel.label.empty()) {
+    Kernel labelled = *launch.kernel;
+    labelled.name = kernel.label;
+    launch.kernel = std::make_shared<const Kernel>(std::move(labelled));
+  }
+  return launch;
+}
+
+} // namespace
+
+Calls Scheduler::schedule(const FusedKernel &kernel) {
+  Calls calls = fetch(kernel), needed;
+  std::unordered_map<Value, Value> earlierResults;
+  for (Call &call : calls) {
+    forEachLaunch(call, [&](Launch &launch) {
+      for (Value &input : launch.inputs)
+        if (earlierResults.contains(input))
+          input = earlierResults.at(input);
+    });
+    if (const Launch &launch = call.fallback(); &call != &calls.back() && !launch.inputs.empty()) {
+      std::vector<Launch> &rivals = prepared[launch.inputs.front()];
+      const auto twin = std::ranges::find_if(rivals, [&](const Launch &earlier) {
+        return earlier.inputs == launch.inputs && isSameCode(earlier, launch);
+      });
+      if (twin != rivals.end()) {
+        earlierResults.emplace(launch.outputs.front(), twin->outputs.front());
+        continue;
+      }
+      rivals.push_back(launch);
+    }
+    needed.push_back(std::move(call));
+  }
+  return needed;
+}
+
+Calls Scheduler::fetch(const FusedKernel &kernel) {
+  StructureBuilder builder;
+  addStructure(builder, kernel);
+  const uint64_t digest = builder.structure().digest();
+  if (target.alignment > 1)
+    for (const Value &tensor : builder.tensors())
+      builder.add(boundary.contains(tensor));
+  return cache.fetch(kernel, builder,
+                     [&] { return build(kernel, fmt::format("{:016x}", digest)); });
+}
+
+Calls Scheduler::build(const FusedKernel &kernel, const std::string &key) {
+  Recipes recipes = target.recipesFor(kernel, {target.machine, key, target.tuning});
+  prune(recipes);
+  Calls calls;
+  for (Loops &preparation : takeCommonPreparations(recipes))
+    calls = concat(std::move(calls), fetch({std::move(preparation), kernel.origins}));
+
+  Call own{.origins = kernel.origins};
+  for (size_t i = 0; i < recipes.size(); ++i) {
+    // The next recipe can stand in for unaligned tensors, unless it would prepare more operands.
+    const bool hasStandIn = i + 1 < recipes.size() &&
+                            std::ranges::equal(recipes[i].preparations, recipes[i + 1].preparations,
+                                               {}, resultOf, resultOf);
+    own.variants = concat(std::move(own.variants), variantsOf(recipes[i], hasStandIn, kernel));
+  }
+  calls.push_back(std::move(own));
+  return calls;
+}
+
+std::vector<Variant> Scheduler::variantsOf(const Recipe &recipe, bool hasStandIn,
+                                           const FusedKernel &kernel) {
+  Variant wide{.guard = recipe.guard}, narrow = wide;
+  bool needsAlignment = false;
+  for (const Loops &preparation : recipe.preparations) {
+    const Call call = fetch({preparation, kernel.origins}).back();
+    wide.launches.push_back(call.variants.front().launches.back());
+    narrow.launches.push_back(call.fallback());
+    needsAlignment |= call.variants.size() > 1;
+  }
+
+  const Launch &aligned = wide.launches.emplace_back(buildLaunch(recipe, {}, kernel));
+  const Unaligned exposed = exposedIn(aligned);
+  narrow.launches.push_back(exposed.empty() || hasStandIn ? aligned
+                                                          : buildLaunch(recipe, exposed, kernel));
+  needsAlignment |= hasStandIn ? !exposed.empty() : !isSameCode(aligned, narrow.launches.back());
+  if (needsAlignment)
+    wide.alignment = target.alignment;
+  return needsAlignment && !hasStandIn ? std::vector{wide, narrow} : std::vector{wide};
+}
+
+Unaligned Scheduler::exposedIn(const Launch &launch) const {
+  Unaligned exposed;
+  for (const Value &tensor : concat(launch.inputs, launch.outputs))
+    if (target.alignment > 1 && boundary.contains(tensor))
+      exposed.insert(tensor);
+  return exposed;
+}
+
+} // namespace modelc

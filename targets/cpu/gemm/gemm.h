@@ -1,0 +1,25 @@
+// The schedule of a MatMul or a convolution: register tiles, in an order that suits the cache.
+#pragma once
+
+#include "cpu/gemm/gemm_operands.h"
+#include "schedule/recipe.h"
+
+namespace modelc::cpu {
+
+struct GemmConfig {
+  /// Which operand passes by once, while a part of the other stays in the cache.
+  enum class Streamed : uint8_t { Rows, Panels };
+
+  Tile tile;
+  Streamed streamed = Streamed::Rows;
+};
+
+/// "gemm 6x16, streaming rows".
+std::string toString(const GemmConfig &config);
+
+Candidates<GemmConfig> candidates(const PlainGemm &problem, const Machine &machine);
+
+/// `kernel` is a Product that asGemm() takes. Dynamic rows get a variant for just one.
+Recipes gemmRecipes(const FusedKernel &kernel, const ScheduleContext &context);
+
+} // namespace modelc::cpu

@@ -1,0 +1,126 @@
+#include "cpu/loops/points.h"
+
+#include "cpu/loops/loops_common.h"
+#include "cpu/loops/vector_math.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
+#include "schedule/point.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace modelc::cpu {
+namespace {
+
+/// Windows of up to 5×5 are unrolled, so that their loads have constant displacements.
+constexpr int64_t largestUnrolledWindow = 25;
+/// Above this cost an expression is bound by latency, so several vectors are interleaved.
+constexpr int64_t cyclesOfLongChain = 10;
+/// A longer last axis is cut into pieces, so that threads can share it.
+constexpr int64_t pieceLength = 4096;
+/// More copies than this, each stored lane by lane, take seconds to compile.
+constexpr size_t mostScatteredStores = 4;
+/// The most loads in a loop's body that fetch a single lane. More would only make it long.
+constexpr int64_t mostLaneLoads = 320;
+
+/// Turns the reductions over a small window into plain expressions, and makes sure of one axis.
+Loops unrolled(Loops loops) {
+  if (loops.axes.empty())
+    loops.axes = {axis("only", 1)};
+  if (!isSmallWindow(loops, largestUnrolledWindow) || !loops.innerStores.empty())
+    return loops;
+  const Shape window = extentsOf(loops.reduced);
+  Substitution results;
+  for (const Reduction &reduction : loops.reductions) {
+    for (const Accumulator &accumulator : reduction)
+      results[accumulator.variable] = substitute(accumulator.initial, results);
+    for (int64_t tap = 0; tap < *product(window).asInteger(); ++tap) {
+      const Substitution before = results;
+      for (const auto &[variable, initial, next] : reduction)
+        results[variable] =
+            substitute(valueAt(next, loops.reduced, unflatten(tap, window)), before);
+    }
+  }
+  loops.reductions.clear();
+  loops.reduced.clear();
+  loops.change([&](const Expr &e) { return substitute(e, results); });
+  return loops;
+}
+
+/// Whether vectors would only be taken apart again, into many stores of a lane each.
+bool scattersWidely(const Loops &loops) {
+  return loops.stores.size() > mostScatteredStores && countOperations(loops.expressions()) == 0 &&
+         std::ranges::none_of(loops.stores, [&](const Store &store) {
+           return strideOf(store.offset, loops.axes.back()) == 1;
+         });
+}
+
+/// Few, if many tensors must be gathered lane by lane.
+uint64_t mostLanes(const Loops &loops) {
+  const Expr &axis = loops.axes.back();
+  const int64_t gathers =
+      std::ranges::count_if(collect(loops.expressions(), Op::Load), [&](const Expr &load) {
+        return dependsOn(offsetOf(load), axis) && strideOf(offsetOf(load), axis) != 1;
+      });
+  return std::bit_floor<uint64_t>(
+      std::max<int64_t>(mostLaneLoads / std::max<int64_t>(gathers, 1), 1));
+}
+
+bool isLatencyBound(const Loops &loops, int wideLanes) {
+  const Expr length = loops.axes.back().extent();
+  return loops.stores.size() <= 2 && collect(loops.expressions(), Op::Load).size() <= 4 &&
+         estimateCycles(loops.expressions()) >= cyclesOfLongChain &&
+         (provablyDivisible(length, wideLanes) || !provably(length < 4 * wideLanes));
+}
+
+} // namespace
+
+std::vector<int> lanesForPoints(const Loops &given, VectorUnit unit) {
+  const Loops loops = unrolled(given);
+  if (scattersWidely(loops))
+    return {1};
+  const auto longest = static_cast<uint64_t>(loops.axes.back().extent().bounds().max);
+  const uint64_t most = std::min(std::bit_ceil(longest), mostLanes(loops));
+  const int wideLanes = unit.floatLanes() * vectorsInLockstep;
+  const int narrow = std::min<uint64_t>(unit.floatLanes(), most);
+  const int wide = std::min<uint64_t>(wideLanes, most);
+  return !loops.reductions.empty() || isLatencyBound(loops, wideLanes) ? std::vector{wide, narrow}
+                                                                       : std::vector{narrow, wide};
+}
+
+Launch buildPoints(const Loops &given, int lanes) {
+  const Loops loops = unrolled(given);
+  const Vectorizer vectorize(lanes, VectorStyle::Simd);
+
+  const Exprs tests = borderTests(loops, concat(loops.reduced, {loops.axes.back()}));
+  const Expr isInterior = std::ranges::fold_left(tests, Expr(true), std::bit_and());
+  Loops interior = loops;
+  interior.change([&](const Expr &e) { return substitute(e, tests, Exprs(tests.size(), true)); });
+
+  const Expr length = loops.axes.back().extent();
+  const Expr piece = min(length, pieceLength);
+  Shape pieces = extentsOf(loops.axes);
+  pieces.back() = ceilDiv(length, pieceLength);
+  const Expr cycles = ceilDiv(piece, vectorize.lanes()) * pointCount(loops.reduced) *
+                      estimateCycles(loops.expressions());
+
+  KernelBuilder b(given.reductions.empty() ? "map" : "reduce");
+  forEachInParallel(b, pieces, cycles, [&](const Indices &outer) {
+    const Expr start = outer.back() * pieceLength;
+    const Expr count = (length % pieceLength).is(0) ? pieceLength : min(piece, length - start);
+    const auto emitPiece = [&](const Loops &version) {
+      forEachVector(b, vectorize, count, [&](const Expr &position, const Expr &active) {
+        Indices point = outer;
+        point.back() = start + position;
+        computePoint(b, vectorize, version, point, active);
+      });
+    };
+    b.when(
+        valueAt(isInterior, loops.axes, outer), [&] { emitPiece(interior); },
+        [&] { emitPiece(loops); });
+  });
+  return b.finish(expandMath);
+}
+
+} // namespace modelc::cpu

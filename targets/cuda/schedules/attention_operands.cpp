@@ -1,0 +1,49 @@
+#include "cuda/schedules/attention_operands.h"
+
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
+
+namespace modelc::cuda {
+namespace {
+
+/// The softmax's operand, with the first product's epilogue in place of each load of its result.
+Expr scoreInTermsOf(const Gemm &scores, const Loops &softmax, const Expr &operand) {
+  const Store &stored = scores.epilogue.front();
+  const Expr row = offsetAlong(concat(scores.batches, scores.rows));
+  const Indices point = concat(unflatten(row, extentsOf(softmax.axes)),
+                               unflatten(scores.column, extentsOf(softmax.reduced)));
+  return rewrite(valueAt(operand, concat(softmax.axes, softmax.reduced), point),
+                 [&](const Expr &e) {
+                   const bool isProduct = e.op() == Op::Load && e.source() == stored.buffer;
+                   return isProduct ? select(predicateOf(e), stored.value, 0) : e;
+                 });
+}
+
+/// A lane takes keys in pairs, so a mask of odd or unknown length is padded, once for all layers.
+Expr withEvenMasks(const Expr &score, const Gemm &scores, OperandPacker &packer) {
+  if (provablyDivisible(scores.columnCount(), 2))
+    return score;
+  Substitution padded;
+  for (const Expr &load : collect({score}, Op::Load))
+    if (dependsOn(load, scores.column))
+      padded[load] = packed({scores.batches, scores.rows, {scores.column}, load}, "mask", packer)
+                         .inPlaceOf({scores.column});
+  return substitute(score, padded);
+}
+
+} // namespace
+
+AttentionOperands::AttentionOperands(const Attention &attention, OperandPacker &packer)
+    : scores(asGemm(attention.scores).value()), output(asGemm(attention.output).value()),
+      queries(forTensorCores(Matrix::lhsOf(scores), attention.scores.precision, packer)),
+      keys(forTensorCores(Matrix::rhsOf(scores), attention.scores.precision, packer)),
+      values(forTensorCores(Matrix::rhsOf(output), attention.output.precision, packer)) {
+  const Softmax softmax = asSoftmax(attention.softmax).value();
+  zeroed = softmax.zeroed;
+  // The peak and the difference from it must see the same score.
+  score = withEvenMasks(fence(scoreInTermsOf(scores, attention.softmax, softmax.score)), scores,
+                        packer);
+}
+
+} // namespace modelc::cuda
