@@ -15,6 +15,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(cmake/dependencies.cmake)
 include(cmake/sanitizers.cmake)
 include(cmake/libraries.cmake)
+include(cmake/precompiled_headers.cmake)
 include(cmake/embed.cmake)
 
 # Each folder includes only folders listed above it.

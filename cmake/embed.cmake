@@ -10,6 +10,7 @@ function(modelc_embed target name file)
     COMMENT "Embedding ${name}"
     VERBATIM)
   target_sources(${target} PRIVATE ${source})
+  set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 if(CMAKE_SCRIPT_MODE_FILE)

@@ -1,3 +1,3 @@
-modelc_library(support
+modelc_library(support OWN_HEADERS
   PUBLIC fmt::fmt
   PRIVATE Threads::Threads)

@@ -1,5 +1,6 @@
 # What the tests of the compiler share: models in ONNX's text syntax, and ways to check them.
 add_library(test_models STATIC model.cpp model_writer.cpp targets.cpp)
+target_precompile_headers(test_models REUSE_FROM test_headers)
 target_include_directories(test_models PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(test_models PUBLIC
   modelc_driver modelc_interpreter modelc_runner Catch2::Catch2 nlohmann_json::nlohmann_json)

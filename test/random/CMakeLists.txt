@@ -6,8 +6,10 @@ target_include_directories(test_random_cases PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(test_random_cases PUBLIC
   modelc_driver modelc_interpreter modelc_runner nlohmann_json::nlohmann_json)
 
+target_precompile_headers(test_random_cases REUSE_FROM test_headers)
+
 add_executable(random_round main.cpp)
-target_link_libraries(random_round PRIVATE test_random_cases CLI11::CLI11)
+target_link_libraries(random_round PRIVATE test_random_cases modelc_cli11)
 set_target_properties(random_round PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 # A batch for each target. `tools/dev random` runs the long round.
 add_test(NAME "random: the quick round" COMMAND random_round --cases 195 --batch 15 --jobs 1)
