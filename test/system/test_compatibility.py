@@ -19,7 +19,7 @@ from harness import HERE, ROOT, TOOLCHAIN, Workplace
 sys.path.insert(0, str(ROOT / "tools/python"))
 import modelc
 
-SCHEMA = json.loads((ROOT / "docs/graph.schema.json").read_text())
+SCHEMA = json.loads((ROOT / "docs/reference/graph.schema.json").read_text())
 
 
 def fields_of(value, path=""):

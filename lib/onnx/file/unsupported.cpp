@@ -22,7 +22,8 @@ void Unsupported::report() const {
     error = error.withNote(
         fmt::format("{}, used by {}{}: {}", feature, uses.firstPlace, others, uses.reason));
   }
-  throw error.withNote("export the model without these; docs/operators.md lists what is supported");
+  throw error.withNote(
+      "export the model without these; docs/reference/operators.md lists what is supported");
 }
 
 } // namespace modelc

@@ -4,7 +4,7 @@
 
 namespace modelc {
 
-/// The plan as NAME.graph.json; docs/graph-json.md describes it.
+/// The plan as NAME.graph.json; docs/reference/graph-json.md describes it.
 std::string toGraphJson(const Plan &plan);
 
 } // namespace modelc
