@@ -19,8 +19,18 @@ add_test(NAME "tools: python in a server"
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_python_server.py
           $<TARGET_FILE:modelc>)
 
-foreach(page backends ci cli cuda fusion operators partitioning passes quantization)
-  add_test(NAME "docs: ${page}"
-    COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/doc_examples.py $<TARGET_FILE:modelc>
-            ${PROJECT_SOURCE_DIR}/docs/${page}.md)
+# Each page that has a console example is a test. An edit may add a page's first one.
+file(GLOB top_pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md)
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/benchmarks/*.md
+  ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/examples/*.md)
+list(APPEND pages ${top_pages})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+foreach(page ${pages})
+  file(STRINGS ${page} examples REGEX "^```console$" ENCODING UTF-8)
+  if(examples)
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${page})
+    add_test(NAME "docs: ${name}"
+      COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/doc_examples.py $<TARGET_FILE:modelc>
+              ${page})
+  endif()
 endforeach()
