@@ -34,3 +34,6 @@ foreach(page ${pages})
               ${page})
   endif()
 endforeach()
+
+add_test(NAME "docs: links"
+  COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/doc_links.py ${pages})
