@@ -6,6 +6,8 @@ install(TARGETS modelc_loadable_simulator LIBRARY DESTINATION lib)
 install(DIRECTORY include/modelc ${MODELC_DLPACK_INCLUDE_DIR}/dlpack DESTINATION include)
 install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION share/doc/modelc)
 install(DIRECTORY docs DESTINATION share/doc/modelc)
+install(FILES benchmarks/README.md DESTINATION share/doc/modelc/benchmarks)
+install(DIRECTORY benchmarks/results DESTINATION share/doc/modelc/benchmarks)
 
 write_basic_package_version_file(modelcConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
