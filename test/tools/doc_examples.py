@@ -1,12 +1,14 @@
 """Runs the `console` blocks of a page, and checks that they print what it shows, or makes it so.
 
-A page's blocks share a folder, which has `examples` and `include`. A line of `...` stands for any
-lines, and `...` within a line for any text; --update leaves a command that matches as it is.
+A page's blocks share a folder, which has `examples` and `include`. Their `python3` is the one that
+runs this script, and can import modelc. A line of `...` stands for any lines, and `...` within a
+line for any text; --update leaves a command that matches as it is.
 """
 
 import argparse
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -25,13 +27,25 @@ def matches(shown, printed):
     return re.fullmatch("".join(lines), printed) is not None
 
 
+def prepare(folder, modelc):
+    """Fills the folder that the commands run in, and sets their environment."""
+    for name in ("examples", "include"):
+        (folder / name).symlink_to(ROOT / name)
+    # A script, since this Python's own folder on the PATH could hide the machine's other tools.
+    python = folder / ".bin/python3"
+    python.parent.mkdir()
+    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -B "$@"\n')
+    python.chmod(0o755)
+    os.environ["PATH"] = f"{modelc.resolve().parent}:{python.parent}:{os.environ['PATH']}"
+    os.environ["PYTHONPATH"] = str(ROOT / "tools/python")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modelc", type=Path)
     parser.add_argument("page", type=Path)
     parser.add_argument("--update", action="store_true")
     arguments = parser.parse_args()
-    os.environ["PATH"] = f"{arguments.modelc.resolve().parent}:{os.environ['PATH']}"
     commands, stale = [], []
 
     def run(example):
@@ -52,8 +66,7 @@ def main():
         return stale[-1]
 
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("examples", "include"):
-            Path(folder, name).symlink_to(ROOT / name)
+        prepare(Path(folder), arguments.modelc)
         page = BLOCK.sub(
             lambda block: COMMAND.sub(run, block[0]), arguments.page.read_text("utf-8")
         )
