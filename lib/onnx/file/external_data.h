@@ -1,3 +1,4 @@
+// Reads the weights that an ONNX model keeps in separate files.
 #pragma once
 
 #include "ir/tensor/tensor.h"
@@ -8,8 +9,7 @@
 
 namespace modelc {
 
-/// Maps the files that hold a model's weights, each once. A model may come from anyone, so it can
-/// name only files in its own folder.
+/// Maps each file once. A model may come from anyone, so it can name only files in its own folder.
 class ExternalData {
 public:
   ExternalData(Path modelFile, std::function<void(const Path &)> onFile)

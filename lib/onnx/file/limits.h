@@ -1,5 +1,5 @@
-// Limits that lie far beyond real models. They keep a small file from taking all memory, time or
-// stack. Breaking one is a model error.
+// Limits that keep a small, malformed model from exhausting memory, time or the stack. They lie far
+// beyond real models, and exceeding one is a model error.
 #pragma once
 
 #include "onnx/file/source_model.h"

@@ -1,3 +1,4 @@
+// Parses an ONNX model, in the binary format or the text syntax, into a SourceModel.
 #pragma once
 
 #include "onnx/file/source_model.h"

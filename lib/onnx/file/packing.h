@@ -1,4 +1,5 @@
-// ONNX packs elements of 2 and 4 bits, the first into the lowest bits. A Tensor gives each a byte.
+// Converts tensors of 2- and 4-bit elements between ONNX's packed form, in which the first element
+// takes the lowest bits of a byte, and Tensor's byte per element.
 #pragma once
 
 #include "ir/tensor/tensor.h"

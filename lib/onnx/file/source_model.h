@@ -1,4 +1,4 @@
-// What an ONNX file says, as plain values. Protobuf's classes stop at the code that fills these.
+// The contents of an ONNX file as plain structs, so that the importer does not depend on Protobuf.
 #pragma once
 
 #include "ir/graph/graph.h"

@@ -1,3 +1,4 @@
+// Reads and writes a single tensor as a .pb file, the format of ONNX's test data.
 #pragma once
 
 #include "ir/tensor/tensor.h"

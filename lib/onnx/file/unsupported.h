@@ -1,3 +1,4 @@
+// Collects the features that a model uses and modelc lacks, so that one error lists them all.
 #pragma once
 
 #include <map>
@@ -5,7 +6,6 @@
 
 namespace modelc {
 
-/// Collects all that a model uses and modelc lacks, so that one run reports everything.
 class Unsupported {
 public:
   /// As in add("operator TopK", "node 'best'", "sorting is not implemented").

@@ -1,4 +1,4 @@
-// ONNX's ways of naming axes and positions, and small edits to lists that have an entry per axis.
+// Resolves ONNX's negative axes and positions, and edits lists that have an entry per axis.
 #pragma once
 
 #include "ir/expr/value.h"

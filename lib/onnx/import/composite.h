@@ -1,3 +1,5 @@
+// Finishes the import of one ONNX node: wraps its primitives in a Composite, or folds them to
+// constants.
 #pragma once
 
 #include "onnx/import/op_context.h"

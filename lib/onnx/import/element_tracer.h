@@ -1,12 +1,12 @@
+// Traces each element of a small integer tensor back to its source. In a shape such as Concat(n,
+// 64), where `n` comes from the data, 64 then stays a constant and copies of `n` are known to be
+// equal.
 #pragma once
 
 #include "ir/graph/graph.h"
 
 namespace modelc {
 
-/// Follows the elements of small integer tensors one by one. A shape such as Concat(n, 64), of
-/// which only a part comes from the data, then keeps its constant, and `n` is recognized wherever
-/// it is copied to.
 class ElementTracer {
 public:
   void trace(const Node &composite);

@@ -1,4 +1,5 @@
-// Turns the inputs that a model declares into values, as the command line says.
+// Turns a model's declared inputs into IR values, applying --dim, --shape, --const and
+// --keep-input.
 #pragma once
 
 #include "onnx/file/source_model.h"

@@ -1,3 +1,4 @@
+// The importer's entry points, which turn an ONNX model into a Graph.
 #pragma once
 
 #include "ir/graph/graph.h"

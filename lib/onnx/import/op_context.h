@@ -1,3 +1,5 @@
+// What every operator's importer is given: the node's inputs and attributes, ways to check them,
+// and a builder for its primitives.
 #pragma once
 
 #include "ir/expr/index.h"
@@ -16,8 +18,6 @@ using Strings = std::vector<std::string>;
 /// `e` in the type that arithmetic on it is done in.
 inline Expr widen(const Expr &e) { return cast(arithmeticType(e.dtype()), e); }
 
-/// One node, as its importer sees it, and the builder of its body.
-///
 /// The node already agrees with its schema: required inputs and attributes are there, with the
 /// right types. Ranks and extents are for the importer to check. The caller adds the node's name
 /// to any error.

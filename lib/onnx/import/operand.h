@@ -1,5 +1,5 @@
-// What the importer knows a name to stand for. The IR has only tensors, so sequences, optionals and
-// ranks that vary are all made of those.
+// The kinds of ONNX value that the importer handles: tensors, sequences, optionals and tensors of
+// varying rank. The IR has only tensors, so the others are made of those.
 #pragma once
 
 #include "ir/expr/value.h"

@@ -1,3 +1,4 @@
+// Prints the table of supported operators for `modelc list`.
 #pragma once
 
 #include "onnx/import/import.h"

@@ -1,4 +1,4 @@
-// The tables of operators, and the lookup of a node in them.
+// The tables that map each ONNX operator's name to the function that imports it.
 #pragma once
 
 #include "onnx/import/op_context.h"

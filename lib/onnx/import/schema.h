@@ -1,4 +1,5 @@
-// What a node of an operator must look like.
+// Checks a node against its operator's schema: the inputs, outputs, attributes and types it may
+// have.
 #pragma once
 
 #include "onnx/file/source_model.h"

@@ -1,3 +1,4 @@
+// Maps the names in an ONNX graph to the operands that have been imported for them.
 #pragma once
 
 #include "onnx/file/source_model.h"

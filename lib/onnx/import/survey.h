@@ -1,4 +1,5 @@
-// What can be said about a model without importing it.
+// Finds a model's inputs and unsupported nodes without importing it, so that even a model that is
+// refused can be described.
 #pragma once
 
 #include "onnx/file/source_model.h"

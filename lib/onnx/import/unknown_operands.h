@@ -1,11 +1,11 @@
+// Reports operands that must be known when compiling and are not. It traces them back to the
+// graph's inputs, so that one error can name every --const that is needed.
 #pragma once
 
 #include "onnx/file/source_model.h"
 
 namespace modelc {
 
-/// Collects the operands that must be known when compiling and are not, and traces them back to
-/// the graph's inputs, so that one error can name every --const that is needed.
 class UnknownOperands {
 public:
   /// Records what the node's outputs are computed from.

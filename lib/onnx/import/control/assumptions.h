@@ -1,4 +1,4 @@
-// The conditions under which a part of the model runs, and what follows from them.
+// Tracks the conditions of the branches around a node, to rule out cases that cannot occur there.
 #pragma once
 
 #include "onnx/import/operand.h"

@@ -1,4 +1,4 @@
-// Imports the two sides of a decision that is made at run time.
+// Imports a two-way branch whose condition is only known at run time, such as an If.
 #pragma once
 
 #include "onnx/import/op_context.h"

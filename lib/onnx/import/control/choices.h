@@ -1,4 +1,4 @@
-// Operands that are one thing or another, as the run decides. See Choice.
+// Imports nodes that read a Choice: an operand whose rank or presence is only known at run time.
 #pragma once
 
 #include "onnx/import/op_context.h"

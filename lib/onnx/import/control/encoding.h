@@ -1,5 +1,5 @@
-// Only tensors pass from trip to trip of a loop, or out of a branch. A encoding spells each operand
-// that may pass one such place as the same list of tensors.
+// Encodes sequences, optionals and tensors of varying rank as a fixed list of plain tensors, since
+// only those can be carried around a loop or returned from a branch.
 #pragma once
 
 #include "onnx/import/op_context.h"

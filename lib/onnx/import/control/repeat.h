@@ -1,4 +1,5 @@
-// A loop at run time that may carry any operand, where Builder::loop() carries only tensors.
+// Builds a loop whose states may be any operands, such as sequences and optionals. Builder::loop()
+// carries only tensors.
 #pragma once
 
 #include "onnx/import/op_context.h"

@@ -1,6 +1,6 @@
-// Axes of one name must agree only if the branch that runs reads both. A merged decoder relies on
-// that: its first call passes an empty cache, whose axis is named like that of the encoder's
-// frames.
+// Lets inputs whose axes share a name differ in size, unless the branch that runs reads both.
+// Merged decoders need this: the first call passes an empty cache, whose axis has the same name as
+// that of the encoder's frames.
 #pragma once
 
 #include "onnx/file/source_model.h"

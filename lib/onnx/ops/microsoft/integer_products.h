@@ -1,4 +1,4 @@
-// The product of two quantized matrices as a real one.
+// The quantized matrix product with a float result that several of ONNX Runtime's operators share.
 #pragma once
 
 #include "onnx/import/op_context.h"

@@ -1,5 +1,5 @@
-// The steps of scaled dot-product attention, in the form that becomes one kernel: a product, a
-// softmax along its rows, and another product. Tensors are [batch, head, position, feature].
+// The building blocks of scaled dot-product attention, in the form that fuses into one kernel: a
+// product, a row softmax and another product. Tensors are [batch, head, position, feature].
 #pragma once
 
 #include "onnx/import/operators.h"

@@ -1,3 +1,4 @@
+// The convolution that Conv shares with its quantized variants.
 #pragma once
 
 #include "onnx/import/op_context.h"

@@ -1,4 +1,4 @@
-// The discrete Fourier transform of any length in O(n log n) steps, built from primitives.
+// The fast Fourier transform (FFT) of any length, built from primitives.
 #pragma once
 
 #include "ir/expr/rewrite.h"

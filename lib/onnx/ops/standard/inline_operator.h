@@ -1,4 +1,5 @@
-// Lets one operator be built from others, so that it gets the primitives of its spelled-out form.
+// Lets an importer build its operator from other ONNX operators. The result has the same primitives
+// as a model that spells those out, and so fuses the same way.
 #pragma once
 
 #include "onnx/import/op_context.h"

@@ -1,4 +1,5 @@
-// Reading a tensor between its elements.
+// Nearest, linear and cubic interpolation, for operators that read a tensor at fractional
+// coordinates.
 #pragma once
 
 #include "ir/graph/builder.h"

@@ -1,3 +1,4 @@
+// The broadcasting matrix product that MatMul shares with its quantized and fused variants.
 #pragma once
 
 #include "onnx/import/op_context.h"

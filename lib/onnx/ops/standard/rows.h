@@ -1,3 +1,4 @@
+// Views a tensor as rows along some of its axes, for operators that reduce each row to one number.
 #pragma once
 
 #include "onnx/import/axes.h"
@@ -5,7 +6,6 @@
 
 namespace modelc {
 
-/// Divides a tensor into rows that run along some of its axes, and reduces each to one number.
 class Rows {
 public:
   /// With `keepsAxes`, results have an extent of 1 on the rows' axes; otherwise they lack them.

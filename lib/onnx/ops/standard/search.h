@@ -1,4 +1,4 @@
-// Binary search, and what is built on it: compaction and sorting.
+// Binary search built from primitives, and the stream compaction and merge sort that use it.
 #pragma once
 
 #include "onnx/import/op_context.h"

@@ -1,4 +1,4 @@
-// Cutting and joining, for the operators that work on lists of tensors.
+// Slices, splits and joins tensors, for the operators that work on lists of them.
 #pragma once
 
 #include "onnx/import/op_context.h"

@@ -1,4 +1,5 @@
-// The geometry that convolutions and pools share.
+// The geometry of sliding windows (strides, dilations and padding) that convolutions and pools
+// share.
 #pragma once
 
 #include "onnx/import/op_context.h"
