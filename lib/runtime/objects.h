@@ -1,4 +1,5 @@
-// The runtime as the compiler sees it: things to link and to write out.
+// Gives the compiler the prebuilt runtime that it links into every library, and the runtime's C
+// header.
 #pragma once
 
 #include <cstdint>

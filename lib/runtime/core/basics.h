@@ -1,4 +1,4 @@
-// The little that the runtime would otherwise take from the C++ standard library.
+// Small replacements for parts of the C++ standard library, which the runtime does not use.
 #pragma once
 
 #include <stddef.h>

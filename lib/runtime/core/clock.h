@@ -1,4 +1,4 @@
-// The monotonic clock.
+// Reads the monotonic clock, for timeouts and spin waits.
 #pragma once
 
 #include "runtime/core/libc.h"

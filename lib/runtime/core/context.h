@@ -1,3 +1,5 @@
+// A Context holds all the mutable state of a run: bound shapes, workspaces, threads and the GPU
+// queue. The generated plan calls back into it to run kernels and copy data.
 #pragma once
 
 #include "runtime/core/buffers.h"
@@ -11,7 +13,6 @@
 
 namespace modelc::runtime {
 
-/// All that a run changes.
 class Context : public Frame, public HeapAllocated {
 public:
   explicit Context(const Model &model) : Frame{}, model(model) {}

@@ -1,10 +1,11 @@
+// Memory for tensors whose size is only known in the middle of a run, and so cannot be planned in
+// the arena.
 #pragma once
 
 #include "runtime/cuda/cuda_queue.h"
 
 namespace modelc::runtime {
 
-/// A context's memory for tensors whose size is only known in the middle of a run.
 class GrowingBuffers : Immovable {
 public:
   /// `gpu` is null if the program does not use one.

@@ -1,3 +1,4 @@
+// Allocates host memory for the runtime, which has no C++ library and no exceptions.
 #pragma once
 
 #include "runtime/core/basics.h"

@@ -1,3 +1,4 @@
+// What a ModelcModel points to: the weights and GPU kernels that all of a model's contexts share.
 #pragma once
 
 #include "runtime/core/weights.h"
@@ -5,7 +6,7 @@
 
 namespace modelc::runtime {
 
-/// What contexts share. That one exists proves that this machine can run the program.
+/// Reference-counted. It only opens if this machine can run the program.
 class Model : public HeapAllocated {
 public:
   ~Model() {

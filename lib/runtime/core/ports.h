@@ -1,3 +1,4 @@
+// Looks up the model's ports, that is its inputs and outputs, and describes them in error messages.
 #pragma once
 
 #include "runtime/core/program.h"

@@ -1,4 +1,4 @@
-// Tells the child of a fork from its parent.
+// Detects that the process has forked, since a child cannot use its parent's threads or CUDA state.
 #pragma once
 
 namespace modelc::runtime {

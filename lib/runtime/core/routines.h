@@ -1,3 +1,5 @@
+// Calls routines, the code that plug-ins link into a library, and keeps their state for one
+// context.
 #pragma once
 
 #include "modelc/plugin.h"
@@ -11,7 +13,6 @@ struct CallArguments : ModelcArguments {
   const void *data;
 };
 
-/// A context's state for each call of a plug-in's routine.
 class Routines : Immovable {
 public:
   Status create(ModelcError *error);

@@ -1,3 +1,5 @@
+// Checks the types and shapes of a run's tensors, and derives the dynamic dimensions, the output
+// shapes and the memory that the run needs.
 #pragma once
 
 #include "runtime/core/host_memory.h"
@@ -5,7 +7,6 @@
 
 namespace modelc::runtime {
 
-/// Checks the types and shapes of a run's tensors, and knows all that follows from them.
 class Shapes : Immovable {
 public:
   Status initialize(ModelcError *error);

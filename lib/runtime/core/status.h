@@ -1,3 +1,4 @@
+// Error handling for the runtime, which returns status codes because it has no exceptions.
 #pragma once
 
 #include "modelc/runtime.h"

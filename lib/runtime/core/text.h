@@ -1,3 +1,4 @@
+// Builds and splits strings without allocating memory.
 #pragma once
 
 #include <stddef.h>

@@ -1,3 +1,4 @@
+// Finds a model's weights in host memory: inside the library, or mapped from its weights file.
 #pragma once
 
 #include "runtime/core/basics.h"
@@ -6,7 +7,6 @@
 
 namespace modelc::runtime {
 
-/// A model's weights in host memory: inside the library, or mapped from its weights file.
 class Weights : Immovable {
 public:
   ~Weights();

@@ -1,3 +1,4 @@
+// Counts the CPUs that this process may use, which sets the default number of threads.
 #pragma once
 
 #include <stdint.h>

@@ -1,3 +1,5 @@
+// Checks that this CPU has the features that the library was compiled for, so that a mismatch is an
+// error and not an illegal instruction.
 #pragma once
 
 #include "runtime/core/status.h"

@@ -1,3 +1,5 @@
+// A work-stealing thread pool, which runs the tasks of one CPU kernel at a time on the calling
+// thread and some workers.
 #pragma once
 
 #include "runtime/core/host_memory.h"
@@ -6,8 +8,6 @@
 
 namespace modelc::runtime {
 
-/// Runs one kernel at a time on the calling thread and some workers.
-///
 /// Each thread starts on a contiguous share of the tasks, since neighbours share cache, and then
 /// helps with the other shares. The caller waits only for workers that have joined in, so one that
 /// is asleep or has lost its CPU delays nothing.

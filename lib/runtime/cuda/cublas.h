@@ -1,5 +1,5 @@
-// The routine behind --backend cublas, and the part of cuBLAS that it uses. A test holds that
-// against cublas_api.h.
+// The routine behind --backend cublas, and the part of the cuBLAS API that it uses. A test compares
+// these declarations with cublas_api.h.
 #pragma once
 
 #include <stdint.h>

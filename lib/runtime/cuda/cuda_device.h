@@ -1,3 +1,4 @@
+// Loads a model's kernels and weights onto a GPU, and allocates memory there.
 #pragma once
 
 #include "runtime/core/host_memory.h"

@@ -1,4 +1,5 @@
-// The part of NVIDIA's driver API that the runtime uses. A test holds it against cuda.h.
+// The part of NVIDIA's driver API that the runtime uses. It is loaded with dlopen, so a library
+// opens on a machine without CUDA. A test compares these declarations with cuda.h.
 #pragma once
 
 #include "runtime/core/basics.h"

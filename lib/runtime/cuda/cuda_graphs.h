@@ -1,11 +1,12 @@
+// Caches a CUDA graph for each sequence of launches that a context makes, since replaying a graph
+// costs less than launching its kernels one by one.
 #pragma once
 
 #include "runtime/cuda/cuda_launches.h"
 
 namespace modelc::runtime {
 
-/// CUDA graphs for the runs of launches that a context has made, found by their kernels and grids.
-/// All of it needs the device's context to be current.
+/// Graphs are found by their kernels and grids. Every method needs the CUDA context to be current.
 class GraphCache : Immovable {
 public:
   explicit GraphCache(const CudaDevice &device) : device(device) {}

@@ -1,3 +1,5 @@
+// Records kernel launches with their arguments, so that they can be held back and replayed as a
+// CUDA graph.
 #pragma once
 
 #include "runtime/cuda/cuda_device.h"

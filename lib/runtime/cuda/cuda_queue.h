@@ -1,3 +1,4 @@
+// Sends one context's kernel launches and copies to a CUDA stream, and owns its GPU memory.
 #pragma once
 
 #include "runtime/core/program.h"
@@ -6,8 +7,7 @@
 
 namespace modelc::runtime {
 
-/// A context's part of a GPU: its stream, memory and status word. Apart from the destructor, all
-/// of it needs the device's context to be current.
+/// Every method but the destructor needs the CUDA context to be current.
 class CudaQueue : public HeapAllocated {
 public:
   explicit CudaQueue(const CudaDevice &device)

@@ -1,11 +1,12 @@
+// Pinned (page-locked) host memory through which copies are staged, since the GPU can reach only
+// such memory directly.
 #pragma once
 
 #include "runtime/cuda/cuda_driver.h"
 
 namespace modelc::runtime {
 
-/// Page-locked memory that copies pass through, so that the GPU reaches it directly. It is handed
-/// out in order, and all comes back once the stream is idle.
+/// A bump allocator: pieces are handed out in order, and all are freed once the stream is idle.
 class PinnedStaging : Immovable {
 public:
   /// A longer copy goes in pieces, so that the GPU takes one while the next is staged.
