@@ -1,4 +1,4 @@
-// What `modelc bench` prints.
+// Formats the timings that `modelc bench` prints, as text or as JSON.
 #pragma once
 
 #include "runner/profile.h"

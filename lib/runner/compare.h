@@ -1,4 +1,4 @@
-// Whether two tensors agree, as `modelc verify` defines it.
+// Compares an output with the expected tensor within a tolerance, for `modelc verify`.
 #pragma once
 
 #include "ir/tensor/tensor.h"

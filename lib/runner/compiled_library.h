@@ -1,3 +1,4 @@
+// Loads a library that modelc compiled, and describes its inputs, outputs and target.
 #pragma once
 
 #include "modelc/runtime.h"

@@ -1,3 +1,4 @@
+// Runs a compiled library on tensors in host memory, through its C API.
 #pragma once
 
 #include "runner/compiled_library.h"

@@ -1,4 +1,4 @@
-// Finds where a library first parts from the interpreter.
+// Finds the first node at which a compiled library's results differ from the interpreter's.
 #pragma once
 
 #include "ir/graph/graph.h"

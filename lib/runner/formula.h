@@ -1,4 +1,4 @@
-// Works out the sizes that a graph JSON gives as formulas.
+// Evaluates the formulas by which the graph JSON gives sizes that depend on dynamic dimensions.
 #pragma once
 
 #include "runner/port_info.h"

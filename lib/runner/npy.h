@@ -1,4 +1,4 @@
-// NumPy's file format.
+// Reads and writes NumPy's .npy files.
 #pragma once
 
 #include "ir/tensor/tensor.h"

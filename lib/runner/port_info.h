@@ -1,3 +1,5 @@
+// Describes the ports of a compiled model, that is its inputs and outputs: their names, types and
+// axes.
 #pragma once
 
 #include "ir/tensor/tensor.h"

@@ -1,3 +1,4 @@
+// Times each kernel of a compiled model separately, for `modelc bench`.
 #pragma once
 
 #include "runner/compiled_model.h"

@@ -1,3 +1,5 @@
+// Runs the original ONNX model in the interpreter, to get the outputs that a library is checked
+// against.
 #pragma once
 
 #include "onnx/import/import.h"

@@ -1,3 +1,4 @@
+// A minimal tokenizer, for the headers of .npy files and for size formulas.
 #pragma once
 
 #include <algorithm>

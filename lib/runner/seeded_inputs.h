@@ -1,3 +1,4 @@
+// Makes reproducible pseudo-random inputs, for running a model when the user gives none.
 #pragma once
 
 #include "runner/port_info.h"

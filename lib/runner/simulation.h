@@ -1,3 +1,4 @@
+// Runs a CUDA library without a GPU, on the simulator, for --simulate.
 #pragma once
 
 #include "cuda/simulator/simulator.h"

@@ -1,4 +1,4 @@
-// Tensors on disk, as the command line names them.
+// Reads the input tensors that the command line names, and writes a run's outputs to files.
 #pragma once
 
 #include "ir/tensor/tensor.h"

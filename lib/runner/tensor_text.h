@@ -1,3 +1,4 @@
+// Prints a tensor's elements, for messages and summaries.
 #pragma once
 
 #include "ir/tensor/tensor.h"

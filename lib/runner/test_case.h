@@ -1,4 +1,4 @@
-// A folder in the layout of ONNX's test cases: test_data_set_N, and perhaps data.json.
+// Reads a folder in the layout of ONNX's test cases: test_data_set_N, and perhaps data.json.
 #pragma once
 
 #include "runner/compare.h"

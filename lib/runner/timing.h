@@ -1,3 +1,4 @@
+// Times repeated runs, and summarizes the times as percentiles.
 #pragma once
 
 #include <chrono>

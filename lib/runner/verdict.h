@@ -1,5 +1,5 @@
-// What `modelc verify` makes of an output: a comparison, and the checks on what one number can
-// miss.
+// Decides whether an output passes `modelc verify`. Beyond comparing it with a tolerance, this
+// looks for channels that are wrong and allows for the model's sensitivity to rounding.
 #pragma once
 
 #include "ir/graph/graph.h"

@@ -1,4 +1,4 @@
-// What `modelc verify` prints.
+// Formats the results that `modelc verify` prints, as text or as JSON.
 #pragma once
 
 #include "runner/first_difference.h"
