@@ -1,3 +1,5 @@
+// Regroups the memory accesses of a block's threads into warp instructions, to measure coalescing
+// and bank conflicts.
 #pragma once
 
 #include "cuda/simulator/kernel_abi.h"
@@ -8,8 +10,6 @@
 
 namespace modelc::cuda::simulation {
 
-/// Gathers a block's accesses into the instructions of its warps, and measures those.
-///
 /// Lanes are taken to be in one instruction when they make the same access of a source line for the
 /// same time since the warp last met.
 class AccessTrace {

@@ -1,3 +1,5 @@
+// Decides whether the simulated GPU could load a fatbin, from the architectures that it has code
+// for.
 #pragma once
 
 #include <set>

@@ -1,3 +1,4 @@
+// Simulates one thread's asynchronous copies to shared memory (cp.async).
 #pragma once
 
 #include "cuda/simulator/kernel_abi.h"
@@ -7,8 +8,8 @@
 
 namespace modelc::cuda::simulation {
 
-/// One thread's copies by cp.async. A destination is spoilt when its copy starts and filled when it
-/// is awaited, so that both reading it too soon and reusing it too soon show.
+/// A destination is poisoned when its copy starts and filled only when it is awaited, so a kernel
+/// that reads or reuses it too soon gets wrong results.
 class AsyncCopies {
 public:
   void start(void *to, const void *from) {

@@ -1,6 +1,6 @@
-// What the host compiler reads before NAME.cu: the parts of CUDA C++ that modelc's kernels use, and
-// checked versions of what prelude.cuh gives nvcc. It includes no standard header, since <cmath>
-// alone takes longer to compile than a small model does.
+// Lets the host's C++ compiler build NAME.cu. It defines the parts of CUDA C++ that modelc's
+// kernels use, and bounds-checked versions of what prelude.cuh gives nvcc. It includes no standard
+// header, since <cmath> alone takes longer to compile than a small model does.
 #pragma once
 
 #include "kernel_abi.h"

@@ -1,5 +1,5 @@
-// CUDA's math library, for checked_prelude.h. A function that CUDA does not round correctly is not
-// rounded correctly here, so that a kernel which counts on an exact result fails without a GPU too.
+// CUDA's math library, for checked_prelude.h. Functions that are inexact in CUDA are made inexact
+// here, so that a kernel which relies on an exact result fails in the simulator too.
 #pragma once
 
 // NOLINTBEGIN

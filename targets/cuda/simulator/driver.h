@@ -1,3 +1,4 @@
+// Implements the CUDA driver API for one simulated GPU, and refuses calls that break its rules.
 #pragma once
 
 #include "cuda/simulator/architecture.h"
@@ -16,8 +17,7 @@
 
 namespace modelc::cuda::simulation {
 
-/// The driver API's rules, for one GPU and its primary context. A call that fails throws a
-/// DriverError. Not thread-safe.
+/// A call that fails throws a DriverError. Not thread-safe.
 class Driver {
 public:
   Driver(const Path &source, const SimulatorOptions &options);

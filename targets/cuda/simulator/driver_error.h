@@ -1,3 +1,5 @@
+// The exception by which a simulated driver call fails. It becomes the call's result code and the
+// text of cuGetErrorString.
 #pragma once
 
 #include "cuda/simulator/driver_api.h"
@@ -9,7 +11,6 @@
 
 namespace modelc::cuda::simulation {
 
-/// Becomes the result of a driver call, and the text of cuGetErrorString.
 class DriverError : public std::runtime_error {
 public:
   template <class... Args>

@@ -1,3 +1,4 @@
+// Executes a kernel launch on the host, one block at a time, with the block's threads as fibers.
 #pragma once
 
 #include "cuda/simulator/architecture.h"

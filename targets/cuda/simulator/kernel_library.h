@@ -1,3 +1,4 @@
+// Builds the kernels of a NAME.cu with the host's C++ compiler, and loads them.
 #pragma once
 
 #include "cuda/simulator/kernel_abi.h"
@@ -7,7 +8,6 @@
 
 namespace modelc::cuda::simulation {
 
-/// The kernels of a NAME.cu, built by the host's C++ compiler and loaded.
 class KernelLibrary {
 public:
   KernelLibrary(const Path &source, bool tracesAccesses);

@@ -1,3 +1,5 @@
+// Simulates the GPU's global memory, in a way that exposes stale, uninitialized and out-of-bounds
+// accesses.
 #pragma once
 
 #include "cuda/simulator/driver_api.h"

@@ -1,3 +1,4 @@
+// Owning wrappers around dlopen and dlsym.
 #pragma once
 
 #include "support/files.h"

@@ -1,3 +1,5 @@
+// The CUDA simulator's interface. It runs a compiled model's GPU kernels on the CPU, and checks
+// them for bad accesses and races.
 #pragma once
 
 #include "support/files.h"

@@ -1,3 +1,5 @@
+// Reuses the stacks of the fibers that simulate GPU threads, since mapping a stack costs more than
+// running most threads.
 #pragma once
 
 #include <boost/context/stack_context.hpp>
@@ -6,7 +8,6 @@
 
 namespace modelc::cuda::simulation {
 
-/// Keeps fibers' stacks for reuse, since mapping one costs more than running most threads.
 class StackPool {
 public:
   using Stack = boost::context::stack_context;

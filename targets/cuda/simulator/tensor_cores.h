@@ -1,4 +1,5 @@
-// What a warp's matrix instructions compute. Tests hold the layouts against CuTe's.
+// Simulates the tensor core instructions ldmatrix and mma.sync. Tests compare the fragment layouts
+// with CuTe's.
 #pragma once
 
 #include "cuda/simulator/kernel_abi.h"

@@ -1,3 +1,5 @@
+// Schedules the threads of a simulated block, and detects those that diverge at a barrier or a warp
+// instruction.
 #pragma once
 
 #include "cuda/simulator/kernel_abi.h"
@@ -19,9 +21,8 @@ struct Stop {
   bool operator==(const Stop &) const = default;
 };
 
-/// Decides which thread of a block runs next. A thread runs until it must wait, and a warp goes
-/// through all its shuffles before the next warp starts. So threads drift as far apart as CUDA
-/// allows, and a missing barrier changes the result.
+/// A thread runs until it must wait, and a warp goes through all its shuffles before the next warp
+/// starts. So threads drift as far apart as CUDA allows, and a missing barrier changes the result.
 class Turns {
 public:
   /// What the end of a turn brings about.

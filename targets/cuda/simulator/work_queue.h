@@ -1,3 +1,5 @@
+// Simulates CUDA streams and events. Queued work runs as late as CUDA allows, so that a missing
+// wait gives wrong results.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +22,7 @@ struct Stream {
   bool operator==(const Stream &) const = default;
 };
 
-/// The work of all streams. It runs as late as CUDA allows, so that a missing wait shows.
+/// The pending work of all streams.
 class WorkQueue {
 public:
   using Work = std::function<void()>;
