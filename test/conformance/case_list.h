@@ -1,4 +1,5 @@
-// The checked-in lists. Each line has a case's name, a tab, and the reason why it is listed.
+// Reads and writes the checked-in lists of ONNX's test cases that do not pass. Each line has a
+// case's name, a tab, and the reason why it is listed.
 #pragma once
 
 #include "support/files.h"

@@ -1,3 +1,4 @@
+// Runs each conformance case in a forked process, so that a crash or a hang fails only that case.
 #pragma once
 
 #include "stored_case.h"
@@ -6,8 +7,7 @@
 
 namespace modelc::test {
 
-/// Runs each case in a forked process, `jobs` at a time, so that a crash or a hang costs only that
-/// case. The caller must have no other threads.
+/// Runs `jobs` cases at a time. The caller must have no other threads.
 std::vector<Outcome> runIsolated(std::span<const StoredCase> cases, Engine engine, size_t jobs);
 
 } // namespace modelc::test

@@ -1,3 +1,4 @@
+// A fixture that runs the modelc program in an empty folder, and checks what it prints and writes.
 #pragma once
 
 #include "support/files.h"

@@ -1,3 +1,5 @@
+// Helpers for the importer's tests, which write a model in ONNX's text syntax and check what the
+// interpreter computes from it, or how it fails.
 #pragma once
 
 #include "onnx/import/import.h"

@@ -1,4 +1,5 @@
-// Checks random cases on a target, many in one model, since compiling takes most of the time.
+// Checks random test cases on a target. Many cases share one model, since compiling takes most of
+// the time.
 #pragma once
 
 #include "driver/compile.h"

@@ -1,4 +1,4 @@
-// A case of the random round: a small model, inputs for it, and what it must compute from them.
+// A randomly generated test case: a small model, its inputs, and the outputs expected from them.
 #pragma once
 
 #include "onnx/import/import.h"

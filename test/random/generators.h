@@ -1,4 +1,5 @@
-// What random cases are made of. A generator adds an operator, or a pattern of them, to a draft.
+// The generators that random cases are built from. Each adds an operator, or a pattern of
+// operators, to a Draft.
 #pragma once
 
 #include "random/draft.h"

@@ -1,4 +1,4 @@
-// Runs a compiled model so that a stray access cannot go unseen.
+// Runs a compiled model with guard pages around its buffers, to catch out-of-bounds accesses.
 #pragma once
 
 #include "random/case.h"

@@ -1,3 +1,4 @@
+// Small tensors and error checks that the runner's tests share.
 #pragma once
 
 #include "ir/tensor/tensor.h"

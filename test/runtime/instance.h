@@ -1,4 +1,5 @@
-// Uses a library of test/runtime/programs as an application would.
+// Loads and runs a library built from test/runtime/programs through the C API, as an application
+// would.
 #pragma once
 
 #include "modelc/runtime.h"

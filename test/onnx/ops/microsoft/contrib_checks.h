@@ -1,4 +1,4 @@
-// Checks of a single node on small inputs that follow a formula.
+// Helpers that test one of ONNX Runtime's operators as a single node, on small generated inputs.
 #pragma once
 
 #include "onnx/checks.h"

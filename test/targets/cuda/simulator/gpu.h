@@ -1,3 +1,5 @@
+// A fixture for the simulator's tests, which launches kernels on a simulated GPU through the driver
+// API.
 #pragma once
 
 #include "cuda/simulator/driver_api.h"
