@@ -1,3 +1,5 @@
+// Writes the dependency file that tells a build system which files a library was compiled from, so
+// that it compiles again when one changes.
 #pragma once
 
 #include "support/files.h"

@@ -1,3 +1,4 @@
+// Renders a compiled model's graph JSON in the format that --dump-graph asks for.
 #pragma once
 
 #include <string>

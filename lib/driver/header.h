@@ -1,3 +1,4 @@
+// Generates the C header through which an application calls a compiled library.
 #pragma once
 
 #include "plan/plan.h"

@@ -1,10 +1,11 @@
+// Describes an ONNX model for `modelc inspect`, as text or as JSON.
 #pragma once
 
 #include "onnx/import/survey.h"
 
 namespace modelc {
 
-/// What `inspect MODEL.onnx` prints: ports, dynamic dimensions, operators and weights.
+/// Inputs, outputs, dynamic dimensions, operators and weights.
 std::string summarizeAsText(const Graph &graph);
 std::string summarizeAsJson(const Graph &graph);
 

@@ -1,3 +1,5 @@
+// Writes a compilation's files to a staging folder and then renames them into place, so that a
+// build that fails or is killed leaves no partial file.
 #pragma once
 
 #include "support/files.h"
@@ -25,7 +27,7 @@ private:
   bool held = false;
 };
 
-/// NAME.so and the files beside it. They are written out of sight, and appear only on publish().
+/// NAME.so and the files beside it. They appear only on publish().
 class OutputFiles {
 public:
   /// Also removes what a build that was killed has left in the folder.

@@ -1,3 +1,4 @@
+// Parses the --dim and --shape options, which fix or bound a model's dynamic dimensions.
 #pragma once
 
 #include "onnx/import/import.h"

@@ -1,6 +1,5 @@
-// Chains of operators that exporters rely on to mean more than ONNX says of each alone. Unlike
-// other rewrites these change what a model computes, so the interpreter applies them as the
-// compiler does.
+// Rewrites chains of operators whose exporter means something other than what ONNX defines for each
+// alone. Unlike the passes, these change a model's results, so the interpreter applies them too.
 #pragma once
 
 #include "ir/graph/graph.h"

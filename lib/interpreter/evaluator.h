@@ -1,3 +1,5 @@
+// Evaluates expressions for the interpreter, on a batch of points at a time, so that the cost of
+// dispatching an operation is shared by the batch.
 #pragma once
 
 #include "ir/expr/rewrite.h"
@@ -19,8 +21,6 @@ struct Environment {
   void check(const Requirement &requirement) const;
 };
 
-/// Evaluates expressions at many points at once, so that deciding what to do costs little per
-/// point.
 class Evaluator {
 public:
   /// Small enough that the columns of an expression stay in cache.

@@ -1,3 +1,4 @@
+// Runs one node of a graph in the interpreter.
 #pragma once
 
 #include "interpreter/evaluator.h"

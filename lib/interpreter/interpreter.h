@@ -1,4 +1,5 @@
-// The reference: evaluates primitives plainly. Sums are taken in double.
+// The reference interpreter, which checks compiled code and folds constants. It evaluates
+// primitives without optimizing them, and sums in double.
 #pragma once
 
 #include "ir/graph/graph.h"

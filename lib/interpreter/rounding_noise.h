@@ -1,5 +1,5 @@
-// Moves the interpreter's results by as much as another right implementation's rounding could, to
-// find out how far that alone moves a model's outputs (Monte Carlo arithmetic).
+// Measures how sensitive a model is to rounding (Monte Carlo arithmetic): it perturbs the
+// interpreter's results by as much as another correct implementation could differ.
 #pragma once
 
 #include "ir/graph/graph.h"

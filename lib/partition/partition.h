@@ -1,3 +1,5 @@
+// Assigns each node of a graph to a back end, and groups the nodes into regions that one back end
+// compiles together.
 #pragma once
 
 #include "partition/backend.h"

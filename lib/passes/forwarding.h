@@ -1,4 +1,5 @@
-// What the passes that remove nodes share.
+// Replaces a node's results with equal values that exist already, and removes what is then unused.
+// The passes that eliminate nodes are built on this.
 #pragma once
 
 #include "ir/graph/graph.h"

@@ -1,3 +1,5 @@
+// Packs intermediate tensors into one allocation, the arena, reusing the memory of those that are
+// no longer live.
 #pragma once
 
 #include "ir/expr/expr.h"

@@ -1,4 +1,5 @@
-// The text of sizes, as the graph JSON and the C API give it.
+// Prints sizes that depend on dynamic dimensions as the formulas that the graph JSON and the C API
+// report.
 #pragma once
 
 #include "ir/expr/expr_printer.h"

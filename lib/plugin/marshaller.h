@@ -1,3 +1,5 @@
+// Presents parts of a graph to a plug-in as the C structs of modelc/plugin.h, and maps the pointers
+// that it hands back to the IR.
 #pragma once
 
 #include "ir/graph/graph.h"
@@ -5,8 +7,7 @@
 
 namespace modelc {
 
-/// Shows parts of a graph as the structs of plugin.h, which last as long as it does, and tells what
-/// a pointer to one stands for. Any other pointer is a model error.
+/// Owns the structs that show() makes. Passing find() any other pointer is a model error.
 class Marshaller {
 public:
   const ModelcSize *show(const Expr &size);

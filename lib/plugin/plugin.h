@@ -1,3 +1,5 @@
+// Loads one plug-in's shared library, and adapts its back end, operators and passes to the
+// compiler's own interfaces.
 #pragma once
 
 #include "modelc/plugin.h"

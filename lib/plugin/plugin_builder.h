@@ -1,3 +1,5 @@
+// Implements ModelcBuilder, the callbacks through which a plug-in creates tensors, nodes and steps,
+// and checks what the plug-in passes to them.
 #pragma once
 
 #include "plugin/marshaller.h"

@@ -1,3 +1,4 @@
+// Loads the plug-ins that --backend names, and passes them their --backend-option settings.
 #pragma once
 
 #include "onnx/import/import.h"
@@ -8,7 +9,7 @@ namespace modelc {
 
 class Plugin;
 
-/// What --backend and --backend-option ask for, loaded and open. Copies share it.
+/// Copies share the loaded plug-ins.
 class Plugins {
 public:
   struct Request {

@@ -1,3 +1,5 @@
+// The exception that modelc throws. Its kind says whether the user, the model, the machine or
+// modelc is at fault.
 #pragma once
 
 #include <fmt/format.h>
@@ -12,7 +14,7 @@
 
 namespace modelc {
 
-/// Whose fault an error is. The values are the exit codes.
+/// The values are the exit codes.
 enum class ErrorKind : uint8_t { Usage = 2, Model = 3, Environment = 4, Internal = 70 };
 
 class Error : public std::exception {

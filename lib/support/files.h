@@ -1,3 +1,4 @@
+// Reads, maps and writes files and makes temporary folders, reporting each failure as an Error.
 #pragma once
 
 #include "support/error.h"

@@ -1,5 +1,5 @@
-// What happens on Ctrl-C. A signal is sent to the whole process, so this state is the process's
-// too.
+// Cleans up child processes and temporary folders on Ctrl-C. The state is global, because a signal
+// goes to the whole process.
 #pragma once
 
 #include "support/files.h"

@@ -1,3 +1,4 @@
+// Spreads the compiler's own work over threads. Compiled models use the runtime's pool instead.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Finds and runs other programs, such as nvcc, and captures their output.
 #pragma once
 
 #include "support/files.h"

@@ -1,3 +1,4 @@
+// String helpers for parsing options, making identifiers and wording messages.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-/* What the back end tells its routine about a node. Shapes come with the tensors, in each run. */
+/* Describes one Conv, MatMul or Gemm. The oneDNN back end fills it in when compiling, and its
+ * routine reads it at run time. Shapes are not here: they come with the tensors, in each run. */
 #ifndef MODELC_DNNL_LAYER_H
 #define MODELC_DNNL_LAYER_H
 

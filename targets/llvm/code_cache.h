@@ -1,3 +1,5 @@
+// The on-disk cache behind --cache-dir. It keeps compiled code under a hash of all that went into
+// it.
 #pragma once
 
 #include "llvm/content_hash.h"
@@ -10,8 +12,7 @@
 
 namespace modelc::llvmgen {
 
-/// --cache-dir: compiled code, by the hash of all that went into it. Any number of threads and
-/// processes may share a folder, since an entry appears whole and carries its own checksum.
+/// Threads and processes may share a folder, since an entry appears atomically and has a checksum.
 class CodeCache {
 public:
   /// With no folder, it keeps nothing.

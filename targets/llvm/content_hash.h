@@ -1,3 +1,4 @@
+// The cryptographic hash (BLAKE3) that identifies cache entries and weights files.
 #pragma once
 
 #include <memory>
@@ -11,7 +12,7 @@ class BLAKE3; // NOLINT(readability-identifier-naming)
 
 namespace modelc::llvmgen {
 
-/// A cryptographic hash of a list of pieces. Where one piece ends counts too.
+/// Hashes a list of pieces. Their boundaries count: "ab", "c" differs from "a", "bc".
 class ContentHash {
 public:
   ContentHash();

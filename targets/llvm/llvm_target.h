@@ -1,3 +1,4 @@
+// Runs LLVM's optimizer and code generator on a module, to get an object file for the target CPU.
 #pragma once
 
 #include "llvm/content_hash.h"

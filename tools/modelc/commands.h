@@ -1,4 +1,5 @@
-// Each function adds a subcommand. It works in its callback and throws Error on failure.
+// The subcommands of the modelc program. Each function registers one, whose callback does the work
+// and throws Error on failure.
 #pragma once
 
 namespace CLI { // NOLINT(readability-identifier-naming)

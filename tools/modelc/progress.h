@@ -1,3 +1,4 @@
+// Shows the current stage of a long compilation, and the time so far, on one line of the terminal.
 #pragma once
 
 #include <chrono>
@@ -8,8 +9,8 @@
 
 namespace modelc {
 
-/// Shows the current stage and the time so far on one line of a terminal, once the work has turned
-/// out to be long, and wipes the line when destroyed. With -v it logs each stage instead.
+/// Appears only once the work has turned out to be long, and wipes its line when destroyed. With -v
+/// it logs each stage instead.
 class Progress {
 public:
   Progress();

@@ -1,4 +1,4 @@
-// The options that run, verify and bench share.
+// The command-line options that `modelc run`, `verify` and `bench` share.
 #pragma once
 
 #include "commands.h"

@@ -1,5 +1,5 @@
-// Exact text for expressions. They are DAGs, which printed as trees can grow exponentially, so the
-// text either gives names to their parts or stops at a limit.
+// Prints expressions. An expression is a DAG, whose text as a tree can be exponentially long, so
+// these functions either name the shared parts or stop at a limit.
 #pragma once
 
 #include "ir/expr/rewrite.h"

@@ -1,4 +1,5 @@
-// Reasoning about Index expressions. "Provably" errs on the side of no.
+// Simplifies Index expressions (sizes and positions) and proves facts about them. A "provably"
+// function returns false when it cannot tell.
 #pragma once
 
 #include "ir/expr/expr.h"

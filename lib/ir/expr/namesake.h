@@ -1,4 +1,5 @@
-// Dimensions that a model names alike, though they need not be equal in every run.
+// Distinct symbols that share a name, for dimensions that a model names alike though they need not
+// be equal in every run. See SharedAxes.
 #pragma once
 
 #include "ir/expr/expr.h"

@@ -1,4 +1,5 @@
-// The canonical form of Index expressions. Private to lib/ir.
+// Index expressions as sums of products, the canonical form in which the simplifier works on them.
+// Private to lib/ir.
 #pragma once
 
 #include "ir/expr/expr.h"

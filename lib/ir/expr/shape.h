@@ -1,3 +1,4 @@
+// Helpers for shapes whose extents may be symbolic, and for the row-major indices into them.
 #pragma once
 
 #include "ir/expr/value.h"

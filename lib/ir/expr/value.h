@@ -1,3 +1,5 @@
+// A Value is a tensor as the IR refers to it: a name, a type and a symbolic shape, with data only
+// if it is a constant. Indexing one gives an expression that loads an element.
 #pragma once
 
 #include "ir/expr/expr.h"
@@ -9,7 +11,7 @@ namespace modelc {
 using Shape = Exprs;
 using Indices = Exprs;
 
-/// A tensor that a graph or a kernel names. Copies are the same value.
+/// A handle: copies are the same value.
 class Value {
 public:
   Value() = default;

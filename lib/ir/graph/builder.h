@@ -1,3 +1,5 @@
+// The interface through which importers and passes build primitives, such as maps, reductions,
+// products and loops, from functions of their indices.
 #pragma once
 
 #include "ir/graph/graph.h"

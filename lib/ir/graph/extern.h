@@ -1,4 +1,5 @@
-// Code that plug-ins supply. Its tensors are dense and row-major.
+// The code that a plug-in supplies for a custom operator: a routine to link, or the source of a GPU
+// kernel. Its tensors are dense and row-major.
 #pragma once
 
 #include "ir/expr/value.h"

@@ -1,3 +1,5 @@
+// The graph IR. Each ONNX node is a Composite, which keeps the operator's name and attributes and
+// has a body of primitives that compute it.
 #pragma once
 
 #include "ir/graph/extern.h"

@@ -1,10 +1,11 @@
+// Prints a graph as text, for people and tests to read.
 #pragma once
 
 #include "ir/graph/graph.h"
 
 namespace modelc {
 
-/// The graph as text, one node to a line. With `bodies`, composites show their primitives.
+/// One node to a line. With `bodies`, composites show their primitives.
 std::string toString(const Graph &graph, bool bodies = false);
 
 /// Only these nodes, indented as they would be in a graph.

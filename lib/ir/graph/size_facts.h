@@ -1,5 +1,5 @@
-// What a model's requirements imply about its sizes. An expression simplifies by itself only as far
-// as the bounds of its symbols allow; behind a check that has passed, more is true.
+// Collects what a model's shape checks imply about its dynamic sizes, so that later sizes can be
+// simplified further than the bounds of their symbols alone allow.
 #pragma once
 
 #include "ir/expr/rewrite.h"

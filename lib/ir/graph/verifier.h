@@ -1,10 +1,11 @@
+// Checks that a graph obeys the rules stated in graph.h, to catch bugs in importers and passes.
 #pragma once
 
 #include "ir/graph/graph.h"
 
 namespace modelc {
 
-/// Throws an internal error if the graph breaks a rule stated in graph.h.
+/// A broken rule is an internal error.
 void verify(const Graph &graph);
 
 } // namespace modelc

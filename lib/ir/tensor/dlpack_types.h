@@ -1,3 +1,4 @@
+// Converts element types and tensors to DLPack's, which the C API and plug-ins use.
 #pragma once
 
 #include "ir/tensor/tensor.h"

@@ -1,3 +1,4 @@
+// The element types of tensors and expressions, with their sizes and categories.
 #pragma once
 
 #include <cstdint>

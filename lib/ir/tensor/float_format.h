@@ -1,4 +1,5 @@
-// The float types that are smaller than float32, as the interpreter and the kernels both see them.
+// Describes the bit layouts of the float types narrower than float32, so that the interpreter and
+// the kernels convert them alike.
 #pragma once
 
 #include "ir/tensor/dtype.h"

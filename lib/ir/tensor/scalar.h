@@ -1,4 +1,5 @@
-// What each operation means on numbers. The simplifier and the interpreter both ask here.
+// Defines what each operation computes on concrete numbers. The simplifier and the interpreter
+// share these definitions, so they cannot disagree.
 #pragma once
 
 #include "ir/tensor/dtype.h"

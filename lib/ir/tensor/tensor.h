@@ -1,3 +1,4 @@
+// A tensor that holds actual data: a weight, a constant, or an input or output of a run.
 #pragma once
 
 #include "ir/tensor/scalar.h"

@@ -1,3 +1,4 @@
+// Writes data straight into an ELF object file, so that weights never pass through LLVM.
 #pragma once
 
 #include "runtime/objects.h"
@@ -19,7 +20,6 @@ struct DataSymbol {
   std::vector<Piece> pieces;
 };
 
-/// Streams data straight into an ELF object file, so that weights never pass through LLVM.
 void writeDataObject(const Path &file, Architecture architecture,
                      const std::vector<DataSymbol> &symbols);
 

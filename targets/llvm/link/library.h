@@ -1,3 +1,5 @@
+// Builds NAME.so from a plan: generates its host code, and links that with the weights and the
+// runtime.
 #pragma once
 
 #include "llvm/code_cache.h"
@@ -21,7 +23,6 @@ struct LibraryOptions {
   std::string weightsHash;
 };
 
-/// Generates the host code of a plan and links it with its weights and the runtime.
 void buildLibrary(Plan plan, const LibraryOptions &options, CodeCache &cache, const Path &library);
 
 } // namespace modelc::llvmgen

@@ -1,3 +1,4 @@
+// Links a shared library with LLD inside this process, so that compiling needs no system linker.
 #pragma once
 
 #include "llvm/target_cpu.h"
@@ -5,9 +6,9 @@
 
 namespace modelc::llvmgen {
 
-/// Links objects with the runtime, in this process, into a library that needs only libc, libm and
-/// any shared libraries among the plug-ins' `foreign` files. It exports modelc_get_api, and `alias`
-/// as a second name for it.
+/// Links objects with the runtime into a library that needs only libc, libm and any shared
+/// libraries among the plug-ins' `foreign` files. It exports modelc_get_api, and `alias` as a
+/// second name for it.
 void linkLibrary(const std::vector<Path> &objects, const std::vector<Path> &foreign,
                  const TargetCpu &cpu, const std::string &alias, const Path &workFolder,
                  const Path &library);

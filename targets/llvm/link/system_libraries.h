@@ -1,3 +1,4 @@
+// Provides the libc and libm to link against, as generated stubs, so that linking needs no sysroot.
 #pragma once
 
 #include "runtime/objects.h"
@@ -7,8 +8,8 @@
 
 namespace modelc::llvmgen {
 
-/// The libc and libm to link with: stubs, which are written to `folder`. But a plug-in's code may
-/// call anything in libc, so it gets the real ones where that can be.
+/// Writes the stubs to `folder`. A plug-in's code may call anything in libc, so with such code this
+/// returns the real libraries, unless it is cross-compiling.
 std::vector<std::string> systemLibraries(bool hasForeignCode, Architecture architecture,
                                          const Path &folder);
 

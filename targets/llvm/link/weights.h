@@ -1,3 +1,4 @@
+// Lays out a plan's weights for the library, or writes them to a separate weights file.
 #pragma once
 
 #include "llvm/link/data_object.h"
