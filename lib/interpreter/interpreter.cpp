@@ -69,7 +69,7 @@ std::optional<int64_t> largestResult(const Node &node) {
   return largest;
 }
 
-/// A small result may still take any number of steps.
+/// Even a small result may take too many operations to fold.
 bool takesTooLong(const Node &node) {
   constexpr double mostFoldedSteps = 0x1p30;
   if (const auto *composite = node.as<Composite>())

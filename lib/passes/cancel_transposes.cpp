@@ -4,7 +4,7 @@
 namespace modelc {
 namespace {
 
-/// Keeps the pass linear. A longer run is still only a view to its readers.
+/// Keeps the pass linear in time. A longer chain costs little, since its readers see it as a view.
 constexpr int longestChain = 16;
 
 } // namespace

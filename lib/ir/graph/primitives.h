@@ -14,7 +14,7 @@ struct Map {
   Expr at(const Indices &indices) const;
 };
 
-/// A variable that starts as `initial` and becomes `next` at each step of a reduction.
+/// A variable that starts as `initial` and becomes `next` in each iteration of a reduction.
 struct Accumulator {
   Expr variable;
   Expr initial;
@@ -22,19 +22,19 @@ struct Accumulator {
 
   /// Combines the `element`s with Add, Mul, Min or Max, starting from that operation's identity.
   static Accumulator of(Op combiner, const Expr &element, std::string name = "acc");
-  /// Whether it was made by of(), so that its steps may be regrouped.
+  /// Whether it was made by of(), so that its elements may be combined in any order.
   bool isAssociative() const;
   Op combiner() const { return next.op(); }
   const Expr &element() const { return next.operand(1); }
 };
 
-/// For each point of `axes`, steps through `reduced` in row-major order and updates all the
+/// For each point of `axes`, iterates over `reduced` in row-major order and updates all the
 /// accumulators at once. Their final values are the outputs.
 struct Reduce {
   Exprs axes;
   Exprs reduced;
   std::vector<Accumulator> accumulators;
-  /// Makes it a scan: the outputs are the values after every step, as [axes..., reduced...].
+  /// Makes it a scan: the outputs are the values after every iteration, as [axes..., reduced...].
   bool isRunning = false;
 };
 
@@ -71,7 +71,8 @@ struct Conv {
 };
 
 /// Copies the node's first input, then writes `update` at `indices` for each point of `axes` and
-/// `steps`. Steps are taken in row-major order; different points of `axes` must never collide.
+/// `steps`. The points of `steps` are visited in row-major order; different points of `axes` must
+/// never collide.
 struct Scatter {
   Exprs axes;
   Exprs steps;

@@ -31,7 +31,8 @@ double FloatFormat::decode(uint32_t code) const {
     return sign * Limits::infinity();
   if (magnitude > largest || (magnitude == 0 && sign < 0 && !hasNegativeZero()))
     return std::copysign(Limits::quiet_NaN(), sign);
-  // How often the step has doubled. Subnormals share theirs with the first normal numbers.
+  // How often the spacing between numbers has doubled. Subnormals have that of the smallest
+  // normals.
   const int doublings = std::max(static_cast<int>(magnitude >> mantissaBits) - 1, 0);
   return sign * std::ldexp(smallestStep(), doublings) * (magnitude - (doublings << mantissaBits));
 }

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t mostAxes = 64;
 constexpr int64_t mostDenseBytes = int64_t{2} << 30;
 constexpr int64_t mostAddedNodes = 200'000;
-/// A weight may be widened, transposed and scaled, and each step is a result.
+/// A weight may be widened, transposed and scaled, and each of those folds makes a copy.
 constexpr int64_t foldsPerStoredByte = 16;
 constexpr int64_t freelyFoldedBytes = 512 << 20;
 

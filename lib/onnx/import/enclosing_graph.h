@@ -19,7 +19,8 @@ struct OperandMismatch : Error {
   explicit OperandMismatch(const Error &error) : Error(error) {}
 };
 
-/// What is known within a straight run of nodes: the main graph, a branch or a loop's body.
+/// What is known within a straight-line sequence of nodes: the main graph, a branch or a loop's
+/// body.
 struct Section {
   /// The symbol of each element that has been measured, by its ElementTracer::origin().
   Substitution measured;

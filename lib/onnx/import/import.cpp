@@ -228,7 +228,8 @@ private:
         reason && !custom.contains(node.opType))
       throw modelError("unsupported: {}", *reason);
     nodeCount += destination.owner ? 0 : 1;
-    // Even a step of a definition has a position of its own, since symbols are named after that.
+    // A node from ONNX's definition of an operator gets its own position too, since symbols are
+    // named after positions.
     const Origin origin = destination.owner
                               ? newOrigin(destination.owner->name, destination.owner->opType)
                               : newOrigin(node.name, node.opType);
@@ -277,7 +278,8 @@ private:
                   const Operands &results, const Destination &destination) {
     ImportedNode imported =
         blamingOperands([&] { return makeComposite(op, origin, attributes, results); });
-    // The steps of a definition are few, and a model may hold any number of such operators.
+    // Nodes from ONNX's definition of an operator are not counted: each definition is small, and a
+    // model may use any number of them.
     if (!destination.owner)
       budget.spend(imported.results);
     if (imported.composite) {

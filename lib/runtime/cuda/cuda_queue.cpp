@@ -6,7 +6,7 @@
 namespace modelc::runtime {
 namespace {
 
-/// Room for about 1,500 launches. A longer run becomes several graphs.
+/// Room for about 1,500 launches. A longer sequence becomes several graphs.
 constexpr int64_t pendingWords = 16 << 10;
 constexpr int64_t statusWords = 1 + cudaCounterCount;
 constexpr int64_t mostBlocks = INT32_MAX;

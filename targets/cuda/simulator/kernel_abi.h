@@ -53,7 +53,7 @@ inline unsigned short narrowToFloat16(float x) {
   const unsigned magnitude = bitsOfFloat(x) & 0x7fffffff, sign = bitsOfFloat(x) >> 16 & 0x8000;
   if (magnitude >= 0x47800000)
     return magnitude > 0x7f800000 ? 0x7fff : sign | 0x7c00;
-  // Next to 0.5, float32 has the steps of float16's subnormals.
+  // Next to 0.5, float32 has the same spacing as float16's subnormals.
   if (magnitude < 0x38800000)
     return sign | (bitsOfFloat(floatFromBits(magnitude) + 0.5F) - bitsOfFloat(0.5F));
   return sign | (magnitude - 0x38000000 + 0xfff + (magnitude >> 13 & 1)) >> 13;

@@ -14,8 +14,8 @@ struct Place {
   int position;
 };
 
-// Where a lane's registers lie in the operands of mma.sync. A position counts words of the depth,
-// or for the sums columns.
+// Where a lane's registers lie in the operands of mma.sync. A position counts 32-bit words along
+// the K axis, or columns for the sums.
 constexpr Place placeInLhs(int lane, int word) {
   return {(lane / 4) + (word % 2 * 8), (lane % 4) + (word / 2 * 4)};
 }

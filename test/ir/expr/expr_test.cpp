@@ -27,7 +27,7 @@ const Exprs leaves{n, m, shift, i, j, k};
 
 constexpr size_t pointCount = 24;
 
-/// An expression, and what plain arithmetic on the steps that built it gives at each point.
+/// An expression, and what plain arithmetic on the operations that built it gives at each point.
 struct Sample {
   Expr expr;
   std::array<int64_t, pointCount> values{};

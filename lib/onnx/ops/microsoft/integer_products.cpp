@@ -67,7 +67,7 @@ Value importQGemm(OpContext &op) {
   });
 }
 
-/// The whole input sequence is quantized at once, and the hidden state anew at each step.
+/// The whole input sequence is quantized at once, and the hidden state anew at each time step.
 Values importDynamicQuantizeLSTM(OpContext &op) {
   constexpr size_t inputWeights = 1, inputScale = 8, recurrentScale = 10;
   return lstmWithTransposedWeights(op, [&](const Value &x, size_t weights, int64_t direction) {

@@ -94,7 +94,7 @@ Value importSoftmax(OpContext &op) {
   const int64_t opset = std::clamp<int64_t>(op.attr<int64_t>("opset"), 1, latestOpset);
   const Value shares = inlineOperatorOutputs(op, "Softmax", {dequantized(op, 0)},
                                              {{"axis", op.attr("axis", -1)}}, 1, opset)[0];
-  // ONNX Runtime counts whole steps to the unit. Its quantizer's scale, 1/256, is exact anyway.
+  // ONNX Runtime multiplies by floor(1 / scale). For its quantizer's scale, 1/256, that is exact.
   return op.map(shares.shape(), [&](const Indices &at) {
     return quantize(op.input(0).dtype(), shares(at) * floor(1 / op.scalarInput(3)),
                     op.scalarInput(4));

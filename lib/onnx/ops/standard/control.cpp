@@ -238,7 +238,7 @@ std::vector<ScanAxis> scanAxesOf(const OpContext &op, std::string_view axes,
   return scanAxes;
 }
 
-/// Runs Scan's body over `inputs`, the states and then what is scanned. `outerStep` counts the
+/// Runs Scan's body over `inputs`, the states and then what is scanned. `outerIteration` counts the
 /// times that this has been done before.
 Values scanOver(OpContext &op, const Values &inputs, const Expr &outerIteration) {
   const int64_t scannedCount = op.attr<int64_t>("num_scan_inputs");

@@ -71,7 +71,8 @@ Value importReverseSequence(OpContext &op) {
   });
 }
 
-/// The update is one run of positions per sample, so each result can look up where it comes from.
+/// The update is one contiguous range of positions per sample, so each result can look up where it
+/// comes from.
 Value importTensorScatter(OpContext &op) {
   const Value cache = op.input(0);
   const size_t axis = toAxis(op.attr("axis", -2), cache.rank());

@@ -23,7 +23,7 @@ Values inlineOperatorOutputs(OpContext &op, const std::string &opType, const Val
                                    std::ranges::to<Values>();
                           }};
 
-  // The step borrows the node's builder, and so goes on with its list of primitives and its names.
+  // The inlined operator borrows the node's builder, so it adds to the same list of primitives.
   std::swap<Builder>(op, inlined);
   Values results = std::visit([&](auto import) { return listed(import(inlined)); },
                               findOperator(opType, opset)->import);

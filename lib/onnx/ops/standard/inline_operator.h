@@ -6,9 +6,9 @@
 
 namespace modelc {
 
-/// Builds an imported operator of ONNX's as one step of `op`, and returns its first `outputCount`
-/// results. No schema is checked: the caller answers for the types, and attributes that the
-/// operator lacks are not read.
+/// Builds a standard ONNX operator as part of `op`, and returns its first `outputCount` results. No
+/// schema is checked: the caller answers for the types, and attributes that the operator lacks are
+/// not read.
 Values inlineOperatorOutputs(OpContext &op, const std::string &opType, const Values &inputs,
                              const Attributes &attributes, size_t outputCount,
                              int64_t opset = latestOpset);

@@ -26,7 +26,8 @@ struct Pool {
     std::ranges::transform(slides, std::back_inserter(steps), visitedTaps);
   }
 
-  /// The tap that a step visits for the result `at`. Those that are skipped lie in the padding.
+  /// The tap that one iteration visits for the result `at`. Taps that are skipped lie in the
+  /// padding.
   Tap tap(const Indices &at, Indices step) const {
     for (size_t i = 0; i < slides.size(); ++i) {
       const Slide &slide = slides[i];

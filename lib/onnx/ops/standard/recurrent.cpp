@@ -233,7 +233,7 @@ public:
     return activation(number)(limit ? clamp(x, -*limit, *limit) : x);
   }
 
-  /// The state after this step. It stays as it was for a sequence that has ended.
+  /// The state after this time step. It stays as it was for a sequence that has ended.
   Value update(const Value &state, const Builder::Element &next) const {
     return op.map(state.shape(), [&](const Indices &at) {
       return select(layer.isActive(time, at[0]), next(at), state(at));

@@ -8,7 +8,7 @@ namespace modelc {
 /// Multiplies the last axis of `x` by one direction of the input `weights`, which is W or R.
 using WeightProduct = std::function<Value(const Value &x, size_t weights, int64_t direction)>;
 
-/// An LSTM whose W and R are [direction, depth, gate], and are read only by `multiply`.
+/// An LSTM whose W and R are [direction, K, gate], and are read only by `multiply`.
 Values lstmWithTransposedWeights(OpContext &op, const WeightProduct &multiply);
 
 } // namespace modelc

@@ -133,8 +133,8 @@ Value importRoiAlign(OpContext &op) {
     const Expr span = corner(box, 2, i) - corner(box, 0, i);
     return isCentered ? span : max(span, 1);
   };
-  // Without a ratio there is about one sample per pixel. Every box then steps as often as the
-  // largest, and skips the steps that it has no use for.
+  // Without a ratio there is about one sample per pixel. Every box then loops as often as the
+  // largest one, and skips the iterations that it does not need.
   const auto samples = [&](const Expr &box, size_t i) {
     const Expr pixels = unary(Op::Ceil, size(box, i) / cast(type, bins[i]));
     return ratio > 0 ? Expr(ratio) : clamp(cast(DType::Index, pixels), 0, maxSamples + 1);
@@ -149,7 +149,7 @@ Value importRoiAlign(OpContext &op) {
     op.require(steps[0] <= maxSamples, "a box has more than {} pixels to a bin", maxSamples);
   }
 
-  // All channels read the same places, so those are worked out once for each box, bin and step.
+  // All channels read the same places, so those are worked out once for each box, bin and sample.
   const auto tabulate = [&](size_t i) {
     return NeighborTable(op, {shape[0], bins[i], steps[i]}, [&](const Indices &at) {
       const Expr count = samples(at[0], i), extent = image.shape()[2 + i];

@@ -41,7 +41,7 @@ Value partitionPoints(OpContext &op, const Shape &shape, const Expr &steps,
   })[0];
 }
 
-/// The two sorted runs that one position of a pass's result is merged from.
+/// The two sorted ranges that one position of a pass's result is merged from.
 class Merge {
 public:
   Merge(const Value &order, const Precedes &precedes, const Expr &width, const Indices &at)
@@ -49,7 +49,8 @@ public:
         first(position / (2 * width) * (2 * width)), middle(min(first + width, length())),
         end(min(first + 2 * width, length())) {}
 
-  /// Its point is how far into the left run the merge has got when it reaches this position.
+  /// The partition point is how much of the left range the merge has consumed before this position
+  /// (the merge path).
   Partition progress() const {
     return {max(first, position - (end - middle)), min(position, middle),
             [*this](const Expr &left) { return !overtakes(rightOf(left) - 1, left); }};

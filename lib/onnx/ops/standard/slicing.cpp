@@ -94,8 +94,8 @@ Values importSplit(OpContext &op) {
 constexpr size_t mostSummedExtents = 64;
 constexpr int64_t longestAxis = (int64_t{1} << 31) - 1;
 
-/// Joins parts a few at a time if many have lengths of their own. The limit on the length of each
-/// run makes it one term, so that offsets do not grow with the number of parts before them.
+/// Concatenates in chunks if many parts have dynamic lengths. Wrapping each chunk's length in a
+/// min() makes it a single term, so offsets do not grow with the number of parts before them.
 Value joinInChunks(OpContext &op, const Values &parts, size_t axis) {
   std::unordered_set<Expr> extents;
   for (const Value &part : parts)
