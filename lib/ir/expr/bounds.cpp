@@ -11,7 +11,8 @@ int64_t saturate(__int128 value) {
   return static_cast<int64_t>(std::clamp<__int128>(value, -limit, limit));
 }
 
-/// A bound that has saturated may be exceeded, so it is only kept on its own side.
+/// A saturated bound means "unbounded", so a minimum may only saturate downwards, and a maximum
+/// upwards.
 Interval widened(int64_t min, int64_t max) {
   return {std::min(min, limit - 1), std::max(max, 1 - limit)};
 }

@@ -26,7 +26,7 @@ std::string constantText(const Expr &e) {
   return fmt::format("{}", static_cast<float>(e.scalar().real()));
 }
 
-/// Counts the nodes of `e`, as a tree, off `budget`, and stops when that is spent.
+/// Subtracts the size of `e`, as a tree, from `budget`. Stops early once the budget is spent.
 bool fitsBudget(const Expr &e, int64_t &budget) {
   --budget;
   return budget >= 0 && std::ranges::all_of(e.operands(), [&](const Expr &operand) {

@@ -10,7 +10,7 @@ namespace modelc {
 /// Prints each subexpression once, and remembers the text.
 class ExprPrinter {
 public:
-  /// Is shown each new subexpression with its text, operands first, and may give it a name.
+  /// Called with each new subexpression and its text, operands first. It may return a name for it.
   using Namer = std::function<std::optional<std::string>(const Expr &, const std::string &text)>;
 
   explicit ExprPrinter(Namer namer = {}) : namer(std::move(namer)) {}

@@ -20,7 +20,7 @@ bool isNonNegative(const Expr &e) { return e.bounds().min >= 0; }
 
 Exprs upperBounds(const Expr &factor);
 
-/// A bound on a sum with positive coefficients, in which each axis is at its end.
+/// An upper bound on `index`, found by giving each axis in a positive term its largest value.
 Expr largestValue(const Expr &index) {
   const Polynomial polynomial(index);
   Expr total = 0;
@@ -46,7 +46,7 @@ Exprs upperBounds(const Expr &factor) {
   case Op::Min:
     return factor.operands();
   case Op::Div: {
-    if (!factor.get()->hasVariables()) // Sizes nest deeply, and hold no axis to put at its end.
+    if (!factor.get()->hasVariables()) // A size has no axis to bound, and may nest deeply.
       return {};
     const auto [quotient, remainder] =
         Polynomial(largestValue(factor.operand(0)) + 1).dividedBy(Polynomial(factor.operand(1)));
@@ -57,13 +57,13 @@ Exprs upperBounds(const Expr &factor) {
   }
 }
 
-/// A proof gives up before the product of several large constant bounds overflows.
+/// Whether the product is close to overflowing, in which case the proof gives up.
 bool nearsOverflow(int64_t coefficient, const Expr &factor) {
   const auto constant = static_cast<double>(factor.asInteger().value_or(1));
   return std::abs(static_cast<double>(coefficient) * constant) > 0x1p58;
 }
 
-/// Replaces factors by bounds that can only make the sum smaller, until intervals settle it.
+/// Replaces factors with bounds that can only lower the sum, until interval arithmetic decides it.
 bool proveNonNegative(const Polynomial &polynomial, int &budget) {
   const Interval range = polynomial.toExpr().bounds();
   if (range.min >= 0 || range.max < 0)
@@ -101,8 +101,8 @@ struct Parts {
 Parts takeOutMultiples(const Expr &x, const Expr &divisor) {
   auto [quotient, remainder] = Polynomial(x).dividedBy(Polynomial(divisor));
   if (const auto size = divisor.asInteger()) {
-    // A numerator that is never negative divides more cheaply. But a loose bound must not bring
-    // huge constants in, so then only the constant term is reduced.
+    // Division is cheaper if the numerator is never negative. But shifting it by a loose bound
+    // would bring in huge constants, so in that case only the constant term is reduced.
     int64_t least = remainder.toExpr().bounds().min;
     if (std::abs(least) > largestShift)
       least = remainder.terms().back().factors.empty() ? remainder.terms().back().coefficient : 0;

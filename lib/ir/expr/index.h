@@ -15,7 +15,7 @@ inline bool provablyDivisible(const Expr &index, const Expr &divisor) {
 /// How much `index` grows when `variable` grows by one, if it is linear in the variable.
 std::optional<Expr> strideOf(const Expr &index, const Expr &variable);
 
-/// Puts together what a division took apart: (x / c) * c + x % c becomes x.
+/// Undoes a split into quotient and remainder: (x / c) * c + x % c becomes x.
 Expr recombine(const Expr &index);
 
 /// The simplifier behind binary(), for scalars of type Index.

@@ -6,7 +6,7 @@
 
 namespace modelc {
 
-/// Like symbol(), but two of one name are the same only if their numbers are too.
+/// Like symbol(), but symbols of one name are equal only if they also have the same `number`.
 Expr namesake(std::string name, Interval range, size_t number);
 
 /// The first symbol of each name: the dimensions as a user knows them.

@@ -11,7 +11,7 @@ struct Term {
   int64_t coefficient = 1;
   Exprs factors;
 
-  /// This over `divisor`, if that leaves no remainder.
+  /// The exact quotient, or nothing if there is a remainder.
   std::optional<Term> dividedBy(const Term &divisor) const;
 };
 

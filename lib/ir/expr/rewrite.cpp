@@ -11,7 +11,7 @@ namespace {
 
 uint64_t variableBits(const Expr &e) { return e.get()->variableBits; }
 
-/// Rebuilds from the leaves up, leaving alone the subtrees that `skips`.
+/// Rebuilds from the leaves up, except for the subtrees for which `skips` is true.
 template <class Skip, class Change>
 Expr rebuild(const Expr &e, Substitution &done, const Skip &skips, const Change &change) {
   if (const auto found = done.find(e); found != done.end())

@@ -29,7 +29,8 @@ public:
   Expr size() const;
   Expr bytes() const { return size() * byteSize(dtype()); }
 
-  /// A token holds no data; see measuredSymbol().
+  /// A token holds no data. It orders the nodes that use a symbol after the node that sets it; see
+  /// measuredSymbol().
   static Value token(std::string name) { return {std::move(name), DType::Index, {}}; }
   bool isToken() const { return dtype() == DType::Index; }
   /// Whether its shape is unknown when a run starts.

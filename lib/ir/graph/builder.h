@@ -9,7 +9,7 @@ namespace modelc {
 /// Appends primitives to a list of nodes.
 ///
 /// A small result whose elements follow from constants and symbols becomes a constant, or a value
-/// with known elements that reads nothing. That is how shape computations vanish.
+/// with known elements that reads nothing. That is how shape computations are folded away.
 class Builder {
 public:
   using Element = std::function<Expr(const Indices &)>;
@@ -55,7 +55,8 @@ public:
                 std::optional<Op> combiner, const Body<Update> &update);
 
   /// The elements of a small integer or boolean tensor as Index expressions, clamped to `range`.
-  /// Those that are not known become symbols, which on a GPU costs a wait.
+  /// Those that are not known become symbols, for which the host must wait if the tensor is on a
+  /// GPU.
   Exprs measure(const Value &x, Interval range);
   /// Fails the run at this point unless the condition holds.
   void add(Requirement requirement);
@@ -63,7 +64,8 @@ public:
   struct LoopValues {
     Values states;
     Values stacks;
-    /// From the body: a condition on symbols for another trip. From loop(): unused.
+    /// Set by the body: the condition, on symbols, for another trip. Unused in the result of
+    /// loop().
     Expr goesOn = true;
   };
   using LoopBody = std::function<LoopValues(const Expr &, const Values &)>;
@@ -88,7 +90,7 @@ private:
 
   std::string freshName();
   Expr freshSymbol(std::string_view kind, Interval range, const Value &token);
-  /// Nothing if it finds more `changing` axes than it was given.
+  /// Returns nothing if it finds more changing axes. It adds them to `changing` for the next try.
   std::optional<LoopValues> tryLoop(const Expr &tripCount, const Values &initialStates,
                                     const LoopBody &body, ChangingAxes &changing);
   Value append(Operation operation, Values inputs, Value output);

@@ -1,4 +1,5 @@
-// The part of Builder that makes nodes for the plan to carry out rather than for a kernel.
+// Builder's control flow: loops, branches and measured sizes, which the plan executes, not a
+// kernel.
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -11,7 +12,7 @@
 namespace modelc {
 namespace {
 
-/// As for a dynamic input.
+/// The same range as a dynamic axis of an input.
 constexpr Interval anyExtent{0, (int64_t{1} << 31) - 1};
 
 void checkSameKind(const Value &a, const Value &b, std::string_view role) {
@@ -107,7 +108,7 @@ std::optional<Builder::LoopValues> Builder::tryLoop(const Expr &tripCount,
   std::vector<Node> outerNodes = takeNodes();
   const LoopValues trip = body(loop.iteration, results.states);
   bool isSettled = true;
-  // Copies make each result a value of the body's own, so that none aliases a state.
+  // Each result is copied, so that none aliases a state of the loop.
   for (size_t i = 0; i < initialStates.size(); ++i) {
     const auto &[initial, current, next] =
         loop.states.emplace_back(initialStates[i], results.states[i], copy(trip.states.at(i)));
@@ -131,7 +132,8 @@ std::optional<Builder::LoopValues> Builder::tryLoop(const Expr &tripCount,
     for (Expr &extent : shape) {
       if (!variesByTrip(extent, token, nodes))
         continue;
-      // The stack outlives the trip, so it takes its extents from the last slice that it got.
+      // The stack is used after the loop, where this trip's extent is undefined, so it takes the
+      // extent of the last slice.
       const Expr last = freshSymbol("size", {0, std::max<int64_t>(extent.bounds().max, 1)}, token);
       loop.symbols.push_back({0, last, extent});
       if (!provably(trips <= 1))

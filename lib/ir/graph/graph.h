@@ -41,15 +41,15 @@ struct Composite {
   std::string opType;
   Attributes attributes;
   std::vector<Node> body;
-  /// Of the default domain: it decides what the attributes mean.
+  /// The opset of the default domain, which decides what the attributes mean.
   int64_t opset = 0;
-  /// False where the result would be a larger form of the same weights.
+  /// False if constant folding would only expand weights, as dequantizing them does.
   bool mayFold = true;
   /// Whether the operator has a subgraph, or takes or makes a sequence, which the node does not
   /// show.
   bool hasHiddenOperands = false;
-  /// Whether a pass has made its product sum quantized integers. The node's inputs are then the
-  /// integers, scales and zero points, in no fixed order, and no longer the operator's.
+  /// Whether a pass has turned it into a product of quantized integers. The node's inputs are then
+  /// the integers, scales and zero points, in no fixed order, instead of the operator's.
   bool sumsIntegers = false;
 };
 
@@ -108,7 +108,7 @@ struct Graph {
   Values outputs;
   /// Composites, each after those it reads from.
   std::vector<Node> nodes;
-  /// Those that can be checked before a run.
+  /// The requirements that can be checked before a run starts.
   std::vector<Requirement> requirements;
   std::vector<Remark> remarks;
   /// How many nodes the model has, with functions expanded and before any are folded.
@@ -140,11 +140,11 @@ Values valuesDefined(const Node &node);
 /// Makes a node read `replacements[v]` wherever it read `v`.
 void replaceInputs(Node &node, const std::unordered_map<Value, Value> &replacements);
 
-/// The primitives of these nodes, with every Composite opened, inside loops too.
+/// The primitives of these nodes, with every Composite replaced by its body, inside loops too.
 std::vector<Node> inlineComposites(const std::vector<Node> &nodes);
 
-/// Drops the nodes that `needed` does not depend on, inside composites too. True if any went.
-/// A Requirement is always needed.
+/// Drops the nodes that `needed` does not depend on, inside composites too. True if any was
+/// dropped. A Requirement is always needed.
 bool removeUnusedNodes(std::vector<Node> &nodes, const Values &needed);
 
 /// The ONNX node that a message about this one should name, among all that it came from.

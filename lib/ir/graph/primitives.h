@@ -88,8 +88,8 @@ struct Measure {
   Exprs symbols;
 };
 
-/// Something about the symbols that could not be proved. As a node it has no outputs, and fails the
-/// run when it is reached.
+/// A condition on the symbols that could not be proved when compiling. As a node it has no outputs,
+/// and fails the run if the condition is false when it is reached.
 struct Requirement {
   Expr condition;
   std::string message;

@@ -77,7 +77,7 @@ void SizeFacts::learnFrom(const Node &composite) {
   }
 }
 
-/// Solves for the most complicated factor that stands alone, and so is rid of it.
+/// Solves the equation for its most complicated linear factor, which can then be substituted away.
 void SizeFacts::learnEqual(const Expr &a, const Expr &b) {
   const Expr difference = withEqualities(a - b);
   std::optional<std::pair<Expr, Expr>> solution;
@@ -125,7 +125,7 @@ void SizeFacts::learnBounds(const Expr &factor, Interval range) {
   if (after.min > after.max || (after.min == before.min && after.max == before.max))
     return;
 
-  // A lower bound says most about the symbols inside, which other extents share.
+  // Passes a lower bound on to the operands, since other extents use the same symbols.
   const Exprs &parts = factor.operands();
   if (after.min > before.min && factor.op() == Op::Div && parts[1].isConstant() &&
       isModest(parts[1]))
@@ -143,7 +143,7 @@ void SizeFacts::learnBounds(const Expr &factor, Interval range) {
 Expr SizeFacts::withEqualities(const Expr &e) const {
   if (equalities.empty() || e.isConstant())
     return e;
-  // While it is being worked out, an expression stands for itself, which ends any circle.
+  // An expression maps to itself while it is being rewritten, which stops cyclic equalities.
   if (const auto [entry, isNew] = equated.try_emplace(e, e); !isNew)
     return entry->second;
   Expr result = withChangedOperands(e, [&](const Expr &part) { return withEqualities(part); });

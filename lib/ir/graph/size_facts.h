@@ -13,16 +13,17 @@ namespace modelc {
 /// minimum, a choice. The facts are bounds on factors, and what some of them equal.
 class SizeFacts {
 public:
-  /// The condition holds from now on. What does not fit the facts' forms is only kept whole.
+  /// Assumes the condition from now on. If it is neither a bound nor an equality, it is only
+  /// remembered as a whole.
   void learn(const Expr &condition);
   /// Learns the requirements that a composite always checks, and notes the extents of its results.
   void learnFrom(const Node &composite);
 
-  /// Errs on the side of no.
+  /// False if it cannot tell.
   bool proves(const Expr &condition) const;
 
-  /// Drops the limits and choices that the facts decide. The extents of earlier tensors stay as
-  /// they are, so that a size that is copied from one remains the same expression.
+  /// Removes each min, max and select whose outcome follows from the facts. The extents of earlier
+  /// tensors stay as they are, so that a size that is copied from one remains the same expression.
   Expr simplify(const Expr &e) const;
 
 private:
@@ -38,7 +39,7 @@ private:
   std::unordered_map<Expr, Interval> bounds;
   std::unordered_set<Expr> factorsOfExtents;
 
-  /// The results of the two functions above, until there is a new fact.
+  /// Caches of withEqualities() and withBounds(), cleared by a new fact.
   mutable Substitution equated, bounded;
 };
 

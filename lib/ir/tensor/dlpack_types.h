@@ -7,7 +7,7 @@
 
 namespace modelc {
 
-/// A type of fewer than eight bits says so, although its elements are padded to a byte each.
+/// A sub-byte type reports its true width, although each element is padded to a byte.
 DLDataType toDlpack(DType type);
 std::optional<DType> fromDlpack(DLDataType type);
 

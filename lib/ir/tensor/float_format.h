@@ -7,8 +7,8 @@
 namespace modelc {
 
 /// A sign, an exponent and a mantissa, with subnormals. The formats differ in which codes they give
-/// up for infinity and NaN. bfloat16 and float8_e8m0 have none of these descriptions, since they
-/// are just the top bits of a float32.
+/// up for infinity and NaN. bfloat16 and float8_e8m0 have no FloatFormat, since they are just the
+/// top bits of a float32.
 struct FloatFormat {
   int mantissaBits;
   int bias;
@@ -21,7 +21,7 @@ struct FloatFormat {
   uint32_t nan;
 
   bool hasInfinity() const { return overflow != largest && overflow != nan; }
-  /// If not, that code is the only NaN.
+  /// A format without negative zero uses that code as its only NaN.
   bool hasNegativeZero() const { return nan != signBit; }
   /// The distance between subnormal numbers.
   double smallestStep() const;

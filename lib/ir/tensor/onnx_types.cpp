@@ -13,7 +13,7 @@ struct ElementType {
   std::optional<DType> dtype;
 };
 
-/// A type's position is its number.
+/// Indexed by ONNX's number for the type.
 constexpr auto elementTypes = std::to_array<ElementType>({
     {"undefined"},
     {"float", DType::Float32},

@@ -34,7 +34,7 @@ public:
   int64_t size() const { return count; }
 
   std::span<const std::byte> bytes() const { return {data.get(), byteCount()}; }
-  /// Only for a tensor that was made new.
+  /// Only for a tensor that allocated its own data.
   std::span<std::byte> mutableBytes() { return {const_cast<std::byte *>(data.get()), byteCount()}; }
 
   Scalar at(int64_t position) const { return readScalar(type, data.get() + (position * stride)); }
