@@ -47,7 +47,8 @@ Expr isKept(OpContext &op, size_t input, const Shape &scores, const Indices &at)
                          : isBeforeEnd & (key >= guarded(hasStarts, mask({batch + at[0]}), 0));
 }
 
-/// The scaled products with the bias and the masks. The last query goes with the last key.
+/// The scaled products with the bias and the masks. A causal mask aligns the last query with the
+/// last key.
 Value maskedScores(OpContext &op, const Heads &heads, size_t maskInput, const Value &bias) {
   const double scale = op.attr("scale", 0.0);
   const Value scores = attentionScores(op, heads.queries, heads.keys,
@@ -170,7 +171,7 @@ private:
     CacheIndirection
   };
 
-  /// Keys and values that were projected in an earlier run come with their heads apart.
+  /// Keys and values that were projected in an earlier run are already split into heads.
   bool hasCachedKeys() const { return op.hasInput(Key) && op.input(Key).rank() == 4; }
 
   /// One of the `count` parts of [batch, position, head, part, feature].

@@ -8,7 +8,7 @@
 namespace modelc::microsoft {
 namespace {
 
-/// These operators' default is not LayerNormalization's.
+/// These operators have a different default epsilon from LayerNormalization.
 Attributes epsilonOf(const OpContext &op) { return {{"epsilon", op.attr("epsilon", 1e-12)}}; }
 
 /// The input, the skip connection and the bias, not yet rounded to a half type.

@@ -25,7 +25,7 @@ Value dequantized(OpContext &op, size_t position) {
                         {op.input(position), op.input(position + 1), op.input(position + 2)});
 }
 
-/// By the input at `scale`, and the zero point that follows it.
+/// Quantizes with the input at position `scale`, and the zero point that follows it.
 Value quantized(OpContext &op, const Value &real, size_t scale) {
   const DType type = op.input(op.hasInput(scale + 1) ? scale + 1 : 0).dtype();
   return op.map(real.shape(), [&](const Indices &at) {
@@ -56,7 +56,7 @@ Value applyRealOperator(OpContext &op, const Value &x) {
   return inlineOperator(op, realOperator(op), {x}, op.source().attributes);
 }
 
-/// Unlike AveragePool, this counts as padding what ceil_mode lets a window overhang it by.
+/// Unlike AveragePool, this counts a window's overhang under ceil_mode as padding.
 Value averagePool(OpContext &op, const Value &x) {
   Value plain = applyRealOperator(op, x);
   const std::string autoPad = autoPadOf(op);

@@ -8,7 +8,7 @@ namespace {
 
 enum Input : uint8_t { X, PositionIds, Cosines, Sines };
 
-/// The ids are one for each token, or only that of the first.
+/// A token's position. The ids give either every token's position, or only the first one's.
 Expr positionOf(OpContext &op, const Shape &heads, const Indices &at) {
   const Value ids = op.input(PositionIds);
   const Shape tokens = only(heads, {0, 2});
@@ -18,7 +18,7 @@ Expr positionOf(OpContext &op, const Shape &heads, const Indices &at) {
   return op.checkedIndex(ids, id, op.input(Cosines).shape()[0], product(heads));
 }
 
-/// Turns the first `pairs` pairs of features of [batch, head, position, feature].
+/// Rotates the first `pairs` pairs of features of [batch, head, position, feature].
 Value rotated(OpContext &op, const Value &x, const Expr &pairs) {
   const bool isInterleaved = op.flag("interleaved");
   return op.map(x.shape(), [&](const Indices &at) {

@@ -16,7 +16,8 @@ enum Input : uint8_t { Query, Key, Val, Mask, PastKey, PastValue, KeyCounts };
 
 constexpr double never = -std::numeric_limits<double>::infinity();
 
-/// Checks that `shared`, the keys or the values, can serve the heads of a tensor of `shape`.
+/// Checks that the heads of `shared`, the keys or the values, can be shared among those of `shape`
+/// (grouped-query attention).
 void requireServes(OpContext &op, const Value &shared, const Shape &shape, std::string_view role) {
   const Expr &batch = shared.shape()[0], &heads = shared.shape()[1];
   op.require(batch.is(1) | equal(batch, shape[0]),
@@ -64,8 +65,8 @@ Expr maskBias(OpContext &op, const Value &scores, const Indices &at) {
   return guarded(isCovered, bias(loadBroadcast(mask, covered, at, op.facts())), never);
 }
 
-/// How many keys of a sample come before those of the queries. With a cache that is kept outside,
-/// the last query goes with the last key that is not padding, as ONNX has corrected it to.
+/// How many of a sample's keys precede its first query. With an external KV cache, the last query
+/// aligns with the last key that is not padding, as in ONNX's corrected definition.
 Expr pastCount(OpContext &op, const Expr &queryCount, const Expr &sample) {
   if (op.hasInput(PastKey))
     return op.input(PastKey).shape()[2];
@@ -85,7 +86,7 @@ Value masked(OpContext &op, const Value &scores) {
   });
 }
 
-/// A row that sees no key has the weights 0, where a softmax gives NaN.
+/// A fully masked row gets the weights 0, where a plain softmax would give NaN.
 Value weightsOf(OpContext &op, const Value &scores) {
   const DType type = op.input(Query).dtype();
   const DType precision = toDType(op.attr("softmax_precision", toOnnxType(type)));

@@ -17,7 +17,7 @@ Value mergeHeads(OpContext &op, const Value &x);
 Value attentionScores(OpContext &op, const Value &queries, const Value &keys,
                       std::optional<double> scale);
 
-/// The sums of `values` by `weights`, which have the shape of the scores.
+/// The weighted sums of `values`. `weights` has the shape of the scores.
 Value mixValues(OpContext &op, const Value &weights, const Value &values);
 
 Operators attentionOperators();

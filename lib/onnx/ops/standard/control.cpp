@@ -122,8 +122,8 @@ private:
         states);
   }
 
-  /// 1 if there is to be another trip. By ONNX's text, a loop with a count and no condition ignores
-  /// the body's. But ONNX Runtime heeds it, and exporters write `break` that way.
+  /// 1 if there is to be another trip. ONNX says that a loop with a count and no condition input
+  /// ignores the body's condition. But ONNX Runtime obeys it, and exporters write `break` that way.
   Expr goesOn(const Operands &results) {
     const Value condition = tensorOf(results[0]);
     if (condition.defined() && condition.dtype() == DType::Bool && condition.size().is(1))
@@ -133,8 +133,8 @@ private:
     return 1;
   }
 
-  /// Whether the body need not suit the states. On the first trip of a loop around this one, it may
-  /// be the body of a walk over a sequence that is still empty.
+  /// Whether the loop may make no trip, so that a body which does not fit the states is no error.
+  /// An inner loop may iterate over a sequence that is still empty on the outer loop's first trip.
   bool mayStayIdle(const Expr &count) const {
     const Exprs &iterations = op.enclosing().section.iterations;
     const bool isNested = !std::ranges::all_of(iterations, &Expr::isConstant);
@@ -163,7 +163,7 @@ private:
     return state < initial.size() && std::holds_alternative<Sequence>(initial[state]);
   }
 
-  /// A sequence or an empty optional that is known when compiling can stay so, and costs nothing.
+  /// Unrolling keeps a known sequence or an empty optional known, so it costs nothing at run time.
   bool isWorthUnrolling() const {
     const auto isKnown = [](const Operand &state) {
       return std::holds_alternative<Sequence>(state) ||
@@ -203,7 +203,7 @@ private:
       more = goesOn(results) > 0;
     }
     for (const Values &list : slices) {
-      if (list.empty()) // Only the body can tell the shape of what it never made.
+      if (list.empty()) // With no trips, only the body can tell the slice's shape.
         return std::nullopt;
       states.emplace_back(stack(op, list, 0));
     }

@@ -44,7 +44,7 @@ Value addBias(OpContext &op, const Value &sums, size_t position) {
 
 Value importConv(OpContext &op) { return addBias(op, convolve(op, op.input(0), op.input(1)), 2); }
 
-/// The slides of the convolution that a ConvTranspose reverses, so its result is their `input`.
+/// The windows of the convolution that a ConvTranspose reverses. Their `input` is its output.
 Slides transposedSlides(OpContext &op, const Shape &windows, const Shape &kernel) {
   const std::string autoPad = autoPadOf(op);
   const Ints extra = op.attr("output_padding", Ints(kernel.size(), 0));
@@ -81,8 +81,8 @@ Value addWindows(
                    });
 }
 
-/// Multiplies each pixel by the whole filter and adds up the overlaps. Unlike a convolution of the
-/// dilated image, that multiplies no zeros.
+/// Multiplies each pixel by the whole filter and adds up the overlaps (a product, then col2im).
+/// Unlike a convolution of the dilated image, that multiplies no zeros.
 Value importConvTranspose(OpContext &op) {
   const Value image = op.input(0), filter = op.input(1);
   const Shape kernel = kernelOf(op, image, filter), spatial = drop(image.shape(), 2);

@@ -22,7 +22,7 @@ Builder::LoopValues eliminate(OpContext &op, const Expr &column, const Value &ma
     return matrices(concat(batch, {pivotRow(batch), column}));
   };
 
-  // The pivot's row is not needed again, so the row that it would be swapped with replaces it.
+  // No full row swap is needed: the pivot's row is not used again, so the other row overwrites it.
   const auto reduced = [&](const Indices &at) {
     const Indices batch = take(at, batchRank);
     const Expr row = select(equal(at[batchRank], pivotRow(batch)), column, at[batchRank]);

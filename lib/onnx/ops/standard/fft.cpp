@@ -18,7 +18,7 @@ namespace {
 constexpr int64_t largestRadix = 127;
 /// A table of up to 1 MiB is stored with the weights. A longer one is computed in each run.
 constexpr int64_t longestStoredTable = 1 << 16;
-/// A computed root is the product of a coarse and a fine one, which saves most sines.
+/// A twiddle factor is computed as a coarse root times a fine one, which saves most sines.
 constexpr int64_t fineRoots = 256;
 /// Twice the longest axis is below 2 to this power.
 constexpr int mostBinaryPasses = 32;
@@ -85,7 +85,7 @@ Planes sumPlanes(Builder &builder, const Shape &shape, int64_t terms,
   return {sums[0], sums[1]};
 }
 
-/// The factors of the length, if they are small. Four costs no more products than two twos.
+/// The factors of the length, if they are small. Radix 4 is no dearer than two passes of radix 2.
 std::optional<std::vector<int64_t>> radicesOf(int64_t length) {
   std::vector<int64_t> radices;
   for (; length % 4 == 0; length /= 4)
@@ -202,7 +202,7 @@ Signals fourierTransform(Builder &builder, const Signals &signals, const Expr &l
   const std::optional<int64_t> fixed = length.asInteger();
   if (fixed && radicesOf(*fixed))
     return mixedRadixPasses(builder, signals, *fixed, count, rootsOfUnity(builder, length));
-  // With no signals, the tables must not cost as much as one.
+  // With no signals the length becomes 1, so that no time goes into tables that nothing reads.
   return bluestein(builder, signals, fixed ? length : max(length * min(count, 1), 1), count);
 }
 

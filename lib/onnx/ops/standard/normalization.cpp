@@ -1,5 +1,5 @@
 // Operators that scale each element by statistics of its row. Each is a few Reduces and one Map
-// over the same rows, which is the form that becomes a single kernel.
+// over the same rows, which fuses into a single kernel.
 #include "ir/tensor/onnx_types.h"
 #include "onnx/import/broadcast.h"
 #include "onnx/import/operators.h"

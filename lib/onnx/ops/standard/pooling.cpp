@@ -89,7 +89,8 @@ Expr tapsBetween(const Slide &slide, const Expr &window, const Expr &low, const 
 Value importAveragePool(OpContext &op) {
   const Pool pool(op);
   const bool countsPadding = op.flag("count_include_pad");
-  // What a window overhangs the padding by does not count, unless ONNX Runtime counts it.
+  // The part of a window beyond the padding is not counted, except in this case, as in ONNX
+  // Runtime.
   const bool countsWholeWindow = countsPadding && !op.flag("ceil_mode") && op.opset() < 19;
   const Value sums =
       op.reduce(Op::Add, pool.shape, pool.steps,

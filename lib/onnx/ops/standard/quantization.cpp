@@ -39,7 +39,7 @@ DType typeAttribute(const OpContext &op, std::string_view name, DType fallback) 
   return op.attr(name, 0) == 0 ? fallback : toDType(op.attr<int64_t>(name));
 }
 
-/// Symmetric weights often come with a zero for each channel.
+/// Also recognizes a tensor of zeros, which symmetric weights often have as their zero points.
 bool isAlwaysZero(const Expr &e) {
   const Expr &stored = e.op() == Op::Cast ? e.operand(0) : e;
   const Tensor *constant = stored.op() == Op::Load ? stored.source().constant() : nullptr;
@@ -81,7 +81,7 @@ Value importQuantizeLinear(OpContext &op) {
 Value importDequantizeLinear(OpContext &op) {
   const Value x = op.input(0);
   if (x.dtype() != DType::Int32)
-    op.forbidFolding(); // A weight should stay as small as it is.
+    op.forbidFolding(); // Folding would store the weight dequantized, and so larger.
   const DType type = typeAttribute(op, "output_dtype", realType(op.input(1)));
   return op.map(x.shape(), [&](const Indices &at) {
     const Expr unscaled = cast(DType::Float32, centered(x(at), parameter(op, 2, at)));

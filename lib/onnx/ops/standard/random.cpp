@@ -1,5 +1,5 @@
-// Operators that draw random numbers. A draw is a hash of where it is made, so it needs no state
-// and is the same on every target and in every run.
+// Operators that draw random numbers. The generator is counter-based: a draw is a hash of its node
+// and position, so it needs no state and is the same on every target and in every run.
 #include "ir/tensor/onnx_types.h"
 #include "onnx/import/axes.h"
 #include "onnx/import/operators.h"
@@ -106,7 +106,7 @@ Values importDropout(OpContext &op) {
   const DType maskType = op.opset() < 10 ? x.dtype() : DType::Bool;
   if (provably(equal(ratio, 0)))
     return {x, op.map(x.shape(), [&](const Indices &) { return cast(maskType, 1); })};
-  // Until opset 7 this was the default, so it says nothing of what the model's author meant.
+  // Until opset 7 training mode was the default, so it is probably not what the author meant.
   if (op.opset() < 7)
     throw modelError("it is in training mode, so its results would be random")
         .withNote("set its attribute 'is_test' to 1, or export the model in evaluation mode");

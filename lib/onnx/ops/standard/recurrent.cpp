@@ -173,7 +173,7 @@ private:
     });
   }
 
-  /// That of an empty sequence is 0, as in ONNX Runtime, whatever its initial state.
+  /// The last state of an empty sequence is 0, as in ONNX Runtime, whatever its initial state.
   Value lastState(const Value &state) {
     return op.map(inLayout(1, batch, hidden), [&](const Indices &at) {
       const Expr &sample = at[!isBatchFirst];
@@ -182,7 +182,7 @@ private:
   }
 
   OpContext &op;
-  /// If set, it makes each product with all of W or R.
+  /// If set, it replaces the plain products with W and R.
   WeightProduct multiply;
   Value x;
   bool isBatchFirst;

@@ -16,7 +16,7 @@ Rows reducedRows(const OpContext &op) {
 
 Expr itself(const Expr &x) { return x; }
 Expr square(const Expr &x) { return x * x; }
-/// For the functions that integers lack.
+/// Converts to a float, for the functions that are not defined on integers.
 Expr asReal(const Expr &x) { return isFloat(x.dtype()) ? widen(x) : cast(DType::Float64, x); }
 
 template <Op combiner, Expr (*term)(const Expr &) = itself> Value importReduce(OpContext &op) {

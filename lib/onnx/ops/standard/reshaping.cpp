@@ -21,7 +21,7 @@ Expr resolveZero(OpContext &op, const Expr &entry, const Value &x, size_t axis) 
   if (entry.isConstant() ||
       !(provablyDivisible(x.size(), entry) || substitute(x.size(), {{entry, 0}}).is(0)))
     return select(equal(entry, 0), copied, entry);
-  // Only an empty tensor could tell the difference, which is not worth a complicated extent.
+  // The entry can only be 0 if the tensor is empty, so check that case instead of adding a select.
   if (entry != copied)
     op.require(!equal(entry, 0) | equal(copied, 0), "'{}' must not be 0", entry);
   return entry;
@@ -57,8 +57,8 @@ Shape measureNewShape(OpContext &op, const Value &x, const Exprs &given) {
   return shape;
 }
 
-/// The extent that a -1 stands for. Extents on both sides cancel, even if the rest leave a
-/// division.
+/// The extent that a -1 stands for. Extents that occur in both shapes are cancelled first, which
+/// keeps the quotient simple.
 Expr inferExtent(Shape whole, Shape others) {
   std::erase_if(others, [&](const Expr &extent) {
     const auto twin = std::ranges::find(whole, extent);
@@ -104,7 +104,7 @@ Value importFlatten(OpContext &op) {
   return op.reshape(x, {product(take(x.shape(), axis)), product(drop(x.shape(), axis))});
 }
 
-/// For Squeeze without axes. The rank has to be known, so a dynamic axis is taken to stay.
+/// For Squeeze without axes. The rank has to be known, so a dynamic axis is required not to be 1.
 Axes unitAxes(OpContext &op, const Shape &shape) {
   Axes axes;
   for (size_t axis = 0; axis < shape.size(); ++axis) {

@@ -18,7 +18,7 @@ Expr real(const Expr &e) { return cast(DType::Float64, e); }
 struct Stretch {
   size_t axis;
   Expr input, output;
-  /// The scale is `to` / `from`. As a fraction, it keeps exact the coordinates that are ties.
+  /// The scale is `to` / `from`. A fraction keeps coordinates exact where rounding them is a tie.
   Expr to, from;
   /// The part of the axis that tf_crop_and_resize takes.
   Expr cropStart = 0.0, cropEnd = 1.0;
@@ -222,7 +222,8 @@ private:
     const auto term = [&](const Indices &at, const Indices &tap) {
       const Expr position = cast(DType::Index, taps.positions({at[axis], tap[0]}));
       const Expr weight = taps.weights({at[axis], tap[0]});
-      // An axis that turns out to keep its size must not spread an infinity or a NaN.
+      // An axis may turn out not to be resized. Then 0 times an infinite neighbor must not give
+      // NaN.
       return select(equal(weight, 0) & stretch.output.isMeasured(), 0,
                     cast(type, x(replaced(at, axis, position))) * weight);
     };

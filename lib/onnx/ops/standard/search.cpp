@@ -22,13 +22,14 @@ Expr powerOfTwo(const Expr &exponent) {
   return clamp(cast(DType::Index, power), 1, int64_t{1} << maxBits);
 }
 
-/// A range of positions, at the start of which a condition holds up to some point.
+/// A range in which a condition holds for a prefix and nowhere else, as for std::partition_point.
 struct Partition {
   Expr begin, end;
   std::function<Expr(const Expr &)> holds;
 };
 
-/// That point, for each index of `shape`. A range must be shorter than 2^`steps`.
+/// Finds the end of that prefix by binary search, for each index of `shape`. A range must be
+/// shorter than 2^`steps`.
 Value partitionPoints(OpContext &op, const Shape &shape, const Expr &steps,
                       const std::function<Partition(const Indices &)> &partitionAt) {
   return op.reduce(shape, {steps}, [&](const Indices &at, const Indices &step) {

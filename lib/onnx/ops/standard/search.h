@@ -35,7 +35,7 @@ using Precedes = std::function<Expr(const Indices &, const Expr &, const Expr &)
 
 /// Positions in their natural order, along the last axis of `shape`.
 Value naturalOrder(OpContext &op, const Shape &shape);
-/// Sorts the positions in each row of `order`. Those of which neither precedes keep their order.
+/// A stable sort of the positions in each row of `order`.
 Value sortedOrder(OpContext &op, const Value &order, const Precedes &precedes);
 
 } // namespace modelc

@@ -48,7 +48,8 @@ struct Words {
     return widen(x(inserted(unflatten(place, without(x.shape(), {axis})), axis, word)));
   }
 
-  /// A stable sort by each letter, from the last to the first, leaves them in lexical order.
+  /// An LSD radix sort: sorting stably by each letter, from the last to the first, gives lexical
+  /// order.
   Value sorted(OpContext &op) const {
     const auto byLetter = [&](const Expr &trip, const Values &states) {
       const Expr place = width() - 1 - trip;

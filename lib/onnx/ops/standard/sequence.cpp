@@ -16,7 +16,7 @@
 namespace modelc {
 namespace {
 
-/// Each element of a list is a node of its own.
+/// Limits the length of a list, since each of its elements takes a node.
 constexpr int64_t maxListedParts = 4096;
 
 /// Null for a packed sequence.
@@ -234,7 +234,8 @@ Operands importSplitToSequence(OpContext &op) {
     return {splitBySizes(op, x, axis)};
   const Expr chunk = op.scalarIndex(1);
   op.require(chunk > 0, "the size of a part must be positive, not {}", chunk);
-  // ONNX ignores keepdims here. ONNX Runtime does not, and PyTorch exports unbind so.
+  // ONNX ignores keepdims here. ONNX Runtime does not, and PyTorch's export of unbind relies on
+  // that.
   if (!op.flag("keepdims", true) && !provably(chunk > 1)) {
     op.require(equal(chunk, 1), "without keepdims, the size of a part must be 1");
     return {splitIntoSlices(op, x, axis)};

@@ -21,7 +21,7 @@ Expr windowCount(const Slide &slide, bool roundsUp) {
   return last + select(slide.position(last, 0) < slide.input, 1, 0);
 }
 
-/// Whether the window is larger than the shortest axis that is not empty, and may overhang it.
+/// Whether a strided window may be larger than the padded axis, at its smallest non-zero extent.
 bool mayOverhang(Slide slide) {
   slide.input = std::max<int64_t>(slide.input.bounds().min, 1);
   return slide.stride > 1 && !provably(roomOf(slide) >= 0);

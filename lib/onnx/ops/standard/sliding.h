@@ -31,8 +31,8 @@ using Slides = std::vector<Slide>;
 /// Reads the attributes strides, dilations and pads. Leaves `input` and `output` undefined.
 Slides readSlides(OpContext &op, const Shape &kernel);
 /// Whether a lone window may be larger than its padded axis, by less than the stride. ONNX's
-/// formula gives no window then, but ONNX Runtime's pools round it towards 0, and models rely on
-/// that.
+/// formula gives no window then, but ONNX Runtime's pools round towards 0 and give one, and models
+/// rely on that.
 enum class Overhang : uint8_t { Refused, Allowed };
 
 /// Also applies auto_pad and ceil_mode, and works out how many windows fit the input.

@@ -6,7 +6,8 @@
 namespace modelc {
 namespace {
 
-/// Up to here the leaders fit in registers, and one pass over a row beats sorting it.
+/// Up to this k, the best elements so far fit in registers, and one pass over a row beats sorting
+/// it.
 constexpr int64_t maxLeaders = 8;
 
 /// The elements of each row, and which of two goes first.
@@ -27,7 +28,7 @@ struct Ranking {
 Value orderOfLeaders(OpContext &op, const Ranking &ranking, int64_t count) {
   const auto body = [&](const Indices &row, const Indices &position) {
     std::vector<Accumulator> leaders;
-    // What is looking for a rank: the new element, or the leader that it has pushed down.
+    // The element being inserted: first the new one, then each one that it displaces.
     Expr key = ranking.key(row, position[0]), place = cast(DType::Int64, position[0]);
     const Expr candidate = key;
     for (int64_t rank = 0; rank < count; ++rank) {
