@@ -20,7 +20,7 @@ Error tooManyNodes() {
                     mostAddedNodes);
 }
 
-/// What a model's file holds, and what its functions make of that.
+/// Counts what a model's file holds, and how many nodes it has once its functions are expanded.
 class Census {
 public:
   explicit Census(const SourceModel &model) : model(model) {}

@@ -9,7 +9,7 @@
 
 namespace modelc {
 
-/// Of functions and subgraphs together.
+/// How deeply function calls and subgraphs, counted together, may nest.
 inline constexpr size_t deepestNesting = 100;
 
 void checkRank(size_t rank);
@@ -17,7 +17,8 @@ void checkNesting(size_t depth);
 /// For a sparse tensor, which is stored dense.
 void checkDenseSize(DType type, const Extents &extents);
 
-/// How much more than its file holds a model may become while it is imported.
+/// Limits how far a model may grow beyond its file's size, by expanding functions and folding
+/// constants.
 class GrowthBudget {
 public:
   /// Refuses at once a model whose functions expand too far. `constants` are its initializers and

@@ -14,7 +14,7 @@ namespace {
 
 /// A subgraph is a message in an attribute in a node, and takes about as many brackets in text.
 constexpr int levelsPerSubgraph = 3;
-/// Enough to read a model whose subgraphs are just too deep, and so to say that.
+/// Leaves room to parse a model that is slightly too deep, so that the error can say so.
 constexpr int deepestMessage = levelsPerSubgraph * (deepestNesting + 10);
 
 std::string_view withoutLeadingSpace(std::string_view text) {
@@ -51,7 +51,8 @@ Error notAModel(std::string_view contents) {
       .withNote("download or export the model again");
 }
 
-/// Protobuf accepts a file that was cut between two fields, but the opsets follow the graph.
+/// Detects truncation. Protobuf accepts a file cut between two fields, but the opsets come after
+/// the graph, and would be missing.
 bool isComplete(const onnx::ModelProto &proto) {
   const bool predatesOpsets = proto.ir_version() == 1 || proto.ir_version() == 2;
   return proto.has_graph() && (predatesOpsets || !proto.opset_import().empty());
@@ -70,7 +71,7 @@ bool parseBinary(std::string_view contents, onnx::ModelProto &proto) {
                                                 static_cast<int>(contents.size()));
   stream.SetRecursionLimit(deepestMessage);
   const bool isParsed = proto.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
-  // What was read before a failure is still there.
+  // A failed parse keeps what it has read, which shows whether the nesting was too deep.
   checkSubgraphs(proto.graph().node(), 0);
   return isParsed;
 }

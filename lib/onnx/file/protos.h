@@ -15,7 +15,7 @@ class TensorProto;
 
 namespace modelc {
 
-/// Where the bytes of a tensor may stay.
+/// Says whether a tensor may point into its message or an external file, instead of being copied.
 struct TensorStorage {
   /// Keeps the message alive, so that raw data needs no copy. If null, the data is copied.
   std::shared_ptr<const void> owner;

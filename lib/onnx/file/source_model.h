@@ -31,7 +31,8 @@ struct SourceNode {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   Attributes attributes;
-  /// In a function: the attributes that take the value of one of the caller's, and which one.
+  /// In a function: maps each attribute that is forwarded from the call to the caller's name for
+  /// it.
   std::map<std::string, std::string> forwardedAttributes;
   /// The attributes that are graphs. Their initializers have become Constant nodes.
   std::map<std::string, std::shared_ptr<const SourceGraph>, std::less<>> subgraphs;
@@ -46,7 +47,7 @@ struct SourceGraph {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<SourceNode> nodes;
-  /// A subgraph has none of its own: those around its node apply.
+  /// Empty for a subgraph, which uses those of the graph around it.
   Opsets opsets;
   /// Of a function: the values of the attributes that a caller leaves out.
   Attributes defaults;

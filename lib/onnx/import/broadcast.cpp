@@ -8,7 +8,7 @@
 namespace modelc {
 namespace {
 
-/// Trying values in a larger formula costs much and finds nothing.
+/// partImpliesOne() skips larger formulas, where substituting values is slow and proves nothing.
 constexpr size_t largestFormulaTried = 24;
 
 size_t complexityOf(const Expr &extent) {
@@ -22,7 +22,7 @@ bool isNeverOne(const Expr &extent) { return provably(!equal(extent, 1)); }
 /// What two extents stretch to, if nothing is known about them.
 Expr eitherNotOne(const Expr &a, const Expr &b) { return select(equal(a, 1), b, a); }
 
-/// The extents that eitherNotOne() has joined into this one, which is 1 only if all of them are.
+/// The extents that eitherNotOne() combined into `extent`. It is 1 only if all of them are.
 Exprs partsOf(const Expr &extent) {
   Exprs parts;
   std::unordered_set<Expr> seen;
@@ -41,7 +41,7 @@ Exprs partsOf(const Expr &extent) {
   return parts;
 }
 
-/// Finds the dimensions that must be 1 for `a` to be, and sees whether that makes `b` 1.
+/// Finds the dimensions that must be 1 for `a` to be 1, and tests whether they make `b` 1 too.
 bool partImpliesOne(Expr a, Expr b) {
   const Exprs dimensions = collect({a}, Op::Symbol);
   if (!dependsOnAny(b, dimensions) || complexityOf(a) > largestFormulaTried)

@@ -14,15 +14,15 @@ bool defines(const std::vector<Node> &nodes, const Value &value) {
       nodes, [&](const Node &node) { return std::ranges::contains(node.outputs, value); });
 }
 
-/// A copy whose elements are as well known as those of `value`.
+/// A copy of `value` that keeps its known elements, if it has them.
 Value duplicate(Builder &builder, const Value &value) {
   const std::optional<Exprs> known = knownElements(value);
   return known ? builder.fromElements(value.dtype(), value.shape(), *known) : builder.copy(value);
 }
 
-/// The results that the composite must define, by position, and then the new tensors that other
-/// results are made of.
-/// A tensor that is passed through is copied, so that it can take its new name.
+/// The composite's outputs: its tensor results by position, then the new tensors inside its other
+/// results, such as sequences. A tensor that is passed through is copied, so that it can be
+/// renamed.
 Values claimOutputs(OpContext &op, const std::vector<Node> &body, Operands &results) {
   Values outputs(results.size());
   for (auto [i, result] : std::views::enumerate(results)) {
@@ -49,8 +49,8 @@ Values claimOutputs(OpContext &op, const std::vector<Node> &body, Operands &resu
   return outputs;
 }
 
-/// Later nodes may use the symbols that this one measured, even if it has no use for them itself.
-/// The conditions of a Choice may use any that it sets.
+/// The tokens that keep a body's Measures alive, since later nodes may use those symbols even if
+/// this one does not. With a Choice all tokens are kept, since its conditions may use any symbol.
 Values tokensOf(const std::vector<Node> &body, const Operands &results) {
   const bool hasChoice = std::ranges::any_of(
       results, [](const Operand &result) { return std::holds_alternative<Choice>(result); });

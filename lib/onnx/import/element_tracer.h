@@ -10,9 +10,9 @@ namespace modelc {
 class ElementTracer {
 public:
   void trace(const Node &composite);
-  /// The element at a row-major position: an expression of symbols if it is known, and otherwise
-  /// a load from the tensor that first held it. That load names the element; it may be out of
-  /// reach.
+  /// The element at a row-major position: an expression of symbols if it is known, and otherwise a
+  /// load from the tensor that first held it. The load only identifies the element: that tensor may
+  /// not be in scope.
   Expr origin(const Value &value, int64_t position) const;
 
 private:

@@ -13,8 +13,8 @@
 
 namespace modelc {
 
-/// A node does not suit its operands. Unlike other model errors, this one only matters if the run
-/// gets there.
+/// A node cannot accept its operands. Inside a branch this only fails the runs that reach the node,
+/// whereas other model errors stop the import.
 struct OperandMismatch : Error {
   explicit OperandMismatch(const Error &error) : Error(error) {}
 };
@@ -24,7 +24,7 @@ struct OperandMismatch : Error {
 struct Section {
   /// The symbol of each element that has been measured, by its ElementTracer::origin().
   Substitution measured;
-  /// Those that can be checked on entering the section.
+  /// The requirements that can be checked on entering the section.
   std::vector<Requirement> requirements;
   /// The iteration of each loop around the section.
   Exprs iterations;
@@ -33,7 +33,7 @@ struct Section {
   /// The conditions of the branches around the section.
   Assumptions assumptions;
   SharedAxes sharedAxes;
-  /// About the paths that a run must not take.
+  /// Tell the user which paths would fail a run.
   std::vector<Remark> remarks;
 };
 
@@ -49,7 +49,7 @@ struct Block {
 struct EnclosingGraph {
   const ElementTracer &tracer;
   Section &section;
-  /// Those of the section that come before the node.
+  /// The section's nodes before this one.
   std::vector<Node> &nodes;
   /// Imports a subgraph ahead of the node, as part of the same section.
   std::function<Operands(const SourceGraph &, const Operands &arguments)> importInline;

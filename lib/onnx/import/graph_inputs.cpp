@@ -214,7 +214,7 @@ private:
     const Interval range = own == ownRanges.end() ? ranges.at(name) : own->second;
     if (range.min == range.max)
       return range.min;
-    // The inputs that every run reads share the last number.
+    // Inputs that every run reads are not in `conditional`, so they all get the same number.
     const size_t number = std::distance(conditional.begin(), conditional.find(input));
     const Expr extent = conditional.empty() ? symbol(name, range) : namesake(name, range, number);
     return typicalValues.contains(name) ? withTypicalValue(extent, typicalValues.at(name)) : extent;
@@ -222,7 +222,8 @@ private:
 
   Names conditional;
   std::map<std::string, Interval> ranges;
-  /// By input and dimension: where a conditional input is given a shape that the others rule out.
+  /// By input and dimension: a conditional input's range, where it conflicts with the other
+  /// inputs'.
   std::map<std::pair<std::string, std::string>, Interval> ownRanges;
   std::map<std::string, std::string> narrowedBy;
   std::map<std::string, int64_t> typicalValues;
@@ -233,7 +234,7 @@ Dimensions applyOptions(const SourceGraph &graph, const Inputs &inputs,
   Dimensions dimensions(inputs, conditionalInputs(graph, inputs));
   for (const auto &[name, range] : options.dimensions)
     dimensions.narrow(name, range, "--dim " + name);
-  // Conditional inputs come last, since only they can give way.
+  // Conditional inputs come last, since only they may take a range of their own in a conflict.
   for (const bool areConditional : {false, true})
     for (const auto &[name, shape] : options.shapes)
       if (dimensions.isConditional(name) == areConditional)

@@ -15,7 +15,7 @@ struct GraphInputs {
   Values constants;
   /// For errors further on: which shapes come from the options, and not from the model.
   std::vector<std::string> notes;
-  /// As they are before any node has run.
+  /// Their state before the first node.
   SharedAxes sharedAxes;
 };
 

@@ -34,15 +34,16 @@ Error withInputTypes(Error error, const Values &inputs) {
   return error;
 }
 
-/// Throws `changed`, which is `original` with more context, as an OperandMismatch if that is one.
+/// Throws `changed`, which is `original` with more context. An OperandMismatch stays one.
 [[noreturn]] void rethrowAs(const Error &original, const Error &changed) {
   if (dynamic_cast<const OperandMismatch *>(&original))
     throw OperandMismatch(changed);
   throw Error(changed);
 }
 
-/// Runs an operator's own checks. What fails there is an OperandMismatch, unless it is a limit of
-/// modelc's: those say so, or come with advice, and must not wait for a run to be noticed.
+/// Runs an operator's own checks, and turns a failure into an OperandMismatch. A limit of modelc's,
+/// recognized by "unsupported" or a note, stays a model error, so that it is reported when
+/// compiling.
 template <class Action> auto blamingOperands(const Action &action) {
   try {
     return action();
@@ -66,7 +67,7 @@ void attributeTo(const Origin &owner, std::vector<Node> &primitives) {
 struct Destination {
   std::vector<Node> &nodes;
   Section &section;
-  /// In ONNX's own definition of an operator: the node that all the work belongs to.
+  /// While importing ONNX's definition of an operator: the model's node that it expands.
   std::optional<Origin> owner;
 };
 
@@ -209,7 +210,7 @@ private:
     return operands;
   }
 
-  /// The same elements, in a shape that is spelled differently.
+  /// A view of the input whose shape is equal, but written with other symbols.
   Value addView(const Value &input, const Shape &shape, std::vector<Node> &nodes) {
     const Origin origin = newOrigin(input.name(), "Identity");
     Builder builder(origin);
@@ -319,7 +320,7 @@ private:
       const auto build = [&] {
         return std::visit([&](auto import) { return listed(import(op)); }, entry->import);
       };
-      // The nodes of a subgraph have each been judged already.
+      // Errors in a subgraph have been classified already, node by node.
       return op.hasSubgraph() ? build() : blamingOperands(build);
     }
 

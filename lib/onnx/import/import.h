@@ -23,9 +23,9 @@ struct ImportOptions {
   std::map<std::string, Tensor> constants;
   /// --backend: those that plug-ins define.
   CustomOperators operators;
-  /// Told of each file of external data, by its path from the model's as that was given.
+  /// Called with each external data file. Its path is based on the model's path as that was given.
   std::function<void(const Path &)> onDataFile;
-  /// --keep-input: inputs that stay so, though they have an initializer.
+  /// --keep-input: inputs that remain inputs, though they have an initializer.
   std::set<std::string> keptInputs;
   /// --typical: by the name of a symbolic dimension.
   std::map<std::string, int64_t> typicalValues;

@@ -16,12 +16,12 @@ namespace {
 
 /// Far more entries than a list of sizes has, and few enough to handle one by one.
 constexpr int64_t maxListLength = 4096;
-/// As for a dynamic input.
+/// The same limit as for a dynamic axis of an input.
 constexpr int64_t maxExtent = (int64_t{1} << 31) - 1;
 /// Beyond any extent, and far from overflowing when a few are added.
 constexpr Interval anyPosition{-(int64_t{1} << 40), int64_t{1} << 40};
 
-/// Those that are not known when compiling are loads.
+/// Elements that are not known when compiling are loads.
 Exprs firstElements(const ElementTracer &tracer, const Value &list, int64_t count) {
   Exprs elements;
   for (int64_t i = 0; i < count; ++i) {
@@ -255,7 +255,8 @@ void OpContext::addRequirement(Expr condition, const std::string &message) {
   if (facts().proves(condition))
     return;
   const Requirement requirement{condition, fmt::format("{}: {}", describe(node), message)};
-  // This may be inside a loop of the node's own, so the caller learns from the finished node.
+  // Not added to the facts here, since it may lie in a loop that makes no trip. The caller learns
+  // the facts from the finished node.
   if (condition.isMeasured())
     return add(requirement);
   enclosingGraph.section.requirements.push_back(requirement);

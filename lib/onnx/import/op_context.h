@@ -51,12 +51,12 @@ public:
 
   /// The elements of a short list. Those that are not known when compiling are loads.
   Exprs listInput(size_t position) const;
-  /// The same as expressions of symbols, measured if need be. Huge ones from the data saturate.
-  /// The data may decide the list's length too, which is then checked in each run.
+  /// Like listInput(), but loads are measured into symbols, and huge values saturate. If the data
+  /// decides the list's length too, that is checked in each run.
   Exprs positionInput(size_t position);
-  /// The same, but a huge one fails the run.
+  /// Like positionInput(), but a huge value fails the run.
   Exprs indexInput(size_t position);
-  /// The same, and none may be negative.
+  /// Like indexInput(), but a negative value fails too.
   Shape shapeInput(size_t position);
   /// The only element of positionInput() and of indexInput().
   Expr scalarPosition(size_t position);
@@ -105,8 +105,8 @@ public:
     if (!provably(condition))
       addRequirement(condition, fmt::format(format, std::forward<Args>(args)...));
   }
-  /// An `index` that comes from `source`, as an Index that is checked to lie in [0, extent).
-  /// `uses` is how many elements are gathered with it.
+  /// An `index` that comes from `source`, as an Index that is checked to lie in [0, extent). `uses`
+  /// is how many elements are gathered with it; if that is 0, a bad index is no error.
   Expr checkedIndex(const Value &source, const Expr &index, const Expr &extent, const Expr &uses);
 
   /// Applies a function of one, two or all of the inputs, with broadcasting. Half types reach it

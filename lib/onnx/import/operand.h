@@ -18,7 +18,7 @@ struct PackedSequence {
   /// [length, shape...] if the elements have one shape. Otherwise the sequence is ragged, and this
   /// is all of them, flattened, one after another.
   Value data;
-  /// That of an element. An extent in which they may differ is undefined.
+  /// The shape of an element. An extent in which elements may differ is undefined.
   Shape shape;
   /// If ragged: the shape of each element, [length, rank], and where it starts, [length + 1].
   Value extents, offsets;
@@ -29,8 +29,8 @@ struct PackedSequence {
 
 struct Alternative;
 
-/// One of several things, as the run decides: an optional that may be empty, or a tensor that has
-/// one rank or another. A node that reads one is imported once for each.
+/// An operand whose form is only known at run time: an optional that may be empty, or a tensor of
+/// varying rank. A node that reads one is imported once for each alternative.
 struct Choice {
   std::vector<Alternative> alternatives;
   /// The node that decides, as messages name it.

@@ -22,7 +22,8 @@ constexpr std::array families{
 };
 
 constexpr std::string_view microsoftDomain = "com.microsoft";
-/// ONNX Runtime has never raised it. It also assumes it of a model that imports none.
+/// The only version of com.microsoft. ONNX Runtime assumes it if a model does not import the
+/// domain.
 constexpr int64_t microsoftOpset = 1;
 
 /// Operators that no primitive can express, by what they would need.

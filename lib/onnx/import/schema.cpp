@@ -51,7 +51,7 @@ onnx::TypeProto typeOf(const Value &value) {
   return type;
 }
 
-/// Of the opsets that a body is written for: the newest that the model has, or else the oldest.
+/// Picks the version of a function's body: the newest up to the model's opset, or else the oldest.
 int closestVersion(const std::vector<int> &versions, int64_t opset) {
   const auto newer = std::ranges::upper_bound(versions, opset);
   return newer == versions.begin() ? *newer : *std::prev(newer);

@@ -28,7 +28,8 @@ public:
   /// An omitted or blocked value is undefined.
   Operands find(const std::vector<std::string> &names) const;
 
-  /// Marks values that cannot be imported, for want of an operand that is known when compiling.
+  /// Marks values that cannot be imported, because they depend on an operand that must be known
+  /// when compiling and is not.
   void block(const std::vector<std::string> &names);
   bool blocksAny(const std::vector<std::string> &names) const;
 

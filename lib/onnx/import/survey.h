@@ -10,17 +10,17 @@ namespace modelc {
 struct UnsupportedNode {
   std::string name;
   std::string opType;
-  /// Of the operator's domain, where the node stands; 0 if that is not imported.
+  /// The version of the operator's domain at this node; 0 if the domain is not imported.
   int64_t opset;
   std::string reason;
 };
 
-/// Those whose operator modelc lacks, in the main graph and in all that it can reach.
+/// The nodes whose operator modelc lacks, in the main graph and its subgraphs and functions.
 std::vector<UnsupportedNode> findUnsupportedNodes(const SourceModel &model,
                                                   const CustomOperators &custom);
 
 struct Survey {
-  /// Those of a supported type and a declared rank.
+  /// The inputs that have a supported type and a declared rank.
   Values inputs;
   std::vector<UnsupportedNode> unsupported;
 };

@@ -10,7 +10,7 @@ namespace {
 /// Enough to try every combination of six comparisons.
 constexpr int maxCaseSplits = 128;
 
-/// A part of the condition that is true or false, and has no such part itself.
+/// An atom of the condition: a boolean subexpression that contains no other.
 Expr innermostTest(const Expr &condition) {
   Expr test;
   visit({condition}, [&](const Expr &e) {
@@ -64,7 +64,7 @@ Operand Assumptions::narrow(Choice choice) const {
     if (allows(alternative.holds))
       possible.push_back(alternative);
   }
-  // Where none is possible, no run arrives, and any will do.
+  // If no alternative is possible, this code is unreachable, so any of them will do.
   if (possible.size() <= 1)
     return (possible.empty() ? choice.alternatives : possible).front().operand;
   choice.alternatives = std::move(possible);

@@ -5,13 +5,14 @@
 
 namespace modelc {
 
-/// Reasons about true and false alone: it does not know that n < 1 excludes n > 1.
+/// Uses propositional logic only: it does not know that n < 1 excludes n > 1.
 class Assumptions {
 public:
   void add(const Expr &condition);
-  /// Whether the condition may hold. Errs on the side of yes.
+  /// Whether the condition may hold. True if it cannot tell.
   bool allows(const Expr &condition) const;
-  /// The operands, without the alternatives that cannot hold. A Choice of one is that one.
+  /// The operands, without the alternatives that cannot hold. A Choice with one left becomes that
+  /// operand.
   Operands narrow(Operands operands) const;
 
 private:

@@ -29,8 +29,8 @@ Operands adopt(OpContext &op, Block block) {
   const EnclosingGraph &enclosing = op.enclosing();
   std::ranges::move(std::exchange(block.requirements, {}),
                     std::back_inserter(enclosing.section.requirements));
-  // Ahead of the node the passes and back ends see each operator. But the block may use what the
-  // node has measured.
+  // Hoisting the block's nodes lets passes and back ends see each operator. That is only safe if
+  // this node has built nothing yet, since the block may use what it has measured.
   if (op.nodesSoFar().empty())
     std::ranges::move(std::exchange(block.nodes, {}), std::back_inserter(enclosing.nodes));
   return addBlock(op, std::move(block));
@@ -42,7 +42,8 @@ std::optional<Exprs> knownOutside(const Operand &result, const InnerSymbols &inn
   return elements && !inner.occurIn(*elements) ? elements : std::nullopt;
 }
 
-/// A shape, whose length is a rank, stays a list of known length on either side.
+/// Merges two results whose elements are known, and keeps them known. If their shapes differ, as
+/// those of tensors of different ranks do, the result is a Choice.
 Operand eitherKnown(OpContext &op, const Branches &branches, const Value &a, Exprs aElements,
                     const Value &b, const Exprs &bElements) {
   if (a.shape() != b.shape())

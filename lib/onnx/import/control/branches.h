@@ -22,14 +22,14 @@ struct Branches {
   /// On symbols.
   Expr condition;
   Side then, otherwise;
-  /// What a result that is a Choice names as its cause.
+  /// The Choice::cause of any result that becomes a Choice.
   std::string cause;
   /// Whether results that follow from the symbols on both sides still do so afterwards.
   bool keepsKnownElements = false;
 };
 
-/// The results of the side that runs. If one side is an OperandMismatch, a run that takes it fails,
-/// and the other needs no branch.
+/// The results of the side that runs. If importing one side throws OperandMismatch, a run that
+/// takes that side fails, and the other side is imported without a branch.
 Operands importBranches(OpContext &op, const Branches &branches);
 
 } // namespace modelc

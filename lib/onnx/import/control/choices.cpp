@@ -13,7 +13,7 @@
 namespace modelc {
 namespace {
 
-/// A node is imported for every combination of this many independent choices.
+/// Up to this many independent choices, a node is imported for every combination of them.
 constexpr size_t maxIndependentChoices = 4;
 
 /// Orders alternatives: an empty optional or a sequence, and then tensors by rank.
@@ -55,7 +55,7 @@ const Choice &choiceAt(const OpContext &op, size_t input) {
   return std::get<Choice>(op.operands()[input]);
 }
 
-/// Requires that every Choice comes to its lowest rank, or every one to its highest.
+/// Requires that all Choices take their lowest rank, or that all take their highest.
 void requireRanksVaryTogether(const OpContext &op, bool isLowest, Section &section) {
   for (const size_t input : openChoices(op)) {
     const std::vector<Alternative> &all = choiceAt(op, input).alternatives;
@@ -104,7 +104,8 @@ Operands importForEachAlternative(OpContext &op, const ImportAgain &importAgain)
   for (const size_t input : inputs)
     independent.insert(choiceAt(op, input).alternatives[0].holds);
 
-  // The second side meets the remaining alternatives, and both meet the other operands.
+  // Branches on the first alternative only. Importing each side again handles the remaining
+  // alternatives and operands.
   const Choice &choice = choiceAt(op, inputs[0]);
   const std::span<const Alternative> alternatives = choice.alternatives;
   const auto side = [&](bool isFirst) {

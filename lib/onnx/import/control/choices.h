@@ -7,7 +7,7 @@ namespace modelc {
 
 /// The only alternative that may hold, or else a Choice.
 Operand oneOf(std::vector<Alternative> alternatives, const std::string &cause);
-/// Anything but a Choice is its own only alternative.
+/// An operand that is not a Choice has one alternative, itself.
 std::vector<Alternative> alternativesOf(const Operand &operand);
 /// The operands with each Choice replaced by one of its alternatives, for checking their types.
 Operands withoutChoices(Operands operands);
@@ -22,13 +22,13 @@ bool dependsOnChoice(const OpContext &op);
 using ImportAgain =
     std::function<Block(const Expr &condition, const std::function<void(Section &)> &)>;
 
-/// Makes a branch of the node, with a side for each alternative that suits it. Results that agree
-/// in rank are plain tensors again, so the work does not multiply from one Choice to the next.
+/// Imports the node as a branch, with a side for each alternative that it accepts. Results of equal
+/// rank merge into plain tensors, so successive Choices do not multiply the work.
 Operands importForEachAlternative(OpContext &op, const ImportAgain &importAgain);
 
-/// For the output `name` of a graph, which has to be a tensor of one rank. If there is a choice of
-/// ranks, the declared one is taken, and a run that comes to another fails. Undefined if the
-/// operand is not a tensor.
+/// Turns the operand into the graph's output `name`, which must be a tensor of one rank. From a
+/// Choice it takes the declared rank, and a run that yields another fails. Undefined if the operand
+/// is not a tensor.
 Value settleOutput(OpContext &op, const Operand &operand, const SourceGraph &graph,
                    const std::string &name);
 

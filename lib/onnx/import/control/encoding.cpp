@@ -10,7 +10,7 @@
 namespace modelc {
 namespace {
 
-/// More than this many ranks are those of a value that gains an axis on every trip.
+/// A value with more ranks than this is taken to gain an axis on every trip.
 constexpr size_t maxCases = 6;
 
 Value takeFirst(std::span<const Value> &tensors) {
@@ -19,7 +19,7 @@ Value takeFirst(std::span<const Value> &tensors) {
   return first;
 }
 
-/// Zeros, with the extents that are defined. Those then stay known on every path.
+/// A placeholder of zeros. It keeps the defined extents, so that they are the same on every path.
 Value blank(OpContext &op, DType type, Shape shape) {
   for (Expr &extent : shape)
     extent = extent.defined() ? max(extent, 0) : 0;
@@ -31,7 +31,8 @@ Values partsOf(const PackedSequence &sequence) {
                              : Values{sequence.data};
 }
 
-/// A condition travels as the extent of a tensor. The host knows that without waiting for a GPU.
+/// Encodes a condition as a tensor's extent, 0 or 1, which the host knows without waiting for a
+/// GPU.
 Value toFlag(OpContext &op, const Expr &condition) {
   return blank(op, DType::UInt8, {select(condition, 1, 0)});
 }

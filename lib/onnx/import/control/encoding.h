@@ -40,7 +40,7 @@ private:
     bool operator==(const TensorType &) const = default;
   };
 
-  /// What one alternative of a Choice may be.
+  /// The form of one alternative of a Choice: its kind, and the types of its tensors.
   struct Case {
     enum class Kind : uint8_t { Nothing, Tensor, List, Packed };
 
@@ -51,7 +51,7 @@ private:
     void widen(const Case &other);
 
     Values encode(OpContext &op, const Operand &operand) const;
-    /// Stands in for the tensors where another case holds.
+    /// Placeholders for this case's tensors, used when another case holds.
     Values blanks(OpContext &op) const;
     Operand decode(std::span<const Value> &tensors) const;
 
@@ -65,7 +65,7 @@ private:
     bool isRagged = false;
   };
 
-  /// The number of the first that can hold it; one past the last if none can.
+  /// The index of the first case that can hold `wanted`, or cases.size().
   size_t findCase(const Case &wanted) const;
 
   std::vector<Case> cases;

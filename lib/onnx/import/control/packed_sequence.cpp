@@ -11,7 +11,7 @@
 namespace modelc {
 namespace {
 
-/// As for a dynamic input.
+/// The same range as a dynamic axis of an input.
 constexpr Interval anyExtent{0, (int64_t{1} << 31) - 1};
 
 Expr entry(const Value &table, const Indices &at) { return cast(DType::Index, table(at)); }
@@ -28,7 +28,7 @@ Shape measuredShapeAt(OpContext &op, const PackedSequence &sequence, const Expr 
   return op.measured(shape, anyExtent);
 }
 
-/// Where each of `count` things starts if they lie one after another, and where the last ends.
+/// The exclusive prefix sums of `count` sizes, followed by their total.
 Value offsetsOf(OpContext &op, const Expr &count, const std::function<Expr(const Expr &)> &sizeAt) {
   return op.scan({count + 1}, [&](const Indices &at) {
     return Accumulator::of(Op::Add, cast(DType::Int64, guarded(at[0] > 0, sizeAt(at[0] - 1), 0)));
@@ -100,7 +100,7 @@ Shape requireShapeOfFirst(OpContext &op, const PackedSequence &sequence,
   return first;
 }
 
-/// [length, shape...].
+/// Requires that all elements have one shape, and returns them as [length, shape...].
 Value requireUniform(OpContext &op, const PackedSequence &sequence) {
   if (!sequence.isRagged())
     return sequence.data;

@@ -13,11 +13,11 @@ struct LoopOperands {
   Expr goesOn = true;
 };
 
-/// `body` is called again whenever it shows that a state takes more forms than was thought, and
-/// what it built before is dropped.
+/// If a state turns out to need a wider Encoding, `body` is called again, and what it built before
+/// is dropped.
 ///
-/// `isAppendedTo` marks the sequences of which the body makes no use, except to append one element.
-/// If that has the same shape on every trip, it is stacked, and nothing is copied again.
+/// `isAppendedTo` marks the sequences that the body only appends one element to. If that element
+/// has the same shape on every trip, it is stacked, which avoids copying the sequence on each trip.
 LoopOperands repeat(OpContext &op, const Expr &tripCount, const Operands &initialStates,
                     const std::function<LoopOperands(const Expr &, const Operands &)> &body,
                     std::vector<bool> isAppendedTo = {});

@@ -9,18 +9,18 @@
 
 namespace modelc {
 
-/// The names that the main graph reads whichever branches run. To take a shape is not to read,
-/// and nor is a conversion whose result only some branches read.
+/// The names that the main graph reads whichever branches run. Taking a shape does not count as
+/// reading, nor does a conversion whose result only some branches read.
 std::set<std::string> namesAlwaysRead(const SourceGraph &graph);
 
 /// Whether the node only takes the shape of its input.
 bool readsOnlyShape(const SourceNode &node);
-/// Whether it only converts its input, as tools that make a model float16 do with each of them.
+/// Whether the node only converts its input's type. Float16 converters put one after each input.
 bool onlyConverts(const SourceNode &node);
 
-/// An input that only some branches read has symbols of its own. Where it is read, it must agree
-/// with the inputs read before it, and is seen through a view that has their symbols, so that
-/// shapes and indices simplify as if there were only one for each name.
+/// An input that only some branches read gets its own symbols. Where it is read, its axes are
+/// checked against those of earlier inputs, and it is replaced by a view that has their symbols.
+/// Shapes and indices then simplify as if each name had one symbol.
 class SharedAxes {
 public:
   /// `names` has one for each axis, which is empty if the model fixes it.
@@ -28,16 +28,16 @@ public:
 
   /// Whether `value` is an input that has not been read yet.
   bool isUnread(const Value &value) const { return unread.contains(value); }
-  /// Returns the shape that the input has from here on, and adds to what must hold for that.
+  /// Returns the input's shape in the shared symbols, and adds the equalities that this requires.
   Shape read(const Value &input, std::vector<Requirement> &requirements);
 
-  /// `converted` is as unread as the input that it comes from.
+  /// Marks `converted`, the result of converting `input`, as unread too.
   void passOn(const Value &input, const Value &converted) {
     unread.emplace(converted, unread.at(input));
   }
 
   void setView(const Value &input, const Value &view) { views.emplace(input, view); }
-  /// `value` itself if it has none.
+  /// `value` itself if it has no view.
   Value viewOf(const Value &value) const;
 
 private:
@@ -47,7 +47,7 @@ private:
   };
 
   std::unordered_map<Value, std::vector<std::string>> unread;
-  /// The first that was read of each name.
+  /// For each name, the first axis that was read.
   std::map<std::string, Axis> axes;
   std::unordered_map<Value, Value> views;
 };
