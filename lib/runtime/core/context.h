@@ -75,7 +75,7 @@ private:
   HostBuffer hostStaging;
   GrowingBuffers growingBuffers;
   Routines routines;
-  /// The extents of the owned outputs, where the extents of all outputs would have them.
+  /// The extents of the owned outputs, at the same offsets as in the list of all outputs' extents.
   Array<int64_t> ownedExtents;
   bool lastRunSucceeded = false;
 

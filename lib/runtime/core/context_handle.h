@@ -29,14 +29,15 @@ public:
 
 private:
   void dropParentsThreads() {
-    // One thread at a time uses a context, so one that is in use already was so at a fork.
+    // Only one thread uses a context at a time, so if it is marked as in use, the process forked
+    // while another thread was using it.
     if (isInUse)
       context = nullptr;
     else if (context)
       context->forgetParentsWorkers();
   }
 
-  /// A child must not see a change to the Context on the wrong side of this mark.
+  /// The fence keeps changes to the Context between the two marks, as a forked child sees them.
   void markInUse(bool value) {
     __atomic_store_n(&isInUse, value, __ATOMIC_RELEASE);
     __atomic_thread_fence(__ATOMIC_RELEASE);

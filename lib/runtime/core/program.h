@@ -12,7 +12,8 @@ namespace modelc::runtime {
 
 /// Every arena, weight and scratch block starts at a multiple of this.
 inline constexpr int64_t bufferAlignment = 256;
-/// How many counters the blocks of a GPU kernel have.
+/// The length of Frame::counters, through which the blocks of a GPU kernel find which finishes
+/// last.
 inline constexpr int64_t cudaCounterCount = 1024;
 
 enum Device : int64_t { Host = 0, Cuda = 1 };

@@ -8,7 +8,8 @@
 
 namespace modelc::runtime {
 
-/// What a routine really gets. The runtime's own routines, whose calls share a state, rely on it.
+/// The arguments with the call's own data added. The runtime's built-in routines need it, because
+/// their calls share one state.
 struct CallArguments : ModelcArguments {
   const void *data;
 };

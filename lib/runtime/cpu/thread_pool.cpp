@@ -13,7 +13,8 @@ namespace {
 constexpr int64_t idleSpinNanoseconds = 500'000;
 /// Makes reading the clock a small part of spinning.
 constexpr int pausesPerClockReading = 32;
-/// A claim takes this fraction of what is left of a share: few claims, yet small ones at the end.
+/// A thread claims this fraction of a share's remaining tasks at once (guided self-scheduling).
+/// That takes few claims, and the last ones are small enough to balance the load.
 constexpr int64_t claimDivisor = 4;
 
 constexpr uint32_t gateOpen = 1U << 31;
@@ -100,7 +101,7 @@ void ThreadPool::startWorkers() {
 void ThreadPool::forgetWorkers() {
   started = false;
   workerCount = 0;
-  // Even an idle worker may have been counted in these.
+  // Even the parent's idle workers may have left counts in these.
   epoch = sleepers = gate = 0;
 }
 

@@ -64,7 +64,7 @@ public:
 private:
   const CudaDevice &device;
   const CudaDriver &driver;
-  /// Kept because its nodes name those of the executable.
+  /// Kept because updating the executable graph takes this graph's node handles.
   CudaGraph graph = nullptr;
   Array<CudaGraphNode> nodes;
 };

@@ -40,7 +40,7 @@ public:
   const Launch *begin() const { return reinterpret_cast<const Launch *>(words.data()); }
   const Launch *end() const { return reinterpret_cast<const Launch *>(words.data() + usedWords); }
 
-  /// Whether only the arguments can differ.
+  /// Whether both lists launch the same kernels on the same grids. Their arguments may differ.
   bool hasSameShape(const LaunchList &other) const;
 
 private:

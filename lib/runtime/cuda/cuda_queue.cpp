@@ -205,7 +205,8 @@ Status CudaQueue::finish(int32_t &statusValue, ModelcError *error) {
   const Status copied = modelcProgram.indexErrors ? copy(&statusValue, Host, status.data(), Cuda,
                                                          sizeof statusValue, error)
                                                   : MODELC_OK;
-  // Even after a failure, so that no piece is left to be delivered to memory that is gone.
+  // Wait even after a failure, or a staged copy could later be written to memory that has been
+  // freed.
   const Status waited = synchronize(copied == MODELC_OK ? error : nullptr);
   const Status finished = copied == MODELC_OK ? waited : copied;
   // The caller may now destroy its stream.
