@@ -7,12 +7,14 @@ namespace {
 
 /// Fewer elements could all be near zero by chance, where any error is relatively large.
 constexpr int64_t smallestChannel = 16;
-/// Of a channel's own relative L2 error. No rounding comes near it, even to 8 bits.
+/// A channel is off above this relative L2 error. Even rounding to 8 bits stays far below it.
 constexpr double offError = 0.25;
-/// Of the whole tensor's root mean square: a hundred roundings in float32. What cancels to zero, or
-/// lies on the tail of a sigmoid, has errors of that size whatever its own.
+/// Errors below this share of the whole tensor's RMS, about 100 float32 roundings, are ignored. A
+/// value that cancels to zero, or lies on a sigmoid's tail, may be off by that much however small
+/// it is.
 constexpr double roundingFloor = 1e-5;
-/// Where zeros stand for values above this, no sigmoid or softmax has merely underflowed.
+/// An all-zero channel is off if its expected values exceed this. Smaller ones may have underflowed
+/// in a sigmoid or a softmax.
 constexpr double smallestLostValue = 1e-7;
 
 /// Sums of squares, over the finite elements. They cannot overflow in a long double.

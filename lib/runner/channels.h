@@ -6,7 +6,7 @@
 
 namespace modelc {
 
-/// A channel is a slice at one index of any axis. It is off if its error is a good part of itself.
+/// A channel is a slice at one index of any axis. It is off if its own relative error is large.
 struct OffChannels {
   size_t axis = 0;
   int64_t count = 0;
@@ -15,8 +15,8 @@ struct OffChannels {
   double errorToWhole = 0;
 };
 
-/// Along the axis where they are the largest share. Leaves out those that float32's rounding of the
-/// larger values could explain. The tensors must be floats of one shape.
+/// Reports the axis on which the largest share of channels is off. Ignores errors that float32's
+/// rounding of the larger values could explain. The tensors must be floats of one shape.
 std::optional<OffChannels> findOffChannels(const Tensor &actual, const Tensor &expected);
 
 } // namespace modelc

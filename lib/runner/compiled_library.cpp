@@ -55,7 +55,8 @@ bool isWhole(std::string_view bytes) {
     if (!holds(segment.p_offset, segment.p_filesz))
       return false;
   }
-  // A copy that set the file's size first ends in zeros, and the section headers come last.
+  // An interrupted copy may have its full size but end in zeros, where the section headers should
+  // be.
   return header.e_shnum == 0 ||
          readAt<Elf64_Shdr>(bytes, header.e_shoff + ((header.e_shnum - 1) * sizeof(Elf64_Shdr)))
                  .sh_type != SHT_NULL;
@@ -85,7 +86,8 @@ bool looksLikeLibrary(const Path &path) {
 std::string graphJsonOf(const Path &library) {
   if (isLoadable(library))
     return std::string(CompiledLibrary(library).graphJson());
-  // The text starts with this field, and lies before the weights.
+  // The library cannot be loaded, so search its bytes. The JSON starts with this field, and lies
+  // before the weights.
   const MappedFile file(library, ErrorKind::Model);
   const size_t field = file.text().find("\"format_version\"");
   const size_t start = field == std::string_view::npos ? field : file.text().rfind('{', field);

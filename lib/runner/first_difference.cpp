@@ -59,7 +59,7 @@ public:
     });
   }
 
-  /// Of the results of one kernel, the earliest node's counts.
+  /// If several results of a kernel differ, reports that of the earliest node.
   std::optional<Difference> check(const ModelcCall &call, const Tolerance &tolerance) const {
     const Json &kernel = graph["kernels"].at(call.index);
     std::optional<Difference> first;

@@ -12,7 +12,7 @@ namespace {
 
 /// Sizes are whole, but one that is scaled, as by Resize, passes through floats.
 struct Number {
-  /// An operation has the later kind of its two operands.
+  /// In order of promotion: a result has the later of its operands' kinds.
   enum class Kind : uint8_t { Whole, Float64, Float32 };
 
   double value = 0;
@@ -96,7 +96,8 @@ private:
   Number factor() {
     if (const std::optional<Number> result = call())
       return *result;
-    // A name may hold any character. In reverse order, it comes before the names it starts with.
+    // A name may hold any character, so match the known names, in reverse order to try the longest
+    // first.
     const std::string rest(scanner.rest());
     const std::ranges::subrange candidates(dimensions.lower_bound(rest.substr(0, 1)),
                                            dimensions.upper_bound(rest));

@@ -35,7 +35,7 @@ std::string typeName(const Tensor &tensor);
 
 std::vector<std::string> namesOf(std::span<const PortInfo> ports);
 
-/// What these tensors, which fit the inputs, make of the dynamic dimensions.
+/// The values that these input tensors give the dynamic dimensions.
 DimensionValues dimensionsOf(std::span<const PortInfo> inputs, std::span<const Tensor> tensors);
 
 } // namespace modelc

@@ -10,7 +10,8 @@ namespace {
 
 using nlohmann::json;
 
-/// Enough for a median to shed a cold or disturbed run, and for a steady one.
+/// Three runs let the median discard a cold or disturbed one, and 2,000 are enough for a steady
+/// median.
 constexpr int fewestRuns = 3;
 constexpr int mostRuns = 2000;
 

@@ -5,7 +5,7 @@
 
 namespace modelc {
 
-/// What one entry of the graph JSON's `kernels` takes of a run.
+/// The time that one entry of the graph JSON's `kernels` takes in a run.
 struct KernelProfile {
   std::string name;
   std::vector<std::string> nodes;

@@ -19,8 +19,9 @@ std::vector<Tensor> seededInputs(std::span<const PortInfo> inputs,
                                  const DimensionValues &dimensions = {});
 
 /// Seeded inputs in which the large tensors of integers, such as bytes, pixels and tokens, hold 0
-/// to 127. Zeros and ones reach little of a model, and are so alike that a variance taken over them
-/// is mostly rounding. These may be out of range as indices. Nothing if no input is of that kind.
+/// to 127. Zeros and ones exercise little of a model, and are so alike that a variance taken over
+/// them is mostly rounding. These may be out of range as indices. Nothing if no input is of that
+/// kind.
 std::optional<std::vector<Tensor>> withVariedIntegers(std::span<const PortInfo> inputs,
                                                       std::vector<Tensor> seeded);
 

@@ -56,7 +56,7 @@ std::vector<Tensor> runSimulated(const CompiledLibrary &library, std::span<const
   std::vector<Tensor> previous;
   for (const cuda::ThreadOrder order : options.orders) {
     simulator.setOrder(order);
-    // A fresh model, or values left in device memory by the last run could hide a race.
+    // Each order gets a fresh model, since values left in device memory could hide a race.
     std::vector<Tensor> outputs =
         CompiledModel(library, {.threads = threads, .simulated = true}).run(inputs, observer);
     for (const auto &[port, before, after] : std::views::zip(library.outputs(), previous, outputs))

@@ -11,7 +11,7 @@ struct SimulationOptions {
   std::string architecture;
   /// The model runs once in each, and must give the same bits every time.
   std::vector<cuda::ThreadOrder> orders = {cuda::ThreadOrder::Forward, cuda::ThreadOrder::Reverse};
-  /// Where to write, as JSON, how each kernel reaches memory; empty for nowhere.
+  /// Where to write, as JSON, each kernel's coalescing and bank conflicts; empty for nowhere.
   Path accessReport;
 };
 

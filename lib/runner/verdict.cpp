@@ -45,7 +45,7 @@ void checkChannels(Verdict &verdict, const Tensor &actual, const Tensor &expecte
   }
 }
 
-/// Of the coarsest type that the library or the model rounds to on the way to these outputs.
+/// The relative spacing (epsilon) of the coarsest type that these outputs were computed in.
 double spacingOf(std::string_view precision, std::span<const Tensor> outputs) {
   const auto has = [&](DType type) { return std::ranges::contains(outputs, type, &Tensor::dtype); };
   if (precision == "bf16" || has(DType::BFloat16))
@@ -101,8 +101,8 @@ void allowForRounding(std::span<Verdict> verdicts, const Graph &model,
     std::erase_if(failed, [&](size_t i) {
       if (const double moved = compare((*noisy)[i], expected[i]).relativeL2; std::isfinite(moved))
         noise[i] = std::max(noise[i], moved);
-      // The same bits mean a tie that went the other way, which may change the output by any
-      // amount.
+      // If a noisy run gives exactly the library's bits, a near tie went the other way, which may
+      // change the output by any amount.
       verdicts[i].matches = haveSameBits(actual[i], (*noisy)[i]) ||
                             isWithinNoise(actual[i], expected[i], noise[i], precision);
       return verdicts[i].matches;
