@@ -10,14 +10,14 @@
 
 namespace modelc::cuda::simulation {
 
-/// Lanes are taken to be in one instruction when they make the same access of a source line for the
-/// same time since the warp last met.
+/// Lanes' accesses count as one instruction if each is its lane's n-th of that kind, on the same
+/// source line, since the warp last synchronized.
 class AccessTrace {
 public:
   explicit AccessTrace(unsigned threads) : syncCounts(threads), repeats(threads) {}
 
   void note(unsigned thread, Access access, int line);
-  /// The thread meets the rest of its warp, to use the tensor cores or for any other reason.
+  /// The thread synchronizes with its warp. `multiplies` says that it does so for mma.sync.
   void noteSync(unsigned thread, bool multiplies);
   void addTo(AccessReport &report) const;
 
@@ -35,7 +35,7 @@ private:
   /// By thread.
   std::vector<long long> syncCounts;
   std::vector<std::map<std::pair<int, Access::Kind>, int>> repeats;
-  /// The meeting at which each warp last used the tensor cores.
+  /// For each warp, its count of synchronizations when it last used the tensor cores.
   std::map<unsigned, long long> lastProducts;
   /// The access of each lane that takes part.
   std::map<Instruction, std::map<unsigned, Access>> instructions;

@@ -183,7 +183,7 @@ private:
     switchTo(std::move(next), waiting[thread]);
   }
 
-  /// The life of a fiber. Returns the one that takes over.
+  /// A fiber's main function. Returns the fiber to switch to when it ends.
   Fiber runThreads() {
     try {
       while (finishedBlocks < launch.blocks) {

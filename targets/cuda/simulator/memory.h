@@ -33,7 +33,8 @@ private:
 };
 
 /// The GPU's global memory. An address is a tag, the number of an allocation, and an offset. The
-/// tag makes host code that follows it crash, and numbers are not reused, so a stale address shows.
+/// tag makes host code crash if it dereferences the address. Numbers are not reused, so a stale
+/// address is detected.
 class DeviceMemory {
 public:
   DeviceAddress allocate(size_t bytes);

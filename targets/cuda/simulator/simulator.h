@@ -23,7 +23,8 @@ struct SimulatorOptions {
   bool tracesAccesses = false;
 };
 
-/// How much of the 32-byte sectors that a warp's instructions touch they also use.
+/// Measures coalescing: the bytes that a warp's instructions use, out of the 32-byte sectors that
+/// they touch.
 struct SectorUse {
   int64_t usedBytes = 0;
   int64_t touchedBytes = 0;
@@ -34,13 +35,13 @@ struct SectorUse {
   }
 };
 
-/// How a kernel reaches memory, in the first, middle and last blocks of its first launch.
+/// A kernel's memory access pattern, in the first, middle and last blocks of its first launch.
 struct AccessReport {
   SectorUse loads;
   SectorUse stores;
   /// The loads that come before a warp's last use of the tensor cores.
   SectorUse mainLoopLoads;
-  /// The most turns that an instruction takes at one bank of shared memory.
+  /// The worst bank conflict in shared memory: n for an n-way conflict, and 1 for none.
   int worstBankConflict = 1;
 };
 using AccessReports = std::map<std::string, AccessReport>;

@@ -12,7 +12,7 @@ namespace modelc::cuda::simulation {
 
 /// Why a thread's turn ended.
 struct Stop {
-  /// From Shuffle on, only the warp meets.
+  /// Shuffle and the kinds after it synchronize only the warp.
   enum class Kind : uint8_t { Exit, Barrier, Shuffle, MatrixInstruction };
 
   Kind kind = Kind::Exit;
@@ -65,7 +65,7 @@ private:
     return Event::None;
   }
 
-  /// The leader, which goes first, chooses where its group stops.
+  /// The group's first thread sets where the group stops. Any other stop is a divergence.
   void meet(Stop &groupStop, Stop stop, unsigned leader) const {
     if (running == leader)
       groupStop = stop;

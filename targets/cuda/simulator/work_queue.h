@@ -30,7 +30,7 @@ public:
   /// A place in a stream, which is what an event holds.
   struct Mark {
     Stream stream;
-    /// The work before it has smaller numbers.
+    /// Work that was enqueued before the mark has smaller numbers.
     int64_t number;
   };
 
