@@ -1,4 +1,4 @@
-// Runs ONNX's stored cases, and holds the outcomes against the list of those that do not pass.
+// Runs ONNX's stored cases, and compares the outcomes with the list of those that do not pass.
 #include "case_list.h"
 #include "isolation.h"
 #include "onnx/import/import.h"

@@ -52,7 +52,7 @@ std::string mismatchesOf(const std::vector<Case> &cases, size_t run, const Tenso
   return lines;
 }
 
-/// Races, and reading what was never written, make a second run differ. So may nothing else.
+/// Two runs must give the same bits. A difference means a race or a read of uninitialized memory.
 std::string differencesOf(const ModelText &model, const Tensors &first, const Tensors &second) {
   std::string lines;
   for (size_t i = 0; i < first.size(); ++i)

@@ -30,8 +30,8 @@ std::vector<Case> casesOf(const Batch &batch, const RoundTarget &target);
 /// so a case has the same pins alone as in its batch.
 CompileOptions withRandomPins(const Graph &graph, CompileOptions options, size_t oneIn);
 
-/// Compiles the cases, and runs them against both guards. Returns a line for each wrong output.
-/// Any other fault is an exception, or kills the process.
+/// Compiles the cases, and runs them with the guard page at each end in turn. Returns a line for
+/// each wrong output. Any other fault is an exception, or kills the process.
 std::string checkCases(const std::vector<Case> &cases, const RoundTarget &target);
 
 } // namespace modelc::test

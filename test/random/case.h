@@ -40,9 +40,9 @@ struct Case {
 };
 
 struct CaseOptions {
-  /// By default a few, around one that the first input is made to suit.
+  /// By default a few, including one that the first input is made to suit.
   std::optional<int> generatorCount;
-  /// Of any tensor. This has room for two axes on the far side of the widest tile.
+  /// The limit for any tensor. It allows two axes that each exceed the widest tile.
   int64_t mostElements = 20'000;
   /// Whether the target rounds the operands of products, to as few digits as bfloat16 has.
   bool roundsProducts = false;

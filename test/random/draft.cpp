@@ -18,8 +18,8 @@ constexpr double smallestTame = 0x1p-14;
 /// A result whose error may exceed this share of its largest element would test too little.
 constexpr double bluntestError = 1.0 / 16;
 
-/// Vectors of 4, 8 and 16 lanes; the CPU's tiles, of up to 8 rows and 8 vectors; CUDA's warps and
-/// tiles, and its variants for over 256 rows; the teams and pieces that share a long row.
+/// The extents at which schedules change: vectors of 4, 8 and 16 lanes; CPU tiles of up to 8 rows
+/// and 8 vectors; CUDA's warps, tiles and variants for over 256 rows; the splits of a long row.
 constexpr std::array edges{2,  4,  4,  6,  8,  8,  12,  16,  16,  16,   24,
                            32, 32, 48, 64, 64, 96, 128, 128, 256, 1024, 4096};
 
@@ -126,7 +126,7 @@ Expr Draft::maybeDynamic(int64_t extent) {
 Shape Draft::edgeShape(int64_t rank) {
   Shape shape(rank);
   int64_t room = options().mostElements / pick({1, 4, 16});
-  // The first axes to be chosen would take all the room, and leave the others 1.
+  // Shares out the size limit, or the first axes would use it up and leave the others at 1.
   int64_t axesLeft = rank;
   for (const int64_t axis : permutation(rank)) {
     shape[axis] = maybeDynamic(edgeExtent(room >> (2 * --axesLeft)));

@@ -1,9 +1,9 @@
 // A random case while it is being written.
 //
 // The interpreter evaluates each node as it is added, so the draft knows every value, and bounds
-// how far a right library may be from it. Most inputs are small multiples of a power of two. Their
-// sums and products are then exact in any order, with or without FMA, and most bounds are 0. A
-// function with jumps, such as a comparison or a cast to an integer, is only given exact values.
+// how far a correct library may be from it. Most inputs are small multiples of a power of two.
+// Their sums and products are then exact in any order, with or without FMA, and most bounds are 0.
+// A function with jumps, such as a comparison or a cast to an integer, is only given exact values.
 #pragma once
 
 #include "ir/expr/shape.h"
@@ -35,7 +35,7 @@ struct Operand {
   double largest = 0;
   double unit = 0;
   bool isFinite = true;
-  /// How far a right library's elements may be from `values`.
+  /// How far a correct library's elements may be from `values`.
   double error = 0;
   /// Whether it may only be an output, since no bound would hold for what is computed from it.
   bool isFinal = false;
@@ -90,12 +90,12 @@ public:
 
   // Extents.
 
-  /// One that is at or beside the width of a vector or a tile.
+  /// An extent at or next to the width of a vector or a tile.
   int64_t edgeExtent(int64_t most);
   /// In a dynamic case, this may be a new dimension that is `extent` in the first run.
   Expr maybeDynamic(int64_t extent);
   Shape edgeShape(int64_t rank);
-  /// Over the runs.
+  /// The least and greatest value of an extent over the runs.
   int64_t least(const Expr &extent) const { return std::ranges::min(valuesOf(extent)); }
   int64_t most(const Expr &extent) const { return std::ranges::max(valuesOf(extent)); }
 
@@ -113,12 +113,12 @@ public:
 
   // Nodes. `operation` may have attributes: "Softmax<axis=0>".
 
-  /// One whose results follow bit for bit from its operands, which must be exact.
+  /// A node whose results follow bit for bit from its operands, which must be exact.
   Operand exact(const std::string &operation, const Operands &operands);
   Operands exact(const std::string &operation, const Operands &operands, size_t resultCount);
-  /// One that only moves or chooses among its operands' elements, and so keeps their error.
+  /// A node that only moves or chooses among its operands' elements, and so keeps their error.
   Operand move(const std::string &operation, const Operands &operands);
-  /// One that may round. On integers it is exact.
+  /// A node that may round. On integers it is exact.
   Operand compute(const std::string &operation, const Operands &operands,
                   const Arithmetic &arithmetic);
 

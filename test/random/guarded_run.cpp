@@ -30,7 +30,7 @@ public:
     pages = mapping.subspan(page, inner);
     used = flush == Flush::WithStart ? pages.first(size) : pages.last(size);
     allow(PROT_READ | PROT_WRITE);
-    // One is a NaN and -1, the other a large number in most types.
+    // The first pattern reads as NaN or -1, the second as a large number in most types.
     std::ranges::fill(pages, flush == Flush::WithStart ? std::byte{0xff} : std::byte{0x7b});
   }
   GuardedBuffer(const GuardedBuffer &) = delete;
@@ -92,7 +92,7 @@ public:
   std::string complaint;
 
 private:
-  /// Lets a tensor have changed.
+  /// Allows this tensor's bytes to differ in the next comparison.
   void excuse(const std::string &name) {
     if (const auto found = map.tensors.find(name); found != map.tensors.end()) {
       const auto [offset, size] = found->second;
@@ -183,7 +183,7 @@ private:
     const std::optional<ArenaMap> map =
         mapArena(graph, withFormulas(dimensionsOf(library.inputs(), inputs), graph));
     std::optional<ArenaWatch> watch;
-    // The simulator holds a GPU's kernels to their own tensors.
+    // For GPU kernels, the simulator already checks each access against its tensor's bounds.
     if (map && !library.usesGpu()) {
       options.observer = ArenaWatch::afterCall;
       options.observer_data = &watch.emplace(graph["kernels"], *map, workspace);

@@ -6,7 +6,7 @@
 namespace modelc::test {
 namespace {
 
-/// What suits the company of `x`.
+/// Contents for a tensor that is combined with `x`: arbitrary values only if `x` has them too.
 Contents like(const Operand &x) { return {.isAnything = !x.isTame()}; }
 
 Shape withExtent(Shape shape, int64_t axis, const Expr &extent) {

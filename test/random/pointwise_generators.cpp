@@ -39,7 +39,7 @@ Operand function(Draft &draft, const Operand &x) {
   return applyFunction(draft, name, {x}, 2);
 }
 
-/// Of |x| + 1, where no slope is above 1.
+/// Applies a function to |x| + 1, where its slope is at most 1, so that errors do not grow.
 Operand functionOfPositive(Draft &draft, const Operand &x) {
   const Operand magnitude = draft.move("Abs", {x});
   const Operand positive = add(draft, magnitude, draft.scalar(x.type, 1));

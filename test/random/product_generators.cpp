@@ -9,7 +9,7 @@
 namespace modelc::test {
 namespace {
 
-/// In one node. More would slow the interpreter and the simulator.
+/// The most multiplications in one node. More would slow the interpreter and the simulator.
 constexpr int64_t mostProducts = 2'500'000;
 /// How much larger the partial sums of Winograd's method are than a convolution's own.
 constexpr double winogradGrowth = 32;
@@ -165,7 +165,7 @@ Operand attention(Draft &draft, const Operand &x) {
     scores = add(draft, scores, partnerOf(draft, scores, x.type, {-2, 0, 2}));
   const Operand shares = softmax(draft, scores, x.rank() - 1);
 
-  // The shares add up to 1, so their relative error counts, and not its sum over the keys.
+  // The softmax weights add up to 1, so the error does not grow with the number of keys.
   const double rounding = epsilonOf(draft.options().roundsProducts ? DType::BFloat16 : x.type);
   const double relative = std::expm1(2 * scores.error) + (1.5 * rounding);
   return draft.compute(

@@ -116,7 +116,7 @@ Operand pool(Draft &draft, const Operand &x) {
 
 } // namespace
 
-/// Moving each score by at most d moves a share by at most d/2.
+/// An error of at most d in each score changes each result by at most d/2.
 Operand softmax(Draft &draft, const Operand &x, int64_t axis) {
   return draft.compute(
       fmt::format("Softmax<axis={}>", axis), {x},

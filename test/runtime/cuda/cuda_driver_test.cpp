@@ -1,4 +1,4 @@
-// Holds the runtime's idea of the driver against the CUDA toolkit's.
+// Checks the runtime's declarations of the driver API against the CUDA toolkit's.
 #include "runtime/cuda/cublas.h"
 #include "runtime/cuda/cuda_driver.h"
 

@@ -1,4 +1,4 @@
-// The simulator's idea of CUDA, against the CUDA toolkit's.
+// Checks the simulator's declarations and assumptions against the CUDA toolkit.
 
 #include "support/process.h"
 #include "targets/cuda/simulator/gpu.h"
