@@ -31,7 +31,7 @@ std::string escaped(const Path &path) {
 
 std::string dependencyRule(const Path &target, const std::vector<Path> &sources) {
   std::string rule = escaped(target) + ":";
-  // An empty rule for each lets Make go on once a file is gone.
+  // An empty rule for each source keeps Make from failing once that file is deleted.
   std::string emptyRules;
   std::set<Path> listed;
   for (const Path &source : sources) {

@@ -8,8 +8,8 @@
 
 namespace modelc {
 
-/// A rule in the syntax that Make, Ninja and CMake read. A path with a line break in it has no
-/// spelling there, and is a usage error.
+/// A Make rule, which Ninja and CMake read too. That syntax cannot express a path with a line
+/// break, so such a path is a usage error.
 std::string dependencyRule(const Path &target, const std::vector<Path> &sources);
 
 /// A usage error if `file` is one that the build reads or writes.

@@ -20,7 +20,7 @@ std::string insideComment(std::string_view text) {
   return " *" + result + "\n";
 }
 
-/// Programs may also know the entry point by the name that has just `_` for each non-ASCII byte.
+/// Defines an alias of the entry point in which each non-ASCII byte is a plain `_`.
 std::string macroForShortName(const Plan &plan) {
   const std::string name = toIdentifier(plan.name) + "_get_api";
   return name == entryPointOf(plan)
@@ -31,7 +31,7 @@ std::string macroForShortName(const Plan &plan) {
 } // namespace
 
 std::string entryPointOf(const Plan &plan) {
-  // Otherwise all names of one length in a script such as Chinese would be the same.
+  // Non-ASCII bytes are written in hexadecimal, or all Chinese names of one length would collide.
   std::string spelled;
   for (const unsigned char c : plan.name)
     spelled += c < 0x80 ? std::string(1, static_cast<char>(c)) : fmt::format("x{:02x}", c);

@@ -16,8 +16,8 @@ namespace fs = std::filesystem;
 
 /// A staging folder holds this file, which tells it from any other temporary one.
 constexpr const char *stagingMark = ".staging";
-/// Another build holds the lock for a few renames. Whoever holds it for longer, as `flock out
-/// modelc` does, may well be waiting for this process.
+/// A build holds the lock only for a few renames. A longer holder, such as `flock out modelc`, may
+/// be waiting for this process, so waiting on would deadlock.
 constexpr std::chrono::seconds longestWait(5);
 
 void removeAbandonedStaging(const Path &folder) {

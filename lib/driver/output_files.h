@@ -9,8 +9,8 @@
 
 namespace modelc {
 
-/// An exclusive advisory lock on a folder, which ends with its process. Where the file system has
-/// no such locks, or the wait is too long, it holds nothing.
+/// An exclusive advisory lock on a folder, which ends with its process. If the file system has no
+/// such locks, or the wait is too long, no lock is taken.
 class FolderLock {
 public:
   enum class Wait : uint8_t { No, Yes };
@@ -37,8 +37,8 @@ public:
   Path add(std::string_view extension);
   /// Makes publish() remove NAME plus `extension` if that starts with `signature`.
   void retire(std::string_view extension, std::string signature);
-  /// Renames each file into place, in the order they were added. Builds into one folder take turns
-  /// at this, so its files are all from the same one.
+  /// Renames each file into place, in the order they were added. A lock on the folder keeps
+  /// concurrent builds from leaving a mix of their files.
   void publish();
 
 private:

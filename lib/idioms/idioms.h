@@ -13,8 +13,8 @@ bool applyIdioms(Graph &graph);
 /// spelled-out LayerNorm or RMSNorm. The square of anything above 256 would be infinite otherwise.
 bool widenSquares(Graph &graph);
 
-/// Makes a MaxUnpool whose indices come from a MaxPool count through that pool's input, which may
-/// be larger than the part that the windows cover.
+/// If a MaxUnpool's indices come from a MaxPool, reads them as positions in that pool's input,
+/// which may be larger than the part that the windows cover.
 bool unpoolIntoPooledImage(Graph &graph);
 
 /// For each tensor that holds a MaxPool's indices, or a copy of them, the shape of the pool's

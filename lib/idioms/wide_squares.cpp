@@ -110,7 +110,7 @@ public:
   std::vector<Node> take() { return std::move(nodes); }
 
 private:
-  /// The float32 that stands for a float16, or else the value itself.
+  /// The float32 counterpart of a float16 value. Any other value is returned as it is.
   Value widened(const Value &value) {
     if (!isFloat16(value))
       return value;

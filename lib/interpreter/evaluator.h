@@ -9,7 +9,7 @@ namespace modelc {
 
 struct RoundingNoise;
 
-/// What expressions are evaluated in.
+/// The values of the symbols and tensors that expressions refer to.
 struct Environment {
   Substitution symbols;
   std::unordered_map<Value, Tensor> tensors;

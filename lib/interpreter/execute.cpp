@@ -155,7 +155,8 @@ Tensor applyUpdates(const Scatter &scatter, const Value &base, const Environment
   return result;
 }
 
-/// A symbol that the body measures may be read after a loop of no trips.
+/// Gives the body's measured symbols a value, since they may be read even if the loop makes no
+/// trip.
 void giveDefaultSizes(const std::vector<Node> &body, Environment &environment) {
   for (const Node &node : body) {
     Exprs symbols = node.as<Measure>() ? node.as<Measure>()->symbols : Exprs{};

@@ -11,7 +11,8 @@
 namespace modelc {
 namespace {
 
-/// A folded result may outgrow its inputs up to here; beyond, computing it beats storing it.
+/// A folded result may be larger than its inputs up to this size. Beyond it, computing the result
+/// in each run is cheaper than storing it.
 constexpr int64_t freelyFoldedBytes = int64_t{4} << 20;
 
 void bindInput(const Value &input, const Tensor &tensor, Environment &environment) {

@@ -6,22 +6,22 @@
 
 namespace modelc {
 
-/// Shown each result of each node.
+/// Called with each result of each node.
 using ResultObserver = std::function<void(const Node &, const Value &, const Tensor &)>;
 
 /// Runs a graph. Inputs of the wrong type or shape, and bad indices in them, are usage errors.
 std::vector<Tensor> interpret(const Graph &graph, std::span<const Tensor> inputs,
                               const ResultObserver &observer = {});
 
-/// The outputs of a node that reads only constants and mentions no symbol. An omitted output is
-/// empty. Returns nothing for any other node, and for one whose results are larger than both its
-/// inputs and 4 MiB, or are a large splat. A bad index is a model error.
+/// Constant-folds a node that reads only constants and mentions no symbol. An omitted output is
+/// empty. Returns nothing for any other node, or if a result is a large splat, or is larger than
+/// both the inputs and 4 MiB. A bad index is a model error.
 std::optional<std::vector<std::optional<Tensor>>> foldNode(const Node &node);
 
 /// Whether `e` mentions no symbol and loads only from constants.
 bool isKnownWhenCompiling(const Expr &e);
 
-/// The tensor that such a Map, of static shape, computes.
+/// Evaluates a Map of static shape whose value isKnownWhenCompiling().
 Tensor evaluate(const Map &map);
 
 /// The value of an expression of symbols, given theirs.

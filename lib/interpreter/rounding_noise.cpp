@@ -16,7 +16,7 @@ constexpr int64_t longestPlainSum = 4096;
 
 bool callsMathFunction(const Expr &value) {
   bool found = false;
-  // Those before Pow are correctly rounded everywhere.
+  // The functions listed before Op::Pow are correctly rounded on every target.
   visit({value}, [&](const Expr &e) { found |= isMathFunction(e.op()) && e.op() >= Op::Pow; });
   return found;
 }

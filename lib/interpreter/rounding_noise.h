@@ -13,8 +13,8 @@ struct RoundingNoise {
   /// The relative spacing of the type that products are rounded to, if it is coarser than theirs.
   double spacing = 0;
 
-  /// Changes the new results of a sum or of a math function. Equal numbers stay equal, and numbers
-  /// of few digits, which are likely to be exact, stay as they are.
+  /// Perturbs the results of a sum or of a math function. Equal numbers stay equal, and numbers
+  /// with few significant bits, which are probably exact, do not change.
   void apply(const Node &node, const Environment &environment, std::span<Tensor> results) const;
 };
 

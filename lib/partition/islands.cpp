@@ -15,7 +15,7 @@ namespace {
 /// A copy waits for the stream, and then moves at the speed of PCIe from pageable memory.
 constexpr double secondsPerCopy = 10e-6;
 constexpr double copiedBytesPerSecond = 10e9;
-/// What one core keeps up on mixed work.
+/// What one core sustains on a mix of operators.
 constexpr double hostFlopsPerSecond = 20e9;
 
 bool hasLoop(const Node &node) {
@@ -76,7 +76,7 @@ std::vector<std::vector<size_t>> findCheapIslands(const Graph &graph,
   }
   for (const Value &output : graph.outputs) {
     if (const size_t node = producers.at(output); isOnGpu[node] && output.hasMeasuredShape())
-      pieceOf(node).copied.insert(output); // The context keeps it on the host.
+      pieceOf(node).copied.insert(output); // Such an output is always returned on the host.
     else if (isOnGpu[node])
       pieceOf(node).touchesPort = true;
   }

@@ -16,7 +16,7 @@ namespace {
 
 struct Assignment {
   size_t backend = 0;
-  /// Why it is not on those before.
+  /// Why each earlier back end did not take the node.
   std::vector<std::string> reasons;
   bool isPinned = false;
 };
@@ -40,7 +40,8 @@ public:
       for (const Value &value : reads.emplace_back(valuesRead(graph.nodes[i])))
         if (const auto producer = producers.find(value); producer != producers.end())
           follow(producer->second);
-      // Measured sizes were simplified on the strength of every check that comes before.
+      // A node that uses measured sizes must stay after every earlier check, since those sizes were
+      // simplified on the assumption that the checks had passed.
       const bool checks = checksSizes(graph.nodes[i]);
       if (lastCheck && (checks || std::ranges::any_of(reads[i], &Value::isToken)))
         follow(*lastCheck);

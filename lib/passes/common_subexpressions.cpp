@@ -1,5 +1,5 @@
-// Compares what nodes compute, not their operators and attributes: a body says all there is to say,
-// whatever its opset and whichever pass has changed it.
+// Common subexpression elimination. It compares the nodes' bodies, not their operators and
+// attributes, since a body is complete whatever its opset and whichever pass has changed it.
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "passes/forwarding.h"

@@ -5,7 +5,8 @@ namespace modelc {
 
 bool dropIdentities(Graph &graph) {
   return forwardResults(graph, [](const Node &node) {
-    // Not soleMapOf(), since a Dropout may have a mask too. Not x * 1 either, whose body is a copy.
+    // x * 1 and x / 1 have a copy as their body too, but are left to simplifyAlgebra(). The whole
+    // body is searched, since a Dropout may also compute a mask.
     if (node.inputs.empty() || operationName(node) == "Mul" || operationName(node) == "Div")
       return Values{};
     for (const Node &inner : *bodyOf(node))

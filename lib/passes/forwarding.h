@@ -16,7 +16,7 @@ bool forwardResults(Graph &graph, const std::function<Values(Node &)> &findEqual
 /// Makes the graph return the replacements of its outputs, under the outputs' names.
 void replaceOutputs(Graph &graph, const Replacements &replacements);
 
-/// Whether `element`, at the axes of `map`, is all of `x` as it is.
+/// Whether a Map with the shape of `map` and the value `element` would be an exact copy of `x`.
 bool isCopyOf(const Value &x, const Map &map, const Expr &element);
 
 } // namespace modelc

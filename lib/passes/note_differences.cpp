@@ -1,4 +1,5 @@
-// Each of these was found by running the node in ONNX Runtime 1.32.
+// Adds a remark to each node whose results differ from ONNX Runtime's. Each difference was found by
+// running the node in ONNX Runtime 1.32.
 #include "idioms/idioms.h"
 #include "ir/expr/index.h"
 #include "passes/passes.h"

@@ -26,7 +26,8 @@ bool holdsEveryValueOf(DType wide, DType narrow) {
   return wide == arithmeticType(narrow) || (wide == DType::Float64 && isFloat(narrow));
 }
 
-/// What the constructors of expressions leave: they already drop x * 1, x / 1 and double negations.
+/// Applies the identities that Expr's constructors do not. Those already drop x * 1, x / 1 and
+/// double negations.
 Expr applyIdentity(const Expr &e) {
   if (e.op() == Op::Load)
     return predicateOf(e).is(1) && !e.checksIndices() ? splatOf(e.source()).value_or(e) : e;
@@ -34,7 +35,7 @@ Expr applyIdentity(const Expr &e) {
     return e;
   const Expr &a = e.operands().front(), &b = e.operands().back();
   switch (e.op()) {
-  case Op::Add: // Among floats, only -0 leaves -0 as it is.
+  case Op::Add: // x + 0 would turn -0 into 0, so only x + -0 is an identity.
     return isLiteral(b, -0.0) ? a : isLiteral(a, -0.0) ? b : e;
   case Op::Sub:
     return isLiteral(b, 0.0) ? a : e;
@@ -68,7 +69,7 @@ public:
     if (element.op() == Op::Load && isCopyOf(element.source(), *map, element))
       return {element.source()};
 
-    // Now with the nodes that feed it: it may undo one, or add nothing to one.
+    // With its producers inlined, the node may turn out to undo one of them, or to equal one.
     const Expr whole = withProducers(element);
     if (whole.op() == Op::Load && isCopyOf(whole.source(), *map, whole))
       return {whole.source()};

@@ -15,7 +15,7 @@ namespace {
 /// that keeps planning linear in the number of blocks.
 constexpr double goodEnough = 1.02;
 constexpr int maxAttempts = 64;
-/// More sums than this that may each be the largest are no longer compared one by one.
+/// With more candidates for the largest sum than this, they are no longer compared one by one.
 constexpr size_t maxCandidates = 8;
 
 /// With more pairs of blocks live together than this, packing them tightly takes too long.
@@ -91,7 +91,7 @@ public:
     });
   }
 
-  /// Finds which blocks lie below which for typical sizes, then stacks the real sizes that way.
+  /// Packs the blocks at typical sizes, then stacks the symbolic sizes in the same order.
   ArenaLayout pack() const {
     const Sizes typical = tightestOffsets();
     std::vector<Maximum> starts(blocks.size());
@@ -117,8 +117,8 @@ private:
     return order;
   }
 
-  /// The rivals that a block rests on. Comparing formulas is slow, so this leaves out those that
-  /// lie under another of them.
+  /// The conflicting blocks directly below this one. Comparing formulas is slow, so this leaves out
+  /// any that lie under another of them.
   Order directlyBelow(size_t block, const Sizes &offsets) const {
     Order below = conflicts[block], tops;
     std::erase_if(below, [&](size_t other) { return offsets[other] > offsets[block]; });
@@ -132,7 +132,7 @@ private:
     return tops;
   }
 
-  /// Puts each block, in this order, into the lowest gap among its rivals.
+  /// Puts each block, in this order, into the lowest gap among the blocks that it conflicts with.
   Sizes firstFit(const Order &order) const {
     Sizes offsets(blocks.size(), -1);
     for (const size_t block : order) {

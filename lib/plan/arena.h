@@ -16,7 +16,8 @@ struct Lifetime {
 struct ArenaLayout {
   Exprs offsets;
   Expr bytes = 0;
-  /// The most bytes that are live at once. With thousands of those, it is for typical sizes.
+  /// The most bytes that are live at once. With thousands of blocks it holds only for typical
+  /// sizes.
   Expr lowerBound = 0;
 };
 

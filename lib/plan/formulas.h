@@ -18,7 +18,7 @@ public:
     std::string text;
   };
 
-  /// Starts with the extents of the outputs, so that any two agree on the names in those.
+  /// Writes the outputs' extents first, so that every Formulas of one plan names their parts alike.
   explicit Formulas(const Plan &plan);
   Formulas(const Formulas &) = delete;
   Formulas &operator=(const Formulas &) = delete;

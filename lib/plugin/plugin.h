@@ -35,7 +35,7 @@ private:
 
 using SharedPlugin = std::shared_ptr<const Plugin>;
 
-// A plug-in's parts in the compiler's own terms, each in a file of its own.
+// The adapters. Each is defined in a file of its own.
 
 std::unique_ptr<Backend> backendOf(const SharedPlugin &plugin);
 CustomOperator operatorOf(const SharedPlugin &plugin, const ModelcOperator &definition);

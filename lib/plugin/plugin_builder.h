@@ -9,8 +9,8 @@
 
 namespace modelc {
 
-/// One call of a plug-in's function that takes a ModelcBuilder. A subclass overrides what such a
-/// call may build; the rest is a mistake. These may throw: the plug-in sees only a null result.
+/// Serves one call of a plug-in's function. A subclass overrides the methods that such a call may
+/// use, and using any other is an error. They may throw: the plug-in sees only a null result.
 class PluginBuilder : ModelcBuilder {
 public:
   explicit PluginBuilder(const Plugin &plugin);

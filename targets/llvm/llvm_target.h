@@ -20,7 +20,7 @@ const llvm::Target &findTarget(const std::string &triple);
 /// and the assembly to that path plus ".ll" and ".s".
 std::string compileModule(llvm::Module &module, const TargetCpu &cpu, const Path &listing);
 
-/// Adds all that decides that object file.
+/// Adds to `hash` everything that affects the result of compileModule().
 void describeModule(const llvm::Module &module, const TargetCpu &cpu, ContentHash &hash);
 
 } // namespace modelc::llvmgen

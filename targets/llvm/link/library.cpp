@@ -77,7 +77,7 @@ void buildLibrary(Plan plan, const LibraryOptions &options, CodeCache &cache, co
   objects.push_back(work / "data.o");
   writeDataObject(objects.back(), options.cpu.architecture, data);
   const std::vector<Path> foreign = filesOfRoutines(plan, work.path());
-  // The linker holds the weights twice more, so this copy must go first.
+  // The linker makes two more copies of the weights, so this one is freed first.
   plan = {};
   malloc_trim(0);
   linkLibrary(objects, foreign, options.cpu, options.entryPoint, work.path(), library);

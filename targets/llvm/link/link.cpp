@@ -39,7 +39,8 @@ void runLinker(const std::vector<std::string> &arguments, bool hasForeignCode) {
   throw internalError("linking failed: " + messages);
 }
 
-/// For whoever may read it, as a linker leaves it. Packaging tools expect that of a library.
+/// Lets whoever can read the file execute it, as linkers do. Packaging tools expect that of a
+/// library.
 void makeExecutable(const Path &file) {
   if (struct stat status{}; ::stat(file.c_str(), &status) == 0)
     ::chmod(file.c_str(), status.st_mode | ((status.st_mode & 0444) >> 2));

@@ -9,7 +9,7 @@ namespace modelc::llvmgen {
 /// A device's weights, as they lie in a library or in a weights file.
 DataSymbol weightsOn(Device device, const Plan &plan);
 
-/// Of both devices' weights, and of where each lies.
+/// A hash of both devices' weights and their offsets.
 std::string hashOfWeights(const Plan &plan);
 
 /// Writes a file that starts with a runtime::WeightsHeader.
