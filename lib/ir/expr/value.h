@@ -7,6 +7,10 @@
 
 namespace modelc {
 
+/// The most that a dynamic extent can be. It fits in 32 bits, so a product of two cannot overflow.
+inline constexpr int64_t largestExtent = (int64_t{1} << 31) - 1;
+inline constexpr Interval anyExtent{0, largestExtent};
+
 /// One Index expression per axis.
 using Shape = Exprs;
 using Indices = Exprs;

@@ -12,9 +12,6 @@
 namespace modelc {
 namespace {
 
-/// The same range as a dynamic axis of an input.
-constexpr Interval anyExtent{0, (int64_t{1} << 31) - 1};
-
 void checkSameKind(const Value &a, const Value &b, std::string_view role) {
   if (a.dtype() != b.dtype() || a.rank() != b.rank())
     throw modelError("{} is {} and {}: its type and rank must not vary", role, typeName(a),

@@ -15,9 +15,6 @@
 namespace modelc {
 namespace {
 
-/// Fits in 32 bits, so that a product of two dimensions cannot overflow.
-constexpr Interval anyExtent{0, std::numeric_limits<int32_t>::max()};
-
 using Inputs = std::vector<DeclaredInput>;
 
 std::string toString(Interval range) {

@@ -16,8 +16,6 @@ namespace {
 
 /// Far more entries than a list of sizes has, and few enough to handle one by one.
 constexpr int64_t maxListLength = 4096;
-/// The same limit as for a dynamic axis of an input.
-constexpr int64_t maxExtent = (int64_t{1} << 31) - 1;
 /// Beyond any extent, and far from overflowing when a few are added.
 constexpr Interval anyPosition{-(int64_t{1} << 40), int64_t{1} << 40};
 
@@ -123,8 +121,8 @@ Exprs OpContext::indexInput(size_t position) {
   Exprs indices = positionInput(position);
   for (const auto &[index, element] : std::views::zip(indices, elements))
     if (element.readsMemory())
-      require(abs(index) <= maxExtent, "an entry of '{}' is beyond {} or its negative",
-              printable(input(position).name()), maxExtent);
+      require(abs(index) <= largestExtent, "an entry of '{}' is beyond {} or its negative",
+              printable(input(position).name()), largestExtent);
   return indices;
 }
 
@@ -184,18 +182,18 @@ Exprs OpContext::measured(Exprs indices, Interval range) {
     return indices;
   const Exprs symbols =
       measure(folded(fromElements(DType::Int64, {unknown.size()}, unknown)), range);
-  for (auto next = symbols.begin(); Expr & index : indices)
+  for (auto next = symbols.begin(); Expr &index : indices)
     if (index.readsMemory())
       index = *next++;
   return indices;
 }
 
 Shape OpContext::measuredShape(const Shape &extents, std::string_view role) {
-  Shape shape = measured(extents, {-1, maxExtent + 1});
+  Shape shape = measured(extents, {-1, largestExtent + 1});
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (!extents[axis].readsMemory())
       continue;
-    require(isWithin(shape[axis], maxExtent + 1), "{} must lie in 0..{}", role, maxExtent);
+    require(isWithin(shape[axis], largestExtent + 1), "{} must lie in 0..{}", role, largestExtent);
     shape[axis] = max(shape[axis], 0);
   }
   return shape;

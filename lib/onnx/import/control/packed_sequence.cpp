@@ -11,9 +11,6 @@
 namespace modelc {
 namespace {
 
-/// The same range as a dynamic axis of an input.
-constexpr Interval anyExtent{0, (int64_t{1} << 31) - 1};
-
 Expr entry(const Value &table, const Indices &at) { return cast(DType::Index, table(at)); }
 
 Expr extentAt(const PackedSequence &sequence, const Expr &position, size_t axis) {

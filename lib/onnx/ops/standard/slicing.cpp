@@ -92,7 +92,6 @@ Values importSplit(OpContext &op) {
 
 /// A sum of more dynamic extents than this is long to print and to pass to kernels.
 constexpr size_t mostSummedExtents = 64;
-constexpr int64_t longestAxis = (int64_t{1} << 31) - 1;
 
 /// Concatenates in chunks if many parts have dynamic lengths. Wrapping each chunk's length in a
 /// min() makes it a single term, so offsets do not grow with the number of parts before them.
@@ -107,8 +106,8 @@ Value joinInChunks(OpContext &op, const Values &parts, size_t axis) {
   for (const auto some : parts | std::views::chunk(mostSummedExtents)) {
     const Value chunk = op.concatenate({some.begin(), some.end()}, axis);
     const Expr &length = chunk.shape()[axis];
-    op.require(length <= longestAxis, "the joined axis is longer than {}", longestAxis);
-    chunks.push_back(op.map(replaced(chunk.shape(), axis, min(length, longestAxis)), chunk));
+    op.require(length <= largestExtent, "the joined axis is longer than {}", largestExtent);
+    chunks.push_back(op.map(replaced(chunk.shape(), axis, min(length, largestExtent)), chunk));
   }
   return joinInChunks(op, chunks, axis);
 }
