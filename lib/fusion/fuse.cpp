@@ -231,7 +231,7 @@ private:
                            ? binary(*scatter.combiner, result.at(offset), scatter.update)
                            : scatter.update;
     timeline.noteReads({result.at(offset)});
-    Slot &slot = startSerialGroup({.axes = scatter.axes, .reduced = scatter.steps}, node);
+    Slot &slot = startSerialGroup({.axes = scatter.axes, .reduced = scatter.ordered}, node);
     slot.group.addPart({result, offset, value}, true);
     timeline.noteWrite(result, slot);
   }

@@ -30,7 +30,7 @@ void countThrough(const Shape &image, Node &unpool) {
       fmt::format("node '{}' (MaxUnpool): an index in '{}' is out of range for the output",
                   printable(mainOrigin(unpool).name), printable(indices.name()));
 
-  scatter.indices = unflatten(checked(indices(scatter.steps), product(image), problem), image);
+  scatter.indices = unflatten(checked(indices(scatter.ordered), product(image), problem), image);
   for (size_t axis = 0; axis < image.size(); ++axis)
     scatter.indices[axis] = checked(scatter.indices[axis], node->outputs[0].shape()[axis], problem);
   node->inputs = concat({node->inputs[0]}, loadedValues(expressionsOf(scatter)));

@@ -29,7 +29,7 @@ Accumulator widened(const Accumulator &accumulator) {
 Tensors compute(const Reduce &reduce, const Environment &environment) {
   const Extents extents = environment.extentsOf(extentsOf(reduce.axes));
   const Extents reducedExtents = environment.extentsOf(extentsOf(reduce.reduced));
-  const int64_t steps = elementCount(reducedExtents);
+  const int64_t terms = elementCount(reducedExtents);
   Tensors results;
   Exprs variables, initials, nexts;
   for (const Accumulator &given : reduce.accumulators) {
@@ -58,15 +58,15 @@ Tensors compute(const Reduce &reduce, const Environment &environment) {
     start.setPoints(reduce.axes, extents, first, count);
     update.setPoints(reduce.axes, extents, first, count);
     takeState(start, initials, count);
-    for (int64_t step = 0; step < steps; ++step) {
-      update.setPoints(reduce.reduced, reducedExtents, step, 1);
+    for (int64_t term = 0; term < terms; ++term) {
+      update.setPoints(reduce.reduced, reducedExtents, term, 1);
       for (const Expr &axis : reduce.reduced)
         std::ranges::fill(update.column(axis).first(count), Scalar(update.column(axis)[0]));
       for (size_t a = 0; a < state.size(); ++a)
         std::ranges::copy(state[a], update.column(variables[a]).begin());
       takeState(update, nexts, count);
       if (reduce.isRunning)
-        save((first * steps) + step, steps);
+        save((first * terms) + term, terms);
     }
     if (!reduce.isRunning)
       save(first, 1);
@@ -139,7 +139,7 @@ Tensor concatenate(const Node &node, size_t axis, const Environment &environment
 }
 
 Tensor applyUpdates(const Scatter &scatter, const Value &base, const Environment &environment) {
-  const Exprs points = concat(scatter.axes, scatter.steps);
+  const Exprs points = concat(scatter.axes, scatter.ordered);
   const Expr position = cast(DType::Int64, flatten(scatter.indices, base.shape()));
   const Tensor positions = compute(Map{points, position}, environment);
   const Tensor updates = compute(Map{points, scatter.update}, environment);

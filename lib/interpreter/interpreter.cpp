@@ -48,7 +48,7 @@ std::optional<int64_t> largestResult(const Node &node) {
   if (const auto *matMul = node.as<MatMul>())
     mentioned = concat(mentioned, extentsOf(matMul->reduced));
   if (const auto *scatter = node.as<Scatter>())
-    mentioned = concat(mentioned, extentsOf(concat(scatter->axes, scatter->steps)));
+    mentioned = concat(mentioned, extentsOf(concat(scatter->axes, scatter->ordered)));
   if (node.as<Loop>() || node.as<Measure>() || node.as<Requirement>() || node.as<Extern>() ||
       !collect(mentioned, Op::Symbol).empty())
     return std::nullopt;
@@ -72,7 +72,7 @@ std::optional<int64_t> largestResult(const Node &node) {
 
 /// Even a small result may take too many operations to fold.
 bool takesTooLong(const Node &node) {
-  constexpr double mostFoldedSteps = 0x1p30;
+  constexpr double mostFoldedPoints = 0x1p30;
   if (const auto *composite = node.as<Composite>())
     return std::ranges::any_of(composite->body, takesTooLong);
   Shape extents;
@@ -82,10 +82,10 @@ bool takesTooLong(const Node &node) {
     extents = extentsOf(concat(matMul->axes, matMul->reduced));
   if (const auto *conv = node.as<Conv>())
     extents = concat(conv->shape, extentsOf(conv->asMatMul().reduced));
-  double steps = 1;
+  double points = 1;
   for (const Expr &extent : extents)
-    steps *= static_cast<double>(extent.bounds().max);
-  return steps > mostFoldedSteps;
+    points *= static_cast<double>(extent.bounds().max);
+  return points > mostFoldedPoints;
 }
 
 bool isSplat(const Node &node) {

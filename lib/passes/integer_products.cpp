@@ -140,7 +140,7 @@ private:
     }
     const ProductOperand parts = analyzeOperand(operand);
     const Expr scale = parts.scales.empty() ? cast(DType::Float32, 1) : parts.scales.front();
-    // Any other step in between, such as rounding to float16, would be lost.
+    // Anything else in between, such as rounding to float16, would be lost.
     if (!parts.isCenteredByte() || scale.dtype() != DType::Float32 ||
         operand != cast(DType::Float32, parts.centered) * scale)
       return std::unexpected(

@@ -137,8 +137,8 @@ Value Builder::reduce(Op combiner, const Shape &shape, const Shape &reduced,
             *parts, [&](const Expr &a, const Expr &b) { return binary(combiner, a, b); });
       });
   }
-  return reduce(shape, reduced, [&](const Indices &at, const Indices &step) {
-    return std::vector{Accumulator::of(combiner, element(at, step))};
+  return reduce(shape, reduced, [&](const Indices &at, const Indices &term) {
+    return std::vector{Accumulator::of(combiner, element(at, term))};
   })[0];
 }
 
@@ -185,11 +185,11 @@ Value Builder::scan(const Shape &shape, const std::function<Accumulator(const In
   return nodes.back().outputs[0] = Value(totals.name(), totals.dtype(), shape);
 }
 
-Value Builder::scatter(const Value &base, const Shape &independent, const Shape &steps,
+Value Builder::scatter(const Value &base, const Shape &independent, const Shape &ordered,
                        std::optional<Op> combiner, const Body<Update> &update) {
   Scatter scatter{
-      .axes = makeAxes("i", independent), .steps = makeAxes("r", steps), .combiner = combiner};
-  auto [indices, value] = update(indicesAlong(scatter.axes), indicesAlong(scatter.steps));
+      .axes = makeAxes("i", independent), .ordered = makeAxes("r", ordered), .combiner = combiner};
+  auto [indices, value] = update(indicesAlong(scatter.axes), indicesAlong(scatter.ordered));
   scatter.indices = std::move(indices);
   scatter.update = cast(base.dtype(), value);
   Values inputs = concat({base}, loadedValues(expressionsOf(scatter)));

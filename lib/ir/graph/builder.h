@@ -51,7 +51,7 @@ public:
     Expr value;
   };
   /// See Scatter. The indices must be in range: check or clamp them.
-  Value scatter(const Value &base, const Shape &independent, const Shape &steps,
+  Value scatter(const Value &base, const Shape &independent, const Shape &ordered,
                 std::optional<Op> combiner, const Body<Update> &update);
 
   /// The elements of a small integer or boolean tensor as Index expressions, clamped to `range`.

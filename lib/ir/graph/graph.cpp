@@ -49,7 +49,7 @@ Exprs symbolicParts(const Node &node) {
       [](const Conv &conv) {
         return concat(extentsOf(conv.image.axes), extentsOf(conv.filter.axes));
       },
-      [](const Scatter &scatter) { return extentsOf(concat(scatter.axes, scatter.steps)); },
+      [](const Scatter &scatter) { return extentsOf(concat(scatter.axes, scatter.ordered)); },
       [](const Requirement &requirement) { return Exprs{requirement.condition}; },
       [](const Loop &loop) {
         Exprs header{loop.tripCount, loop.keepGoing};

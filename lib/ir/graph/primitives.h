@@ -71,11 +71,11 @@ struct Conv {
 };
 
 /// Copies the node's first input, then writes `update` at `indices` for each point of `axes` and
-/// `steps`. The points of `steps` are visited in row-major order; different points of `axes` must
-/// never collide.
+/// `ordered`. The points of `ordered` are visited in row-major order; different points of `axes`
+/// must never collide.
 struct Scatter {
   Exprs axes;
-  Exprs steps;
+  Exprs ordered;
   Indices indices;
   Expr update;
   /// Combines the update with what is there, instead of replacing that.

@@ -49,7 +49,7 @@ public:
              [&](const Indices &i) { b.write({{sums, i[0], cast(gemm.sum.dtype(), 0)}}); });
     const auto fetchBoth = [&](const Expr &kTile) {
       b.when(kTile < block.kTileCount, [&] {
-        const Expr firstK = b.let("slab", block.firstKTile + kTile) * tile.depth;
+        const Expr firstK = b.let("kTile", block.firstKTile + kTile) * tile.depth;
         fetch(lhs, firstK);
         fetch(rhs, firstK);
       });
@@ -98,7 +98,7 @@ private:
     Operand operand{std::move(matrix), start, length};
     const DType type = gemm.sum.dtype();
     operand.shared =
-        b.local("slab", type, tile.depth * operand.pitch(), LocalBuffer::Space::Shared);
+        b.local("shared", type, tile.depth * operand.pitch(), LocalBuffer::Space::Shared);
     operand.next =
         b.local("next", type, tile.depth * length / threadCount, LocalBuffer::Space::Registers);
     return operand;

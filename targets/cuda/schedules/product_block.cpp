@@ -41,7 +41,7 @@ ProductBlock::ProductBlock(KernelBuilder &b, const TiledProduct &product) : b(b)
 
   const Expr kTiles = ceilDiv(gemm.depth(), tiling.depth), share = ceilDiv(kTiles, tiling.splits);
   firstKTile = split * share;
-  kTileCount = b.let("slabs", min(share, kTiles - firstKTile));
+  kTileCount = b.let("kTiles", min(share, kTiles - firstKTile));
 }
 
 void ProductBlock::whenComplete(const Value &sums, const Expr &thread,

@@ -82,7 +82,7 @@ private:
       body(bindings.with(loops.reduced, at), position < product(row));
     };
     if (!staysInRegisters())
-      return b.loop("step", rounds, atRound);
+      return b.loop("round", rounds, atRound);
     for (int64_t round = 0; round < rounds.asInteger(); ++round)
       atRound(round);
   }

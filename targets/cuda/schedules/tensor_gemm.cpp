@@ -34,7 +34,7 @@ Launch buildTensorGemm(const TiledProduct &product, const Matrix &lhs, const Mat
   const auto fetch = [&](const Expr &kTile) {
     b.when(kTile < block.kTileCount, [&] {
       const auto [rows, columns] = tilesOf(kTile);
-      const Expr firstK = b.let("slab", block.firstKTile + kTile) * tile.depth;
+      const Expr firstK = b.let("kTile", block.firstKTile + kTile) * tile.depth;
       rows.fetch(block.place.batch, block.place.firstRow, firstK, unaligned);
       columns.fetch(block.place.batch, block.place.firstColumn, firstK, unaligned);
     });

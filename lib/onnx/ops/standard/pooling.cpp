@@ -23,31 +23,32 @@ struct Pool {
         slides(slideOver(op, drop(image.shape(), 2), toShape(op.attr<Ints>("kernel_shape")),
                          Overhang::Allowed)),
         shape(concat(take(image.shape(), 2), extentsOf(slides, &Slide::output))) {
-    std::ranges::transform(slides, std::back_inserter(steps), visitedTaps);
+    std::ranges::transform(slides, std::back_inserter(visited), visitedTaps);
   }
 
   /// The tap that one iteration visits for the result `at`. Taps that are skipped lie in the
   /// padding.
-  Tap tap(const Indices &at, Indices step) const {
+  Tap tap(const Indices &at, Indices iteration) const {
     for (size_t i = 0; i < slides.size(); ++i) {
       const Slide &slide = slides[i];
       const Expr beforeImage = ceilDiv(-slide.position(at[i + 2], 0), slide.dilation);
-      if (steps[i] != slide.kernel)
-        step[i] = step[i] + clamp(beforeImage, 0, slide.kernel - steps[i]);
+      if (visited[i] != slide.kernel)
+        iteration[i] = iteration[i] + clamp(beforeImage, 0, slide.kernel - visited[i]);
     }
-    return windowTap(slides, drop(at, 2), step);
+    return windowTap(slides, drop(at, 2), iteration);
   }
 
   /// An element of the window for the result `at`, or `padding`.
-  Expr element(const Indices &at, const Indices &step, const Expr &padding) const {
-    const auto [position, isInside] = tap(at, step);
+  Expr element(const Indices &at, const Indices &iteration, const Expr &padding) const {
+    const auto [position, isInside] = tap(at, iteration);
     return guarded(isInside, widen(image(concat(take(at, 2), position))), padding);
   }
 
   Value image;
   Slides slides;
   Shape shape;
-  Shape steps;
+  /// How many taps are visited along each axis.
+  Shape visited;
 };
 
 /// Where in the whole image each window first has its maximum.
@@ -64,14 +65,14 @@ Value maximumPositions(OpContext &op, const Pool &pool, const Value &maxima) {
     const Expr isFirst = isInside & (found < 0) & (equal(element, maxima(at)) | isNaN(element));
     return std::vector{Accumulator{found, -1, select(isFirst, cast(DType::Int64, here), found)}};
   };
-  return op.reduce(pool.shape, pool.steps, body)[0];
+  return op.reduce(pool.shape, pool.visited, body)[0];
 }
 
 Values importMaxPool(OpContext &op) {
   const Pool pool(op);
   const DType type = arithmeticType(pool.image.dtype());
   const Value maxima =
-      op.reduce(Op::Max, pool.shape, pool.steps, [&](const Indices &at, const Indices &tap) {
+      op.reduce(Op::Max, pool.shape, pool.visited, [&](const Indices &at, const Indices &tap) {
         return pool.element(at, tap, constant(type, lowestValue(type)));
       });
   return {op.convert(pool.image.dtype(), maxima),
@@ -93,7 +94,7 @@ Value importAveragePool(OpContext &op) {
   // Runtime.
   const bool countsWholeWindow = countsPadding && !op.flag("ceil_mode") && op.opset() < 19;
   const Value sums =
-      op.reduce(Op::Add, pool.shape, pool.steps,
+      op.reduce(Op::Add, pool.shape, pool.visited,
                 [&](const Indices &at, const Indices &tap) { return pool.element(at, tap, 0); });
   return op.map(pool.shape, [&](const Indices &at) {
     Expr count = 1;
@@ -121,7 +122,7 @@ template <class Summation> Value norms(OpContext &op, const Summation &sumOf) {
 Value importLpPool(OpContext &op) {
   const Pool pool(op);
   return norms(op, [&](const auto &term) {
-    return op.reduce(Op::Add, pool.shape, pool.steps, [&](const Indices &at, const Indices &tap) {
+    return op.reduce(Op::Add, pool.shape, pool.visited, [&](const Indices &at, const Indices &tap) {
       return term(pool.element(at, tap, 0));
     });
   });

@@ -28,8 +28,8 @@ Value importScatterElements(OpContext &op) {
   for (size_t other = 0; other < data.rank(); ++other)
     op.require((indices.shape()[other] <= data.shape()[other]) | (other == axis),
                "the indices are larger than the data along axis {}", other);
-  const auto update = [&](const Indices &line, const Indices &step) {
-    const Indices at = inserted(line, axis, step[0]);
+  const auto update = [&](const Indices &line, const Indices &along) {
+    const Indices at = inserted(line, axis, along[0]);
     const Expr position = positionOf(op, indices(at), data.shape()[axis], updates);
     return Builder::Update{replaced(at, axis, position), updates(at)};
   };
