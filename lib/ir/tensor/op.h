@@ -1,3 +1,4 @@
+// The operations that expressions are made of.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// --dump-graph=dot, and so also svg.
 #pragma once
 
 #include <string>

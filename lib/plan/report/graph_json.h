@@ -1,3 +1,4 @@
+// The form of a plan that programs read, and that every other dump is made from.
 #pragma once
 
 #include "plan/plan.h"

@@ -1,3 +1,4 @@
+// --dump-graph=text.
 #pragma once
 
 #include <string>

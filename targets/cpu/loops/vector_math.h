@@ -1,3 +1,4 @@
+// Math functions as polynomials, since LLVM would call libm once for each lane.
 #pragma once
 
 #include "ir/expr/expr.h"

@@ -1,3 +1,4 @@
+// Prints expressions as CUDA C.
 #pragma once
 
 #include "kernel/kernel.h"
