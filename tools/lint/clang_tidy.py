@@ -13,6 +13,7 @@ from includes import files_read_by
 
 # C has its own naming, and none of what the modernize checks suggest.
 C_OPTIONS = ["--checks=-readability-identifier-naming,-modernize-*"]
+PRECOMPILED = re.compile(r" -Xclang -include(-pch)? -Xclang \S+| -Xclang -fno-pch-timestamp")
 DIAGNOSTIC_START = re.compile(r"^(?=\S.*:\d+:\d+: (?:error|warning): )", re.MULTILINE)
 
 
@@ -33,7 +34,8 @@ def built_units(root: Path) -> dict[Path, Unit]:
     for entry in json.loads((root / "build/compile_commands.json").read_text()):
         if Path(entry["file"]).is_relative_to(root / "build"):
             continue  # Generated, and perhaps not yet.
-        words = shlex.split(entry["command"])
+        # Without the precompiled headers, a source that lacks an include fails here.
+        words = shlex.split(PRECOMPILED.sub("", entry["command"]))
         flags = [word for word in words[1 : words.index("-o")] if word != "-Werror"]
         units[Path(entry["file"])] = Unit(Path(entry["file"]), flags)
     return units
