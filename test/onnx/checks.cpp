@@ -94,15 +94,13 @@ void checkFails(ErrorKind kind, const std::function<void()> &action,
 }
 
 void checkRefused(std::string_view model, const std::vector<std::string> &phrases) {
-  checkFails(
-      ErrorKind::Model, [&] { importModelText(model); }, phrases);
+  checkFails(ErrorKind::Model, [&] { importModelText(model); }, phrases);
 }
 
 void checkRunFails(std::string_view model, const Tensors &inputs,
                    const std::vector<std::string> &phrases) {
   const Graph graph = importVerified(model);
-  checkFails(
-      ErrorKind::Usage, [&] { interpret(graph, inputs); }, phrases);
+  checkFails(ErrorKind::Usage, [&] { interpret(graph, inputs); }, phrases);
 }
 
 } // namespace modelc

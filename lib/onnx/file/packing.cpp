@@ -14,7 +14,7 @@ int64_t storedBytes(DType type, const Extents &extents) {
 Tensor unpack(DType type, const Extents &extents, std::span<const std::byte> bytes) {
   const int64_t width = bitWidth(type);
   Tensor tensor(type, extents);
-  for (int64_t bit = 0; std::byte & element : tensor.mutableBytes()) {
+  for (int64_t bit = 0; std::byte &element : tensor.mutableBytes()) {
     element = (bytes[bit / 8] >> (bit % 8)) & lowBits(width);
     bit += width;
   }

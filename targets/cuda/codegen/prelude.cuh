@@ -18,12 +18,18 @@ template <class To, class From> __device__ inline To bitCast(From from) {
 
 #ifdef __CUDACC__
 
-template <class T> struct WithoutConst { using Type = T; };
+template <class T> struct WithoutConst {
+  using Type = T;
+};
 template <class T> struct WithoutConst<const T> : WithoutConst<T> {};
 
 /// Vectors move as whole words, or nvcc would take one of small elements apart.
-template <int bytes> struct Words { using Type = Vec<unsigned, bytes / 4>; };
-template <> struct Words<2> { using Type = unsigned short; };
+template <int bytes> struct Words {
+  using Type = Vec<unsigned, bytes / 4>;
+};
+template <> struct Words<2> {
+  using Type = unsigned short;
+};
 
 /// A tensor in global or shared memory. Indices count elements, in vector accesses too.
 template <class T> class Accessor {

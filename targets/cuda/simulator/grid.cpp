@@ -168,8 +168,8 @@ private:
   /// Returns when it is the calling thread's turn again. This and switchTo are inlined because the
   /// processor mispredicts every return that follows a switch.
   template <class Action = void (*)()>
-  [[gnu::always_inline]] void wait(
-      Stop stop, bool multiplies = false, Action beforeSwitching = [] {}) {
+  [[gnu::always_inline]] void
+  wait(Stop stop, bool multiplies = false, Action beforeSwitching = [] {}) {
     const unsigned thread = turns.current();
     if (accesses)
       accesses->noteSync(thread, multiplies);

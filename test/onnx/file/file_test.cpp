@@ -54,8 +54,7 @@ struct Folder {
   }
   void checkRefused(const auto &contents, std::vector<std::string> phrases) const {
     phrases.push_back(file.string());
-    checkFails(
-        ErrorKind::Model, [&] { import(contents); }, phrases);
+    checkFails(ErrorKind::Model, [&] { import(contents); }, phrases);
   }
 
   TemporaryDirectory outer;

@@ -28,8 +28,7 @@ TEST_CASE("options fix or bound a dimension in every input that has it") {
 
 TEST_CASE("options that name nothing or contradict the model are usage errors") {
   const auto check = [](const ImportOptions &options, const std::vector<std::string> &phrases) {
-    checkFails(
-        ErrorKind::Usage, [&] { importModelText(twoInputs, options); }, phrases);
+    checkFails(ErrorKind::Usage, [&] { importModelText(twoInputs, options); }, phrases);
   };
   check({.dimensions = {{"m", {1, 1}}}}, {"--dim m", "\"n\""});
   check({.shapes = {{"c", {}}}}, {"--shape c", "no such input"});
@@ -57,8 +56,7 @@ TEST_CASE("an input that has an initializer is a constant, unless it is kept") {
                {floats({2}, {3, 8})});
 
   const auto check = [&](const ImportOptions &options, const std::vector<std::string> &phrases) {
-    checkFails(
-        ErrorKind::Usage, [&] { importModelText(model, options); }, phrases);
+    checkFails(ErrorKind::Usage, [&] { importModelText(model, options); }, phrases);
   };
   check({.keptInputs = {"offset"}}, {"--keep-input offset", "no such input", "\"bias\""});
   check({.shapes = {{"bias", {std::nullopt}}}}, {"give --keep-input bias"});

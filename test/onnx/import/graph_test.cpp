@@ -100,9 +100,7 @@ TEST_CASE("a plug-in's or the model's own definition of a contrib operator comes
     throw modelError("the plug-in saw opset {}", node.as<Composite>()->opset);
   };
   checkFails(ErrorKind::Model,
-             [&] {
-               importVerified(model, {.operators = {{"com.microsoft.Gelu", refusing}}});
-             },
+             [&] { importVerified(model, {.operators = {{"com.microsoft.Gelu", refusing}}}); },
              {"the plug-in saw opset 20"});
   checkOutputs(model + R"(<domain: "com.microsoft"> Gelu (a) => (b) { b = Neg(a) })",
                {floats({}, {1})}, {floats({}, {-1})});

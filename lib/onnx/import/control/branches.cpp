@@ -72,8 +72,8 @@ Operands runEither(OpContext &op, const Branches &branches, Block then, Block ot
   const auto build = [&](Block &side) {
     return encodeAll(op, encodings, addBlock(op, std::move(side)));
   };
-  const Values tensors = op.branch(
-      branches.condition, [&] { return build(then); }, [&] { return build(otherwise); });
+  const Values tensors =
+      op.branch(branches.condition, [&] { return build(then); }, [&] { return build(otherwise); });
   Operands results = decodeAll(encodings, tensors, branches.cause);
   for (const auto &[i, result] : known)
     results[i] = result;

@@ -92,8 +92,7 @@ Operands withoutChoices(Operands operands) {
 }
 
 Values selected(OpContext &op, const Expr &condition, const Values &ifTrue, const Values &ifFalse) {
-  return op.branch(
-      condition, [&] { return ifTrue; }, [&] { return ifFalse; });
+  return op.branch(condition, [&] { return ifTrue; }, [&] { return ifFalse; });
 }
 
 bool dependsOnChoice(const OpContext &op) { return !openChoices(op).empty(); }

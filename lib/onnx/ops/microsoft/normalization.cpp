@@ -95,8 +95,7 @@ Values embed(OpContext &op, const std::function<Value(Input)> &real, const Value
 }
 
 Values importEmbedLayerNormalization(OpContext &op) {
-  return embed(
-      op, [&](Input input) { return op.input(input); }, op.input(Mask + 1));
+  return embed(op, [&](Input input) { return op.input(input); }, op.input(Mask + 1));
 }
 
 /// After the shared inputs come the scales of Words to Beta, and then their zero points.

@@ -205,9 +205,7 @@ public:
       return layer.multiply(state, R, pass);
     return op.matMul(
         {layer.batch, count * layer.hidden}, {layer.hidden},
-        [&](const Indices &at, const Indices &k) {
-          return state({at[0], k[0]});
-        },
+        [&](const Indices &at, const Indices &k) { return state({at[0], k[0]}); },
         [&](const Indices &at, const Indices &k) {
           return op.input(R)({pass, column(first, at), k[0]});
         });

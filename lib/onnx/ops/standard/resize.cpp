@@ -166,7 +166,7 @@ private:
     const Expr rounded = rounding == "round_prefer_floor"  ? unary(Op::Ceil, x - 0.5)
                          : rounding == "round_prefer_ceil" ? floor(x + 0.5)
                          : rounding == "floor"             ? floor(x)
-                         : rounding == "ceil"              ? up
+                         : rounding == "ceil" ? up
                                               : select(stretch.to < stretch.from, up, floor(x));
     return clamp(cast(DType::Index, rounded), 0, stretch.input - 1);
   }

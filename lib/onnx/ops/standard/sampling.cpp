@@ -168,11 +168,9 @@ Value importRoiAlign(OpContext &op) {
 
   const auto sample = [&](const Indices &at, const Indices &step) {
     const Expr owner = op.checkedIndex(owners, owners({at[0]}), image.shape()[0], product(shape));
-    const Exprs terms =
-        weightedElements({rows({at[0], at[2], step[0]}), columns({at[0], at[3], step[1]})},
-                         [&](const Indices &near) {
-                           return widen(image(concat({owner, at[1]}, near)));
-                         });
+    const Exprs terms = weightedElements(
+        {rows({at[0], at[2], step[0]}), columns({at[0], at[3], step[1]})},
+        [&](const Indices &near) { return widen(image(concat({owner, at[1]}, near))); });
     const Expr isUsed = (step[0] < samples(at[0], 0)) & (step[1] < samples(at[0], 1));
     return select(isUsed, combine(averages ? Op::Add : Op::Max, terms),
                   averages ? cast(type, 0) : constant(type, lowestValue(type)));

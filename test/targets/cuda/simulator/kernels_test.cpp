@@ -180,9 +180,8 @@ TEST_CASE("the simulator's speed", "[.speed]") {
   const double matmul = secondsFor([&] {
     CHECK(gpu.run("matmul", count / 4096, 256, {in, in, out, size, size, size, 0}) == "ok");
   });
-  const double copy = secondsFor([&] {
-    CHECK(gpu.run("copy", count / 64, 64, {in, out, count, 0}) == "ok");
-  });
+  const double copy =
+      secondsFor([&] { CHECK(gpu.run("copy", count / 64, 64, {in, out, count, 0}) == "ok"); });
   fmt::println("matmul: {:.1f} GFLOP/s", 2e-9 * count * size / matmul);
   fmt::println("copy: {:.0f} ns per thread", 1e9 * copy / count);
 }
