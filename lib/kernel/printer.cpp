@@ -5,7 +5,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <array>
 
 namespace modelc {
@@ -92,11 +91,7 @@ private:
 
   std::string textOf(const Expr &e) const { return exactText(e, sizes); }
 
-  std::string listOf(const Exprs &items) const {
-    std::vector<std::string> texts(items.size());
-    std::ranges::transform(items, texts.begin(), std::bind_front(&Printer::textOf, this));
-    return fmt::format("{}", fmt::join(texts, ", "));
-  }
+  std::string listOf(const Exprs &items) const { return exactList(items, sizes); }
 
   void declare(std::string_view kind, const Value &buffer) {
     line("{} {}: {}[{}]", kind, buffer.name(), buffer.dtype(), textOf(buffer.size()));

@@ -34,6 +34,32 @@ bool fitsBudget(const Expr &e, int64_t &budget) {
          });
 }
 
+/// What `compose` prints of the roots, and then the parts that it named on the way.
+std::string withSharing(const Exprs &roots, const ExprNames &given,
+                        const std::function<std::string(ExprPrinter &)> &compose) {
+  std::unordered_map<Expr, int> uses;
+  std::vector<std::string> definitions;
+  ExprPrinter printer([&](const Expr &part, const std::string &text) -> std::optional<std::string> {
+    if (uses[part] < 2 || text.size() <= longestRepeatedText)
+      return std::nullopt;
+    definitions.push_back(fmt::format("${} = {}", definitions.size(), text));
+    return fmt::format("${}", definitions.size() - 1);
+  });
+  for (const auto &[part, name] : given) {
+    printer.bind(part, name);
+    uses[part] = 1; // So that it is not looked into.
+  }
+  const auto countUses = [&](this const auto &self, const Expr &part) -> void {
+    if (++uses[part] == 1)
+      for (const Expr &operand : part.operands())
+        self(operand);
+  };
+  std::ranges::for_each(roots, countUses);
+  std::string text = compose(printer);
+  return definitions.empty() ? text
+                             : fmt::format("{} where {}", text, fmt::join(definitions, ", "));
+}
+
 } // namespace
 
 const std::string &ExprPrinter::print(const Expr &e) {
@@ -96,34 +122,23 @@ std::string ExprPrinter::describe(const Expr &e) const {
   }
 }
 
-std::string exactText(const Expr &e, const ExprNames &given) {
-  std::unordered_map<Expr, int> uses;
-  std::vector<std::string> definitions;
-  ExprPrinter printer([&](const Expr &part, const std::string &text) -> std::optional<std::string> {
-    if (uses[part] < 2 || text.size() <= longestRepeatedText)
-      return std::nullopt;
-    definitions.push_back(fmt::format("${} = {}", definitions.size(), text));
-    return fmt::format("${}", definitions.size() - 1);
+std::string exactText(const Expr &e, const ExprNames &given) { return exactList({e}, given); }
+
+std::string exactList(const Exprs &items, const ExprNames &given) {
+  return withSharing(items, given, [&](ExprPrinter &printer) {
+    std::string text;
+    for (const Expr &item : items)
+      text += (text.empty() ? "" : ", ") + printer.print(item);
+    return text;
   });
-  for (const auto &[part, name] : given) {
-    printer.bind(part, name);
-    uses[part] = 1; // So that it is not looked into.
-  }
-  const auto countUses = [&](this const auto &self, const Expr &part) -> void {
-    if (++uses[part] == 1)
-      for (const Expr &operand : part.operands())
-        self(operand);
-  };
-  countUses(e);
-  const std::string &text = printer.print(e);
-  return definitions.empty() ? text
-                             : fmt::format("{} where {}", text, fmt::join(definitions, ", "));
 }
 
 std::string exactText(const Store &store, const ExprNames &given) {
-  return fmt::format("{}[{}] = {}{}", store.buffer.name(), exactText(store.offset, given),
-                     exactText(store.value, given),
-                     store.predicate.is(1) ? "" : " if " + exactText(store.predicate, given));
+  return withSharing(expressionsOf({store}), given, [&](ExprPrinter &printer) {
+    std::string text = fmt::format("{}[{}] = ", store.buffer.name(), printer.print(store.offset));
+    text += printer.print(store.value);
+    return store.predicate.is(1) ? text : text + " if " + printer.print(store.predicate);
+  });
 }
 
 std::string exactText(const Exprs &list) {

@@ -37,6 +37,8 @@ using ExprNames = std::vector<std::pair<Expr, std::string>>;
 
 /// Names the long parts that are used twice: "$0 * $0 where $0 = ...".
 std::string exactText(const Expr &e, const ExprNames &given = {});
+/// Several, with commas between, that share their named parts.
+std::string exactList(const Exprs &items, const ExprNames &given = {});
 /// "y[i] = x[i] if i < n".
 std::string exactText(const Store &store, const ExprNames &given = {});
 /// "[batch,size#4.1]".
