@@ -9,16 +9,18 @@
 
 namespace modelc {
 
-std::string OperandPacker::nameFor(std::string_view role) const {
-  return fmt::format("{}.{}", name, role);
+std::string OperandPacker::nameFor(std::string_view role) {
+  std::string first = fmt::format("{}.{}", name, role);
+  const int count = ++roleCounts[first];
+  return count == 1 ? first : fmt::format("{}{}", first, count);
 }
 
-Value OperandPacker::constant(const Map &map, std::string_view role) const {
+Value OperandPacker::constant(const Map &map, std::string_view role) {
   return {nameFor(role), evaluate(map)};
 }
 
 Value OperandPacker::temporary(const Map &map, std::string_view role) {
-  Value result = workspace(map.value.dtype(), extentsOf(map.axes), role);
+  Value result = uninitialized(map.value.dtype(), extentsOf(map.axes), role);
   kernels.push_back(loopsFor(map, result));
   return result;
 }
@@ -29,7 +31,7 @@ Value OperandPacker::store(const Map &map, std::string_view role) {
              : temporary(map, role);
 }
 
-Value OperandPacker::workspace(DType type, Shape shape, std::string_view role) const {
+Value OperandPacker::uninitialized(DType type, Shape shape, std::string_view role) {
   return {nameFor(role), type, std::move(shape)};
 }
 

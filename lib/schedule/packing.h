@@ -4,6 +4,8 @@
 
 #include "fusion/fused_kernel.h"
 
+#include <map>
+
 namespace modelc {
 
 /// Makes the tensors for one kernel. Each is row-major, and named after that kernel's result.
@@ -12,21 +14,22 @@ public:
   explicit OperandPacker(const FusedKernel &kernel) : name(kernel.writes().front().name()) {}
 
   /// Computed now. The Map must be known when compiling.
-  Value constant(const Map &map, std::string_view role) const;
+  Value constant(const Map &map, std::string_view role);
   /// Computed in each run.
   Value temporary(const Map &map, std::string_view role);
   /// Whichever of the two suits the Map.
   Value store(const Map &map, std::string_view role);
   /// Room that the kernel fills itself.
-  Value workspace(DType type, Shape shape, std::string_view role) const;
+  Value uninitialized(DType type, Shape shape, std::string_view role);
 
   /// The kernels that fill the temporaries so far, in order.
   const std::vector<Loops> &preparations() const { return kernels; }
 
 private:
-  std::string nameFor(std::string_view role) const;
+  std::string nameFor(std::string_view role);
 
   std::string name;
+  std::map<std::string, int> roleCounts;
   std::vector<Loops> kernels;
 };
 

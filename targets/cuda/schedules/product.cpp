@@ -49,11 +49,11 @@ std::vector<RowRange> rowRangesOf(const Gemm &gemm) {
 }
 
 TiledProduct tiled(std::string name, const Gemm &gemm, RowRange range, const Tiling &tiling,
-                   const OperandPacker &packer) {
+                   OperandPacker &packer) {
   TiledProduct product{std::move(name), gemm, tiling};
   if (tiling.splits > 1) {
     range.size.rows = range.mostRows.value();
-    product.partialSums = packer.workspace(
+    product.partialSums = packer.uninitialized(
         gemm.sum.dtype(),
         {range.size.tileCount(tiling), tiling.splits, tiling.rows * tiling.columns}, "partial");
   }
