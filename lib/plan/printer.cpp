@@ -31,7 +31,7 @@ std::string conditionOf(const Variant &variant) {
     parts.push_back(exactText(variant.guard));
   if (variant.alignment > 1)
     parts.push_back(fmt::format("aligned to {}", variant.alignment));
-  return parts.empty() ? "otherwise" : fmt::format("if {}", fmt::join(parts, " and "));
+  return parts.empty() ? "" : fmt::format("if {}", fmt::join(parts, " and "));
 }
 
 class Printer {
@@ -51,8 +51,11 @@ public:
   void operator()(const CallStep &step) {
     const bool hasChoice = step.call.variants.size() > 1;
     for (const Variant &variant : step.call.variants) {
-      if (hasChoice)
-        line(conditionOf(variant));
+      const std::string condition = conditionOf(variant);
+      if (&variant != &step.call.variants.front())
+        line(condition.empty() ? "else" : "else " + condition);
+      else if (hasChoice)
+        line(condition);
       for (const Launch &launch : variant.launches)
         line(describe(launch), hasChoice ? 1 : 0);
     }
