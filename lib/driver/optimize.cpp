@@ -11,18 +11,21 @@
 namespace modelc {
 namespace {
 
-/// Those that are named, and before them those up to fusion. Empty if none is named.
+/// This pass and those before it settle what each kernel is, which the later ones rely on.
+constexpr std::string_view lastImpliedPass = "choose-precision";
+
+/// Those that are named, and the implied ones that come before any of them.
 KernelPasses selectKernelPasses(const PassTarget &target, const std::vector<std::string> &names,
                                 const CompileOptions &options) {
   KernelPasses passes = kernelPassesFor(target);
   const auto isUnnamed = [&](const auto &pass) { return !std::ranges::contains(names, pass.name); };
   while (!passes.empty() && isUnnamed(passes.back()))
     passes.pop_back();
-  const auto fusion = std::ranges::find(passes, fusionPass, &KernelPasses::value_type::name);
-  if (fusion != passes.end())
-    passes.erase(std::remove_if(fusion + 1, passes.end(), isUnnamed), passes.end());
+  const auto implied = std::ranges::find(passes, lastImpliedPass, &KernelPasses::value_type::name);
+  if (implied != passes.end())
+    passes.erase(std::remove_if(implied + 1, passes.end(), isUnnamed), passes.end());
   for (const auto &pass : passes)
-    if (!pass.run)
+    if (!pass.run && !isUnnamed(pass))
       options.onWarning(
           usageError("the pass '{}' does not run with --target={}", pass.name, target.name));
   return passes;
