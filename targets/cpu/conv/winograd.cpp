@@ -151,8 +151,8 @@ private:
   Value products;
 };
 
-bool isDense3x3(const Product &product) {
-  if (!product.im2col || !asGemm(product))
+bool isDense3x3OfFloats(const Product &product) {
+  if (!product.im2col || product.lhs.dtype() != DType::Float32 || !asGemm(product))
     return false;
   const auto isDense = [](const Window &window) {
     return window.stride == 1 && window.dilation == 1;
@@ -188,7 +188,7 @@ chooseTransform(const FusedKernel &kernel, const Origins &needExactZeros, Vector
   const Gemm gemm = asGemm(conv).value();
   if (!roles.group.extent().is(1))
     return std::unexpected("it has groups");
-  if (gemm.isInteger() || !gemm.hasPlainWeights())
+  if (!gemm.hasPlainWeights())
     return std::unexpected("its weights are quantized, or not known when compiling");
   if (!provably(roles.channel.extent() >= fewestChannels) ||
       !provably(roles.filter.extent() >= fewestChannels))
@@ -219,7 +219,7 @@ bool useWinograd(FusedProgram &program, const PassTarget &target) {
   const auto replacementOf = [&](FusedNode node) -> FusedNodes {
     const auto *kernel = std::get_if<FusedKernel>(&node);
     const Product *conv = kernel && !kernel->isEmpty() ? kernel->as<Product>() : nullptr;
-    if (conv && isDense3x3(*conv)) {
+    if (conv && isDense3x3OfFloats(*conv)) {
       const auto transform = chooseTransform(*kernel, needExactZeros, target.machine.vectors);
       changed |= transform.has_value();
       if (transform)
