@@ -66,7 +66,6 @@ std::string differencesOf(const ModelText &model, const Tensors &first, const Te
 
 std::vector<RoundTarget> roundTargets() {
   using enum Precision;
-  using VectorUnit;
   const std::vector<RoundTarget> gpu{{"cuda", cudaIn(Fp32)},
                                      {"cuda-mixed", cudaIn(Fp32), true},
                                      {"cuda-fp16", cudaIn(Fp16)},

@@ -1,4 +1,5 @@
 // Time, memory and code must grow no faster than the job.
+#include "fusion/cost.h"
 #include "ir/expr/typical.h"
 #include "models/targets.h"
 

@@ -10,7 +10,6 @@
 
 using namespace modelc;
 using namespace modelc::test;
-using Precision;
 
 namespace {
 
