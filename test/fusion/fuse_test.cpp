@@ -1,7 +1,7 @@
 // What fuses and what must not. Fusion is shared by the targets, so most results are checked on the
 // CPU alone; the tests of whole networks and random graphs cover CUDA.
+#include "fusion/programs.h"
 #include "models/model_writer.h"
-#include "models/targets.h"
 
 #include <nlohmann/json.hpp>
 
@@ -14,7 +14,7 @@ namespace {
 KernelOps checkedKernelOps(const std::string &text, const DimensionValues &dimensions = {}) {
   const Model model = parseModel(text);
   checkAgainstInterpreter(model, {nativeCpu()}, {dimensions});
-  return kernelOps(model);
+  return fusedOps(model);
 }
 
 } // namespace
@@ -23,7 +23,7 @@ TEST_CASE("a pointwise tail becomes the epilogue of its MatMul") {
   const Model model = parseModel(R"(
     g (float[5,8] x, float[8,8] w, float[8] wb) => (y) {
       t = MatMul(x, w)  u = Add(t, wb)  v = Add(u, x)  y = Relu(v) })");
-  CHECK(kernelOps(model) == KernelOps{{"MatMul", "Add", "Add", "Relu"}});
+  CHECK(fusedOps(model) == KernelOps{{"MatMul", "Add", "Add", "Relu"}});
   CHECK(kernelOps(model, nativeCpu().withoutFusion()) ==
         KernelOps{{"MatMul"}, {"Add"}, {"Add"}, {"Relu"}});
   checkAgainstInterpreter(model, concat(allTargets(), {nativeCpu().withoutFusion()}));
@@ -40,7 +40,7 @@ TEST_CASE("a diamond of pointwise nodes is one kernel, which stores only what is
   const Model model = parseModel(R"(
     g (float[3,19] x, float[19] b) => (y, left) {
       left = Exp(x)  right = Mul(x, b)  both = Add(left, right)  y = Tanh(both) })");
-  CHECK(kernelOps(model) == KernelOps{{"Exp", "Mul", "Add", "Tanh"}});
+  CHECK(fusedOps(model) == KernelOps{{"Exp", "Mul", "Add", "Tanh"}});
   CHECK(planOf(model)["kernels"][0]["outputs"] == nlohmann::json{"left", "y"});
   checkAgainstInterpreter(model, {nativeCpu()});
 }
@@ -71,7 +71,7 @@ TEST_CASE("views cost no kernel and no memory") {
     g (float[6,10] x) => (y)
     <int64[1] from = {1}, int64[1] to = {9}, int64[4] pads = {1,0,0,2}, int64[1] flat = {-1}> {
       a = Transpose(x)  b = Slice(a, from, to)  c = Pad(b, pads)  d = Reshape(c, flat)  y = Exp(d) })");
-  CHECK(kernelOps(model) == KernelOps{{"Transpose", "Slice", "Pad", "Reshape", "Exp"}});
+  CHECK(fusedOps(model) == KernelOps{{"Transpose", "Slice", "Pad", "Reshape", "Exp"}});
   CHECK(planOf(model)["memory"]["workspace_bytes"] == 0);
   checkAgainstInterpreter(model, {nativeCpu()});
 }
@@ -98,7 +98,7 @@ TEST_CASE("reductions over different axes are not") {
 TEST_CASE("the parts of a Concat are written in place") {
   const Model model = parseModel(R"(
     g (float[5,8] x, float[8,3] w) => (y) { a = MatMul(x, w)  b = Exp(x)  y = Concat<axis=1>(a, b) })");
-  CHECK(kernelOps(model) == KernelOps{{"MatMul", "Concat"}, {"Exp", "Concat"}});
+  CHECK(fusedOps(model) == KernelOps{{"MatMul", "Concat"}, {"Exp", "Concat"}});
   CHECK(planOf(model)["memory"]["workspace_bytes"] == 0);
   checkAgainstInterpreter(model, {nativeCpu()});
 }

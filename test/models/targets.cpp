@@ -39,6 +39,8 @@ TestTarget TestTarget::in(Precision precision) const {
 
 TestTarget nativeCpu() { return {"cpu", {}}; }
 
+TestTarget avx2Cpu() { return {"x86-64-v3", {.triple = "x86_64-linux-gnu", .cpu = "x86-64-v3"}}; }
+
 TestTarget simulatedCuda() {
   return {"cuda", {.target = Target::Cuda, .nvcc = {.architectures = {"sm_80"}}}};
 }
@@ -57,6 +59,18 @@ nlohmann::json planOf(const Model &model, const TestTarget &target) {
   options.library = "model.so";
   options.dryRun = true;
   return nlohmann::json::parse(compile(model.graph, options));
+}
+
+std::string printedAfter(const Model &model, const std::string &name, const TestTarget &target) {
+  std::string text;
+  TestTarget printing = target;
+  printing.options.log = std::make_shared<PassLog>();
+  printing.options.log->printAfter = {name};
+  printing.options.log->print = [&](std::string_view part) {
+    text += part.substr(part.find('\n') + 1);
+  };
+  planOf(model, printing);
+  return text;
 }
 
 KernelOps kernelOps(const Model &model, const TestTarget &target) {

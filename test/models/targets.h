@@ -25,6 +25,8 @@ using Targets = std::vector<TestTarget>;
 
 TestTarget nativeCpu();
 TestTarget simulatedCuda();
+/// A fixed CPU, for tests of text that depends on the vector unit.
+TestTarget avx2Cpu();
 /// This machine's CPU, running the schedules of each vector unit.
 Targets cpuTargets();
 Targets allTargets();
@@ -32,6 +34,10 @@ inline Targets bothDevices() { return {nativeCpu(), simulatedCuda()}; }
 
 /// The graph JSON. No code is generated.
 nlohmann::json planOf(const Model &model, const TestTarget &target = nativeCpu());
+
+/// What --print-after prints for a pass or a stage, without the heading.
+std::string printedAfter(const Model &model, const std::string &name,
+                         const TestTarget &target = nativeCpu());
 
 /// The ONNX operators of each kernel call. The default target needs no calls to prepare operands.
 using KernelOps = std::vector<std::vector<std::string>>;

@@ -1,0 +1,109 @@
+// What each kernel pass does to the printed program, and what it says when it declines.
+#include "fusion/programs.h"
+#include "models/model_writer.h"
+
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+using namespace modelc;
+using namespace modelc::test;
+using Catch::Matchers::ContainsSubstring;
+using Texts = std::vector<std::string>;
+
+namespace {
+
+TestTarget cudaInFp16() { return simulatedCuda().in(Precision::Fp16); }
+
+/// Checks that the text is in the program after a pass, and only if that pass runs.
+void checkThatPassAdds(const Model &model, const std::string &pass, const TestTarget &target,
+                       const std::string &text) {
+  CHECK_THAT(printedAfter(model, pass, target), ContainsSubstring(text));
+  CHECK_THAT(printedAfter(model, pass, target.without(pass)),
+             ContainsSubstring(" = ") && !ContainsSubstring(text));
+  checkAgainstInterpreter(model, {target.without(pass)}, {{}}, {.relativeL2 = 2e-3});
+}
+
+Model attention(std::string_view outputs, int headSize = 16) {
+  return parseModel(fmt::format(R"(
+    g (float[2,32,{0}] q, float[2,{0},48] k, float[2,48,{0}] v) => ({1}) {{
+      s = MatMul(q, k)  p = Softmax(s)  [last] y = MatMul(p, v) }})",
+                                headSize, outputs));
+}
+
+Model convolution(int channels, int side, int groups = 1) {
+  return parseModel(fmt::format(R"(
+    g (float[1,{0},{1},{1}] x, float[{0},{2},3,3] w) => (y) {{
+      [conv] y = Conv<pads=[1,1,1,1], group={3}>(x, w) }})",
+                                channels, side, channels / groups, groups));
+}
+
+Model siblings(int columns) {
+  return parseModel(fmt::format(R"(
+    g (float[32,16] x, float[16,16] w1, float[16,{}] w2) => (a, b) {{
+      a = MatMul(x, w1)  [second] b = MatMul(x, w2) }})",
+                                columns));
+}
+
+} // namespace
+
+TEST_CASE("choose-layouts puts a convolution's channels last") {
+  const Model model = parseModel(R"(
+    g (float[1,4,6,6] x, float[8,4,1,1] w) => (y) { t = Conv(x, w)  y = MaxPool<kernel_shape=[2,2]>(t) })");
+  checkThatPassAdds(model, "choose-layouts", nativeCpu(), ": [0, 2, 3, 1]");
+}
+
+TEST_CASE("round-shared-products keeps a product that is used twice out of FMAs") {
+  const Model model = parseModel(R"(
+    g (float[9] a, float[9] b, float[9] c) => (t, y) { t = Mul(a, b)  y = Add(t, c) })");
+  checkThatPassAdds(model, "round-shared-products", nativeCpu(), "fence(a[i0] * b[i0])");
+}
+
+TEST_CASE("choose-precision marks the products for tensor cores") {
+  checkThatPassAdds(siblings(16), "choose-precision", cudaInFp16(), " in fp16\n");
+  const Model huge = parseModel(R"(
+    g (float[8,2] x) => (y) <float[2,2] big = {1e6, 1, 2, 3}> { [product] y = MatMul(x, big) })");
+  CHECK(remarksOf(huge, "choose-precision", cudaInFp16()) ==
+        Texts{"product: stays in fp32: its weights are too large or too small for float16"});
+}
+
+TEST_CASE("merge-products makes one kernel of two, or says why not") {
+  checkThatPassAdds(siblings(24), "merge-products", simulatedCuda(),
+                    "kernel a, b = MatMul+MatMul(");
+  CHECK(remarksOf(siblings(24), "merge-products", simulatedCuda()).empty());
+  CHECK(remarksOf(siblings(20), "merge-products", simulatedCuda()) ==
+        Texts{"second: is not merged with another product of the same input: its columns are not a "
+              "multiple of 8"});
+}
+
+TEST_CASE("attention makes one kernel of three, or says why not") {
+  const std::string start = "last: ends an attention that is not one kernel: ";
+  for (const TestTarget &target : {nativeCpu(), cudaInFp16()}) {
+    checkThatPassAdds(attention("y"), "attention", target, "kernel y = MatMul+Softmax+MatMul(");
+    CHECK(remarksOf(attention("y"), "attention", target).empty());
+    CHECK(remarksOf(attention("y, s"), "attention", target) ==
+          Texts{start + "its scores are also needed elsewhere"});
+    CHECK(remarksOf(attention("y, p"), "attention", target) ==
+          Texts{start + "the result of its softmax is also needed elsewhere"});
+  }
+  CHECK(remarksOf(attention("y"), "attention", simulatedCuda()) ==
+        Texts{start + "flash attention needs both products on tensor cores, in one --precision"});
+  CHECK(remarksOf(attention("y", 256), "attention", cudaInFp16()) ==
+        Texts{start + "its heads are dynamic, or wider than 128"});
+}
+
+TEST_CASE("narrow-storage keeps in 16 bits what only a product reads") {
+  const Model model = parseModel(R"(
+    g (float[32,16] x, float[16,16] w) => (y) { t = Tanh(x)  y = MatMul(t, w) })");
+  checkThatPassAdds(model, "narrow-storage", cudaInFp16(), "lhs (float16)");
+}
+
+TEST_CASE("winograd makes three kernels of a convolution, or says why not") {
+  const TestTarget target = cpuTargets()[1];
+  checkThatPassAdds(convolution(32, 16), "winograd", target, " as winograd_out\n");
+  CHECK(remarksOf(convolution(32, 16), "winograd", target).empty());
+  const std::string start = "conv: is computed directly: ";
+  CHECK(remarksOf(convolution(8, 16), "winograd", target) ==
+        Texts{start + "it has fewer than 16 channels"});
+  CHECK(remarksOf(convolution(64, 16, 2), "winograd", target) == Texts{start + "it has groups"});
+  CHECK(remarksOf(convolution(32, 2), "winograd", target) ==
+        Texts{start + "it would gain too little at this size"});
+}
