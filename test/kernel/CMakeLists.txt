@@ -1,0 +1,1 @@
+modelc_tests(kernel LIBRARIES modelc_kernel)
