@@ -1,0 +1,1 @@
+modelc_tests(schedule LIBRARIES test_models)

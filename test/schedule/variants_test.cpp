@@ -1,0 +1,71 @@
+// A variant is a guarded list of launches.
+#include "models/targets.h"
+
+#include <nlohmann/json.hpp>
+
+using namespace modelc;
+using namespace modelc::test;
+using Json = nlohmann::json;
+
+namespace {
+
+/// Tensor cores need these weights widened, whereas a GEMV reads them as they are.
+Model quantizedProduct() {
+  return parseModel(R"(
+    g (float[n,64] x, int8[64,32] w) => (y) <float scale = {0.25}> {
+      real = DequantizeLinear(w, scale)  t = Tanh(x)  y = MatMul(t, real) })",
+                    {.dimensions = {{"n", {1, 200}}}});
+}
+
+TestTarget cudaInFp16() { return simulatedCuda().in(Precision::Fp16); }
+
+} // namespace
+
+TEST_CASE("the schedule prints each kernel, and then each variant's launches") {
+  const Model model = parseModel("g (float[20] x) => (y) { y = Neg(x) }");
+  CHECK("\n" + printedAfter(model, "schedule", avx2Cpu()) == R"(
+kernel map_0
+  input in0: float32[20]
+  output out0: float32[20]
+  parallel task < 1
+    for vector_0 < 2
+      out0[8*vector_0] = -(in0[8*vector_0 x8])
+    out0[16] = -(in0[16 x8 if $0]) if $0 where $0 = pack(true, true, true, true, false, false, false, false)
+steps
+  y = map_0(x)  // points, 8 lanes
+)");
+}
+
+TEST_CASE("an operand is prepared only in the variants that read it") {
+  const std::string plan = printedAfter(quantizedProduct(), "plan", cudaInFp16());
+  CHECK("\n" + plan.substr(0, plan.find("buffers")) == R"(
+steps
+  if aligned to 16
+    t = map_0(x)  // threads
+  else
+    t = map_1(x)  // threads
+  if n < 4 and aligned to 16
+    y = gemv_2(t, y.weights)  // gemv
+  else if n < 4
+    y = gemv_3(t, y.weights)  // gemv
+  else if aligned to 16
+    y.packed = map_4(y.weights)  // threads
+    y = matmul_5(t, y.packed)  // mma 32x64x64, 4 warps, 4 stages
+  else
+    y.packed = map_4(y.weights)  // threads
+    y = matmul_6(t, y.packed)  // mma 32x64x64, 4 warps, 4 stages
+)");
+  checkAgainstInterpreter(quantizedProduct(), {cudaInFp16()},
+                          {{{"n", 1}}, {{"n", 3}}, {{"n", 4}}, {{"n", 200}}}, {.relativeL2 = 2e-3});
+}
+
+TEST_CASE("each launch is an entry of the graph JSON, guarded if it may not run") {
+  const Json kernels = planOf(quantizedProduct(), cudaInFp16())["kernels"];
+  REQUIRE(kernels.size() == 3);
+  const Json &widening = kernels[1], &product = kernels[2];
+  CHECK(widening["outputs"] == Json{"y.packed"});
+  for (const Json &variant : widening["variants"])
+    CHECK_FALSE(variant["guard"].is_null());
+  CHECK(product["outputs"][0] == "y");
+  CHECK(product["variants"].back()["guard"].is_null());
+}
