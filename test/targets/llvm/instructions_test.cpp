@@ -1,4 +1,4 @@
-// Few machines that run the tests have AVX-512, so these read the instructions that it would run.
+// No machine has every CPU's instructions, so these tests read the assembly and do not run it.
 #include "models/model_writer.h"
 #include "models/targets.h"
 #include "support/text.h"
@@ -12,10 +12,11 @@ using namespace modelc::test;
 
 namespace {
 
-std::string assemblyOf(const Model &model, const std::string &cpu) {
+std::string assemblyOf(const Model &model, const std::string &cpu,
+                       const std::string &triple = "x86_64-linux-gnu") {
   const TemporaryDirectory folder;
   compile(model.graph, {.library = folder / "model.so",
-                        .triple = "x86_64-linux-gnu",
+                        .triple = triple,
                         .cpu = cpu,
                         .keepTemporaries = folder / "listings"});
   std::string assembly;
@@ -54,7 +55,41 @@ void checkStores(const std::vector<std::string> &calls, DType type, const std::s
   CHECK(masked > 0);
 }
 
+/// How many instructions match, given as "mnemonic operands".
+int64_t countOf(const std::string &pattern, const std::string &assembly) {
+  const std::regex instruction("^\\s*(\\{\\w+\\}\\s+)?" + pattern);
+  return std::ranges::count_if(split(assembly, '\n'), [&](const std::string &line) {
+    return std::regex_search(line, instruction);
+  });
+}
+
+/// A microkernel updates at least this many vectors of sums for each position of the K axis.
+constexpr int64_t fewestSums = 8;
+
 } // namespace
+
+TEST_CASE("integer products use each CPU's dot instruction, at its full width") {
+  const Model model = independent({"MatMulInteger(uint8[48,64], const int8[64,192], uint8 {3})"});
+  const auto [cpu, instruction] = GENERATE(table<std::string, std::string>({
+      {"x86-64-v2", R"(pmaddwd\s.*%xmm)"},
+      {"x86-64-v3", R"(vpmaddwd\s.*%ymm)"},
+      {"x86-64-v4", R"(vpmaddwd\s.*%zmm)"},
+      {"alderlake", R"(vpdpwssd\s.*%ymm)"},
+      {"znver4", R"(vpdpwssd\s.*%zmm)"},
+      {"sapphirerapids", R"(vpdpwssd\s.*%zmm)"},
+  }));
+  CAPTURE(cpu);
+  CHECK(countOf(instruction, assemblyOf(model, cpu)) >= fewestSums);
+}
+
+TEST_CASE("float products use each CPU's FMA, at its full width") {
+  const Model model = independent({"MatMul(float[48,64], const float[64,192])"});
+  CHECK(countOf(R"(vfmadd\d+ps\s.*%ymm)", assemblyOf(model, "x86-64-v3")) >= fewestSums);
+  CHECK(countOf(R"(vfmadd\d+ps\s.*%zmm)", assemblyOf(model, "x86-64-v4")) >= fewestSums);
+  CHECK(countOf(R"(fmla\s+v\d+\.4s)", assemblyOf(model, "neoverse-n1", "aarch64-linux-gnu")) >=
+        fewestSums);
+  CHECK(countOf("v", assemblyOf(model, "x86-64-v2")) == 0);
+}
 
 TEST_CASE("with AVX-512, a lone lane is stored at the width of its tensor's elements") {
   const std::string cpu = GENERATE("x86-64-v4", "znver4", "sapphirerapids");
