@@ -1,5 +1,6 @@
 #include "models/model_writer.h"
 #include "models/targets.h"
+#include "runtime/cuda/cublas.h"
 
 #include <nlohmann/json.hpp>
 
@@ -31,24 +32,32 @@ TEST_CASE("cuBLAS takes the products, and cuda the rest, with no copies") {
 }
 
 TEST_CASE("cuBLAS gets every rank, broadcast, transposition and type") {
-  checkAgainstInterpreter(independent({
-                              "MatMul(float[m,k], float[k,n])",
-                              "MatMul(float[3,m,k], float[k,n])",
-                              "MatMul(float[m,k], float[3,k,n])",
-                              "MatMul(float[2,1,m,k], float[3,k,n])",
-                              "MatMul(float[2,3,m,k], float[2,1,k,n])",
-                              "MatMul(float[2,3,m,k], float[1,3,k,n])",
-                              "MatMul(float[k], float[2,k,n])",
-                              "MatMul(float[2,m,k], float[k])",
-                              "MatMul(float[k], float[k])",
-                              "Gemm<transA=1,beta=2.0>(float[k,m], float[k,n], float[m,1])",
-                              "Gemm<transA=1,transB=1>(float[k,m], float[n,k])",
-                              "MatMul(double[m,7], const double[7,3])",
-                              "MatMul(float16[m,7], const float16[7,3])",
-                              "MatMul(bfloat16[m,7], const bfloat16[7,3])",
-                              "MatMul(int32[m,7], const int32[7,3])",
-                          }),
-                          {withCublas()},
+  const std::vector<std::string> calls{
+      "MatMul(float[m,k], float[k,n])",
+      "MatMul(float[3,m,k], float[k,n])",
+      "MatMul(float[m,k], float[3,k,n])",
+      "MatMul(float[2,1,m,k], float[3,k,n])",
+      "MatMul(float[2,3,m,k], float[2,1,k,n])",
+      "MatMul(float[2,3,m,k], float[1,3,k,n])",
+      "MatMul(float[k], float[2,k,n])",
+      "MatMul(float[2,m,k], float[k])",
+      "MatMul(float[k], float[k])",
+      "Gemm<transA=1,beta=2.0>(float[k,m], float[k,n], float[m,1])",
+      "Gemm<transA=1,transB=1>(float[k,m], float[n,k])",
+      "MatMul(double[m,7], const double[7,3])",
+      "MatMul(float16[m,7], const float16[7,3])",
+      "MatMul(bfloat16[m,7], const bfloat16[7,3])",
+      "MatMul(int32[m,7], const int32[7,3])",
+  };
+  const Model model = independent(calls);
+  const nlohmann::json plan = planOf(model, withCublas());
+  size_t routines = 0;
+  for (const nlohmann::json &kernel : plan["kernels"])
+    routines += kernel["name"].get<std::string>().starts_with(runtime::cublasRoutineName);
+  // All but the product of integers.
+  CHECK(routines == calls.size() - 1);
+  CHECK(plan["statistics"]["operators"]["cuda"] == nlohmann::json{{"MatMul", 1}});
+  checkAgainstInterpreter(model, {withCublas()},
                           {{{"m", 4}, {"k", 5}, {"n", 6}},
                            {{"m", 1}, {"k", 1}, {"n", 1}},
                            {{"m", 0}, {"k", 3}, {"n", 2}},
