@@ -1,5 +1,6 @@
 // The commands that show what the compiler does: opt, list, the dumps, and verify's diagnosis.
 #include "driver/workplace.h"
+#include "support/text.h"
 
 #include <catch2/generators/catch_generators.hpp>
 #include <nlohmann/json.hpp>
@@ -51,6 +52,45 @@ TEST_CASE_METHOD(Workplace, "printed graphs and times go to stderr, and leave a 
   CHECK_THAT(result.errors, StartsWith("// after idioms\ngraph(x") &&
                                 ContainsSubstring("// after fuse\n") &&
                                 ContainsSubstring(" ms  partition\n") && EndsWith(" ms  total\n"));
+}
+
+TEST_CASE_METHOD(Workplace, "every pass, the schedule and the plan can be printed") {
+  writeModel("m.onnx", redundant);
+  Words names{"schedule", "plan"};
+  for (const std::string &line : split(succeed({"list", "passes"}), '\n'))
+    if (!line.empty())
+      names.push_back(line.substr(0, line.find(' ')));
+  REQUIRE(std::ranges::contains(names, "winograd"));
+  const Words command = GENERATE(Words{"compile", "--dry-run"}, Words{"opt"},
+                                 Words{"compile", "--dry-run", "--target=cuda"});
+  for (const std::string &name : names) {
+    Words arguments = command;
+    arguments.insert(arguments.end(), {"m.onnx", "--print-after", name});
+    CAPTURE(arguments);
+    const ProcessResult result = modelc(arguments);
+    CHECK(result.status == 0);
+    CHECK_THAT(result.errors, StartsWith("// after " + name + "\n") && ContainsSubstring("y = "));
+  }
+}
+
+TEST_CASE_METHOD(Workplace, "opt runs kernel passes, and says if one is for another target") {
+  writeModel("m.onnx", R"(g (float[5,8] q, float[8,16] k, float[16,4] v) => (float[5,4] y) {
+    s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, v) })");
+  CHECK_THAT(succeed({"opt", "m.onnx", "--passes=fuse"}), ContainsSubstring("kernel p = Softmax"));
+  CHECK_THAT(succeed({"opt", "m.onnx", "--passes=attention"}),
+             ContainsSubstring("kernel y = MatMul+Softmax+MatMul("));
+  CHECK_THAT(succeed({"opt", "m.onnx", "--passes=attention", "--target=cuda", "--precision=fp16"}),
+             ContainsSubstring("kernel y = MatMul+Softmax+MatMul("));
+  CHECK_THAT(modelc({"opt", "m.onnx", "--passes=merge-products"}).errors,
+             ContainsSubstring("'merge-products' does not run with --target=cpu"));
+}
+
+TEST_CASE_METHOD(Workplace, "a typical value is for a dynamic dimension, and within its range") {
+  writeModel("m.onnx", "g (float[n] x) => (float[n] y) { y = Neg(x) }");
+  succeed({"compile", "m.onnx", "--dry-run", "--typical", "n=7"});
+  checkFailure({"compile", "m.onnx", "--typical", "m=7"}, 2, "'m'");
+  checkFailure({"compile", "m.onnx", "--typical", "n=many"}, 2, "'many' is not a whole number");
+  checkFailure({"compile", "m.onnx", "--typical", "n=7", "--dim", "n=1..4"}, 2, "1..4");
 }
 
 TEST_CASE_METHOD(Workplace, "list names the passes and the back ends") {
