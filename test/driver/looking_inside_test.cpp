@@ -69,7 +69,7 @@ TEST_CASE_METHOD(Workplace, "every pass, the schedule and the plan can be printe
     CAPTURE(arguments);
     const ProcessResult result = modelc(arguments);
     CHECK(result.status == 0);
-    CHECK_THAT(result.errors, StartsWith("// after " + name + "\n") && ContainsSubstring("y = "));
+    CHECK_THAT(result.errors, StartsWith("// after " + name + "\n") && ContainsSubstring("  y"));
   }
 }
 
@@ -88,7 +88,7 @@ TEST_CASE_METHOD(Workplace, "opt runs kernel passes, and says if one is for anot
 TEST_CASE_METHOD(Workplace, "a typical value is for a dynamic dimension, and within its range") {
   writeModel("m.onnx", "g (float[n] x) => (float[n] y) { y = Neg(x) }");
   succeed({"compile", "m.onnx", "--dry-run", "--typical", "n=7"});
-  checkFailure({"compile", "m.onnx", "--typical", "m=7"}, 2, "'m'");
+  checkFailure({"compile", "m.onnx", "--typical", "m=7"}, 2, "m: the model has no such dimension");
   checkFailure({"compile", "m.onnx", "--typical", "n=many"}, 2, "'many' is not a whole number");
   checkFailure({"compile", "m.onnx", "--typical", "n=7", "--dim", "n=1..4"}, 2, "1..4");
 }
