@@ -27,6 +27,15 @@ template <class Items, class Describe> Json listOf(const Items &items, const Des
   return list;
 }
 
+/// An ordered object copies its values each time it grows. This one has room for a few more.
+template <size_t count> Json objectOf(std::pair<const char *, Json> (&&fields)[count]) {
+  Json::object_t object;
+  object.reserve(count + 8);
+  for (auto &[name, value] : fields)
+    object.emplace(name, std::move(value));
+  return object;
+}
+
 class Writer {
 public:
   explicit Writer(const Plan &plan) : plan(plan), formulas(plan) {
@@ -38,24 +47,25 @@ public:
 
   Json write() {
     const auto port = [&](const Buffer &buffer) { return describeTensor(buffer); };
-    return {{"format_version", formatVersion},
-            {"name", plan.name},
-            {"target", plan.target},
-            {"precision", plan.precision},
-            {"dimensions", listOf(oneOfEachName(plan.symbols), describeDimension)},
-            {"inputs", listOf(plan.inputs, port)},
-            {"outputs", listOf(plan.outputs, port)},
-            {"partitions", partitions()},
-            {"kernels", kernels},
-            {"copies", copies},
-            {"moves", moves},
-            {"host_waits", listOf(findHostWaits(plan), describeWait)},
-            {"tensors", listOf(plan.buffers, [&](const Buffer &b) { return describeBuffer(b); })},
-            {"weights_file", plan.weightsFile.empty() ? Json() : Json(plan.weightsFile)},
-            {"memory", memory()},
-            {"remarks", listOf(plan.remarks, describeRemark)},
-            {"statistics", statistics()},
-            {"formulas", listOf(formulas.definitions(), describeFormula)}};
+    return objectOf(
+        {{"format_version", formatVersion},
+         {"name", plan.name},
+         {"target", plan.target},
+         {"precision", plan.precision},
+         {"dimensions", listOf(oneOfEachName(plan.symbols), describeDimension)},
+         {"inputs", listOf(plan.inputs, port)},
+         {"outputs", listOf(plan.outputs, port)},
+         {"partitions", partitions()},
+         {"kernels", std::move(kernels)},
+         {"copies", std::move(copies)},
+         {"moves", moves},
+         {"host_waits", listOf(findHostWaits(plan), describeWait)},
+         {"tensors", listOf(plan.buffers, [&](const Buffer &b) { return describeBuffer(b); })},
+         {"weights_file", plan.weightsFile.empty() ? Json() : Json(plan.weightsFile)},
+         {"memory", memory()},
+         {"remarks", listOf(plan.remarks, describeRemark)},
+         {"statistics", statistics()},
+         {"formulas", listOf(formulas.definitions(), describeFormula)}});
   }
 
 private:
@@ -94,10 +104,11 @@ private:
   }
 
   Json describeTensor(const Buffer &buffer) {
-    return {{"name", nameOf(buffer.value)},
-            {"dtype", toString(buffer.value.dtype())},
-            {"shape", listOf(buffer.value.shape(), [&](const Expr &e) { return quantity(e); })},
-            {"device", toString(buffer.device)}};
+    return objectOf(
+        {{"name", nameOf(buffer.value)},
+         {"dtype", toString(buffer.value.dtype())},
+         {"shape", listOf(buffer.value.shape(), [&](const Expr &e) { return quantity(e); })},
+         {"device", toString(buffer.device)}});
   }
 
   Json describeBuffer(const Buffer &buffer) {
@@ -124,11 +135,11 @@ private:
   Json describeVersion(const CallEntry::Version &version, Device device) {
     const auto &[launch, guard, alignment] = version;
     const Kernel &kernel = *launch->kernel;
-    Json json{{"function", kernel.name},
-              {"guard", guard.is(1) ? Json() : Json(formulas.textOf(guard))},
-              {"alignment", alignment},
-              {"tasks", quantity(kernel.task.extent())},
-              {"threads", quantity(kernel.thread.extent())}};
+    Json json = objectOf({{"function", kernel.name},
+                          {"guard", guard.is(1) ? Json() : Json(formulas.textOf(guard))},
+                          {"alignment", alignment},
+                          {"tasks", quantity(kernel.task.extent())},
+                          {"threads", quantity(kernel.thread.extent())}});
     if (device != Device::Host && !launch->routine) {
       json["grid"] = {quantity(kernel.task.extent()), 1, 1};
       json["block"] = {quantity(kernel.thread.extent()), 1, 1};
@@ -149,16 +160,16 @@ private:
     for (const Value &value : concat(inputs, outputs))
       bytes = bytes + value.bytes();
     flops = flops + last.flops * repeats;
-    kernels.push_back({{"name", last.kernel->name},
-                       {"partition", partition},
-                       {"nodes", listOf(step.call.origins, &Origin::name)},
-                       {"ops", listOf(step.call.origins, &Origin::opType)},
-                       {"inputs", listOf(inputs, name)},
-                       {"outputs", listOf(outputs, name)},
-                       {"variants", listOf(entry.versions, version)},
-                       {"repeats", quantity(repeats)},
-                       {"flops", quantity(last.flops)},
-                       {"bytes", quantity(bytes)}});
+    kernels.push_back(objectOf({{"name", last.kernel->name},
+                                {"partition", partition},
+                                {"nodes", listOf(step.call.origins, &Origin::name)},
+                                {"ops", listOf(step.call.origins, &Origin::opType)},
+                                {"inputs", listOf(inputs, name)},
+                                {"outputs", listOf(outputs, name)},
+                                {"variants", listOf(entry.versions, version)},
+                                {"repeats", quantity(repeats)},
+                                {"flops", quantity(last.flops)},
+                                {"bytes", quantity(bytes)}}));
   }
 
   void addCopy(const CopyStep &copy, size_t partition) {
@@ -190,12 +201,12 @@ private:
   Json partitions() const {
     Json list = Json::array();
     for (const Partition &partition : plan.partitions)
-      list.push_back({{"id", list.size()},
-                      {"backend", partition.backend},
-                      {"device", toString(partition.device)},
-                      {"nodes", listOf(partition.nodes, &Origin::name)},
-                      {"ops", listOf(partition.nodes, &Origin::opType)},
-                      {"reason", partition.reason}});
+      list.push_back(objectOf({{"id", list.size()},
+                               {"backend", partition.backend},
+                               {"device", toString(partition.device)},
+                               {"nodes", listOf(partition.nodes, &Origin::name)},
+                               {"ops", listOf(partition.nodes, &Origin::opType)},
+                               {"reason", partition.reason}}));
     return list;
   }
 
