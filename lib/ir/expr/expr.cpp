@@ -5,7 +5,9 @@
 #include "support/error.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <ranges>
 
 namespace modelc {
 namespace {
@@ -98,9 +100,24 @@ std::optional<Expr> applyIdentity(Op op, const Expr &a, const Expr &b) {
 
 } // namespace
 
-Expr::Expr(bool value) : Expr(constant(DType::Bool, Scalar::ofInteger(value))) {}
+// The commonest literals are kept, which spares most trips to the pool.
+
+Expr::Expr(bool value) {
+  static const std::array literals{constant(DType::Bool, Scalar::ofInteger(0)),
+                                   constant(DType::Bool, Scalar::ofInteger(1))};
+  node = literals[value].node;
+}
+
 Expr::Expr(double value) : Expr(constant(DType::Float64, Scalar::ofReal(value))) {}
-Expr Expr::indexLiteral(int64_t value) { return constant(DType::Index, Scalar::ofInteger(value)); }
+
+Expr Expr::indexLiteral(int64_t value) {
+  const auto make = [](int64_t number) {
+    return constant(DType::Index, Scalar::ofInteger(number));
+  };
+  static const auto small =
+      std::views::iota(0, 257) | std::views::transform(make) | std::ranges::to<Exprs>();
+  return value >= 0 && value < std::ssize(small) ? small[value] : make(value);
+}
 
 Expr constant(DType type, Scalar value) {
   return intern({.op = Op::Constant, .dtype = type, .scalar = value});

@@ -1,7 +1,8 @@
 #include "ir/expr/expr_node.h"
 
+#include <boost/unordered/unordered_flat_set.hpp>
+
 #include <mutex>
-#include <unordered_map>
 
 namespace modelc {
 namespace {
@@ -37,42 +38,63 @@ bool sameFields(const ExprNode &a, const ExprNode &b) {
   return fields(a) == fields(b);
 }
 
+/// A node in the pool, which it leaves when its last reference goes.
+struct Pooled : ExprNode, std::enable_shared_from_this<Pooled> {
+  Pooled(ExprNode node, uint64_t hash) : ExprNode(std::move(node)), hash(hash) {}
+  Pooled(const Pooled &) = delete;
+  Pooled &operator=(const Pooled &) = delete;
+  ~Pooled();
+
+  uint64_t hash;
+};
+
 /// The live expressions. Shared by the whole process, but no caller can observe its state.
 class Pool {
 public:
-  std::shared_ptr<const ExprNode> find(ExprNode node) {
+  /// Never destroyed, since expressions in static storage may outlive it.
+  static Pool &instance() {
+    static Pool &pool = *new Pool;
+    return pool;
+  }
+
+  std::shared_ptr<const ExprNode> find(ExprNode &&node) {
     const uint64_t hash = hashOf(node);
     const std::scoped_lock lock(mutex);
-    for (auto [entry, end] = entries.equal_range(hash); entry != end; ++entry)
-      if (sameFields(*entry->second.node, node))
-        if (auto existing = entry->second.owner.lock())
-          return existing;
-
-    std::shared_ptr<const ExprNode> fresh(new ExprNode(std::move(node)),
-                                          [this, hash](const ExprNode *dead) {
-                                            forget(hash, dead);
-                                            delete dead;
-                                          });
-    entries.emplace(hash, Entry{fresh.get(), fresh});
+    if (const auto found = entries.find({&node, hash}); found != entries.end()) {
+      if (auto existing = static_cast<const Pooled *>(found->node)->weak_from_this().lock())
+        return existing;
+      entries.erase(found); // Another thread is destroying it.
+    }
+    auto fresh = std::make_shared<const Pooled>(std::move(node), hash);
+    entries.insert({fresh.get(), hash});
     return fresh;
   }
 
-private:
-  void forget(uint64_t hash, const ExprNode *dead) {
+  void forget(const Pooled &dead) {
     const std::scoped_lock lock(mutex);
-    auto entry = entries.equal_range(hash).first;
-    while (entry->second.node != dead)
-      ++entry;
-    entries.erase(entry);
+    const auto found = entries.find({&dead, dead.hash});
+    if (found != entries.end() && found->node == &dead)
+      entries.erase(found);
   }
 
+private:
   struct Entry {
     const ExprNode *node;
-    std::weak_ptr<const ExprNode> owner;
+    uint64_t hash;
+
+    bool operator==(const Entry &other) const {
+      return node == other.node || (hash == other.hash && sameFields(*node, *other.node));
+    }
   };
+  struct EntryHash {
+    size_t operator()(const Entry &entry) const { return entry.hash; }
+  };
+
   std::mutex mutex;
-  std::unordered_multimap<uint64_t, Entry> entries;
+  boost::unordered_flat_set<Entry, EntryHash> entries;
 };
+
+Pooled::~Pooled() { Pool::instance().forget(*this); }
 
 } // namespace
 
@@ -93,10 +115,7 @@ Expr intern(ExprNode node) {
   }
   if (node.dtype == DType::Index)
     node.bounds = deriveBounds(node);
-
-  // Never destroyed, since expressions in static storage may outlive it.
-  static Pool &pool = *new Pool;
-  return Expr(pool.find(std::move(node)));
+  return Expr(Pool::instance().find(std::move(node)));
 }
 
 Expr internOp(Op op, Exprs operands) {

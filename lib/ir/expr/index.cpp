@@ -269,6 +269,13 @@ Expr recombine(const Expr &index) {
 }
 
 Expr indexBinary(Op op, const Expr &a, const Expr &b) {
+  if (const auto x = a.asInteger(), y = b.asInteger(); x && y) {
+    // Static shapes make this the usual case, and it needs no polynomials.
+    int64_t result = 0;
+    if ((op == Op::Add && !__builtin_add_overflow(*x, *y, &result)) ||
+        (op == Op::Mul && !__builtin_mul_overflow(*x, *y, &result)))
+      return result;
+  }
   switch (op) {
   case Op::Add:
     return sum(a, b, 1);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 namespace modelc {
 namespace {
@@ -38,7 +39,7 @@ bool removeFactor(Exprs &factors, const Expr &factor) {
 
 Term toTerm(const Expr &e) {
   Term term;
-  for (const Expr &factor : e.op() == Op::Mul ? e.operands() : Exprs{e}) {
+  for (const Expr &factor : e.op() == Op::Mul ? std::span(e.operands()) : std::span(&e, 1)) {
     const Interval range = factor.bounds();
     if (const auto value = factor.asInteger())
       term.coefficient *= *value;

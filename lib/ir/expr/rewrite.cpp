@@ -3,18 +3,25 @@
 #include "ir/expr/expr_node.h"
 #include "support/error.h"
 
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
+
 #include <algorithm>
-#include <unordered_set>
+#include <ranges>
 
 namespace modelc {
 namespace {
+
+// Most walks are short, and the standard containers would allocate for every node.
+using Seen = boost::unordered_flat_set<const void *>;
+using Rebuilt = boost::unordered_flat_map<const ExprNode *, Expr>;
 
 uint64_t variableBits(const Expr &e) { return e.get()->variableBits; }
 
 /// Rebuilds from the leaves up, except for the subtrees for which `skips` is true.
 template <class Skip, class Change>
-Expr rebuild(const Expr &e, Substitution &done, const Skip &skips, const Change &change) {
-  if (const auto found = done.find(e); found != done.end())
+Expr rebuild(const Expr &e, Rebuilt &done, const Skip &skips, const Change &change) {
+  if (const auto found = done.find(e.get()); found != done.end())
     return found->second;
   if (skips(e))
     return e;
@@ -22,12 +29,12 @@ Expr rebuild(const Expr &e, Substitution &done, const Skip &skips, const Change 
   operands.reserve(e.operands().size());
   for (const Expr &operand : e.operands())
     operands.push_back(rebuild(operand, done, skips, change));
-  return done[e] = change(withOperands(e, std::move(operands)));
+  return done[e.get()] = change(withOperands(e, std::move(operands)));
 }
 
 template <class Skip, class Action>
 void walk(const Exprs &roots, const Skip &skips, const Action &action) {
-  std::unordered_set<const ExprNode *> seen;
+  Seen seen;
   const auto descend = [&](this const auto &self, const Expr &e) -> void {
     if (skips(e) || !seen.insert(e.get()).second)
       return;
@@ -42,6 +49,21 @@ void walk(const Exprs &roots, const Skip &skips, const Action &action) {
 /// False if the node's summary rules `op` out. That keeps searches out of long formulas of sizes.
 bool mayContain(const Expr &e, Op op) {
   return op == Op::Load ? e.readsMemory() : op != Op::Variable || e.get()->hasVariables();
+}
+
+template <class Pairs> Expr substitutePairs(const Expr &e, const Pairs &replacements) {
+  Rebuilt done;
+  uint64_t wanted = 0;
+  bool allHaveVariables = true;
+  for (const auto &[from, to] : replacements) {
+    done.emplace(from.get(), to);
+    wanted |= variableBits(from);
+    allHaveVariables &= variableBits(from) != 0;
+  }
+  const auto isUntouched = [&](const Expr &part) {
+    return allHaveVariables && !(variableBits(part) & wanted);
+  };
+  return rebuild(e, done, isUntouched, std::identity());
 }
 
 } // namespace
@@ -63,15 +85,15 @@ Exprs collect(const Exprs &roots, Op op) {
 
 Values loadedValues(const Exprs &roots) {
   Values values;
-  std::unordered_set<Value> seen;
+  Seen seen;
   for (const Expr &load : collect(roots, Op::Load))
-    if (seen.insert(load.source()).second)
+    if (seen.insert(load.source().identity()).second)
       values.push_back(load.source());
   return values;
 }
 
 bool dependsOn(const Expr &e, const Expr &variable) {
-  std::unordered_set<const ExprNode *> seen;
+  Seen seen;
   const auto search = [&](this const auto &self, const Expr &part) -> bool {
     if (part == variable)
       return true;
@@ -90,35 +112,23 @@ bool dependsOnAny(const Expr &e, const Exprs &variables) {
 }
 
 Expr rewrite(const Expr &e, const std::function<Expr(const Expr &)> &change) {
-  Substitution done;
+  Rebuilt done;
   return rebuild(e, done, [](const Expr &) { return false; }, change);
 }
 
-Expr substitute(const Expr &e, Substitution replacements) {
-  uint64_t wanted = 0;
-  bool allHaveVariables = true;
-  for (const auto &[from, to] : replacements) {
-    wanted |= variableBits(from);
-    allHaveVariables &= variableBits(from) != 0;
-  }
-  const auto isUntouched = [&](const Expr &part) {
-    return allHaveVariables && !(variableBits(part) & wanted);
-  };
-  return rebuild(e, replacements, isUntouched, std::identity());
+Expr substitute(const Expr &e, const Substitution &replacements) {
+  return substitutePairs(e, replacements);
 }
 
 Expr substitute(const Expr &e, const Exprs &from, const Exprs &to) {
   invariant(from.size() == to.size(), "a substitution of unequal lengths");
-  Substitution replacements;
-  for (size_t i = 0; i < from.size(); ++i)
-    replacements.emplace(from[i], to[i]);
-  return substitute(e, std::move(replacements));
+  return substitutePairs(e, std::views::zip(from, to));
 }
 
 Expr predicated(const Expr &condition, const Expr &e) {
   if (condition.is(1))
     return e;
-  Substitution done{{condition, condition}};
+  Rebuilt done{{condition.get(), condition}};
   const auto isHarmless = [](const Expr &part) {
     return !part.readsMemory() && !part.checksIndices();
   };

@@ -4,6 +4,8 @@
 #include "ir/expr/shape.h"
 #include "support/overloaded.h"
 
+#include <boost/unordered/unordered_flat_set.hpp>
+
 #include <algorithm>
 #include <fnmatch.h>
 #include <ranges>
@@ -11,6 +13,8 @@
 
 namespace modelc {
 namespace {
+
+using FlatValueSet = boost::unordered_flat_set<Value, std::hash<Value>>;
 
 /// Works on a const or a mutable operation.
 template <class AnyOperation, class Action>
@@ -110,7 +114,7 @@ void changeExpressions(Operation &operation, const std::function<Expr(const Expr
 
 Values valuesRead(const Node &node) {
   Values values;
-  std::unordered_set<Value> known(node.outputs.begin(), node.outputs.end());
+  FlatValueSet known(node.outputs.begin(), node.outputs.end());
   const auto read = [&](const Value &value) {
     if (known.insert(value).second)
       values.push_back(value);
@@ -190,7 +194,7 @@ std::vector<Node> inlineComposites(const std::vector<Node> &nodes) {
 }
 
 bool removeUnusedNodes(std::vector<Node> &nodes, const Values &needed) {
-  std::unordered_set<Value> live(needed.begin(), needed.end());
+  FlatValueSet live(needed.begin(), needed.end());
   std::vector<Node> kept;
   bool changed = false;
   for (Node &node : nodes | std::views::reverse) {
