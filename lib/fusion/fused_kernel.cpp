@@ -44,8 +44,8 @@ public:
 
 private:
   Expr convertLoads(const Expr &expression) const {
-    return rewrite(expression, [&](const Expr &e) {
-      const auto found = e.op() == Op::Load ? replacements.find(e.source()) : replacements.end();
+    return rewriteLoads(expression, [&](const Expr &e) {
+      const auto found = replacements.find(e.source());
       return found == replacements.end()
                  ? e
                  : cast(e.dtype(), found->second.at(offsetOf(e), 1, predicateOf(e)));

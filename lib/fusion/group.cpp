@@ -51,9 +51,7 @@ std::vector<Group::Alignment> Group::alignments(const Exprs &axes, const Expr &e
 
 std::optional<Expr> Group::resolve(const Expr &e) const {
   bool possible = true;
-  const Expr result = rewrite(e, [&](const Expr &part) {
-    if (part.op() != Op::Load)
-      return part;
+  const Expr result = rewriteLoads(e, [&](const Expr &part) {
     for (const auto &[store, isInner] : parts)
       possible &= store.buffer != part.source();
     const auto member = std::ranges::find(members, part.source(), &Member::value);

@@ -92,9 +92,7 @@ Expr Layouts::offset(const Value &value, const Indices &indices) const {
 }
 
 Expr Layouts::withOffsets(const Expr &e) const {
-  return rewrite(e, [&](const Expr &part) {
-    if (part.op() != Op::Load)
-      return part;
+  return rewriteLoads(e, [&](const Expr &part) {
     return part.source().at(offset(part.source(), indicesOf(part)), 1, predicateOf(part));
   });
 }

@@ -29,7 +29,7 @@ void Views::add(const Value &result, Map map, Origins origins) {
 }
 
 Expr Views::expand(const Expr &e, Origins &origins) const {
-  return rewrite(e, [&](const Expr &part) {
+  return rewriteLoads(e, [&](const Expr &part) {
     const auto found = views.find(part.source());
     if (found == views.end())
       return part;

@@ -35,8 +35,8 @@ int Vectorizer::lanesPerAccess(const Expr &offset, const Expr &predicate, DType 
 }
 
 Expr Vectorizer::widenLoads(const Expr &e) const {
-  return rewrite(e, [&](const Expr &part) {
-    if (part.op() != Op::Load || part.lanes() > 1)
+  return rewriteLoads(e, [&](const Expr &part) {
+    if (part.lanes() > 1)
       return part;
     const int lanes = lanesPerAccess(offsetOf(part), predicateOf(part), part.dtype());
     if (lanes == 1)

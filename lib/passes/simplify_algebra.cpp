@@ -82,8 +82,8 @@ public:
 
 private:
   Expr withProducers(const Expr &element) const {
-    const Expr inlined = rewrite(element, [&](const Expr &e) {
-      const auto producer = e.op() == Op::Load ? maps.find(e.source()) : maps.end();
+    const Expr inlined = rewriteLoads(element, [&](const Expr &e) {
+      const auto producer = maps.find(e.source());
       return producer != maps.end() && predicateOf(e).is(1) ? producer->second.at(indicesOf(e)) : e;
     });
     return rewrite(inlined, applyIdentity);

@@ -210,6 +210,12 @@ bool provablyAtMost(const Expr &a, const Expr &b, int64_t margin = 0) {
   return !isHuge(a) && !isHuge(b) && provablyNonNegative(b - a - margin);
 }
 
+/// Whether any factor of any term is a remainder.
+bool hasRemainder(const Expr &index) {
+  return index.op() == Op::Mod || ((index.op() == Op::Add || index.op() == Op::Mul) &&
+                                   std::ranges::any_of(index.operands(), hasRemainder));
+}
+
 Expr commutative(Op op, const Expr &a, const Expr &b) {
   const bool inOrder = b.isConstant() || (!a.isConstant() && a.get()->sortKey <= b.get()->sortKey);
   return inOrder ? internOp(op, {a, b}) : internOp(op, {b, a});
@@ -252,6 +258,8 @@ std::optional<Expr> strideOf(const Expr &index, const Expr &variable) {
 }
 
 Expr recombine(const Expr &index) {
+  if (!hasRemainder(index))
+    return index;
   const Polynomial polynomial(index);
   for (size_t t = 0; t < polynomial.terms().size(); ++t) {
     const Exprs &factors = polynomial.terms()[t].factors;

@@ -116,6 +116,13 @@ Expr rewrite(const Expr &e, const std::function<Expr(const Expr &)> &change) {
   return rebuild(e, done, [](const Expr &) { return false; }, change);
 }
 
+Expr rewriteLoads(const Expr &e, const std::function<Expr(const Expr &)> &change) {
+  Rebuilt done;
+  return rebuild(
+      e, done, [](const Expr &part) { return !part.readsMemory(); },
+      [&](const Expr &part) { return part.op() == Op::Load ? change(part) : part; });
+}
+
 Expr substitute(const Expr &e, const Substitution &replacements) {
   return substitutePairs(e, replacements);
 }

@@ -22,6 +22,8 @@ bool dependsOnAny(const Expr &e, const Exprs &variables);
 
 /// Rebuilds `e` from the leaves up, passing each rebuilt node through `change`.
 Expr rewrite(const Expr &e, const std::function<Expr(const Expr &)> &change);
+/// The same, but only loads go through `change`.
+Expr rewriteLoads(const Expr &e, const std::function<Expr(const Expr &)> &change);
 /// Replaces any subexpressions, all at once. Replacements are not looked into.
 Expr substitute(const Expr &e, const Substitution &replacements);
 Expr substitute(const Expr &e, const Exprs &from, const Exprs &to);

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <fnmatch.h>
 #include <ranges>
-#include <unordered_set>
 
 namespace modelc {
 namespace {
@@ -45,8 +44,10 @@ std::vector<Node> *mutableBodyOf(Node &node) {
 /// Everything in a primitive or in a loop's header that may mention a symbol.
 Exprs symbolicParts(const Node &node) {
   Exprs parts = expressionsOf(node.operation);
-  for (const Value &value : concat(node.inputs, node.outputs))
-    parts = concat(std::move(parts), value.shape());
+  for (const Values *values : {&node.inputs, &node.outputs})
+    for (const Value &value : *values)
+      std::ranges::copy_if(value.shape(), std::back_inserter(parts),
+                           std::not_fn(&Expr::isConstant));
   const Overloaded extras{
       [](const Reduce &reduce) { return extentsOf(reduce.reduced); },
       [](const MatMul &matMul) { return extentsOf(matMul.reduced); },
@@ -167,11 +168,9 @@ void replaceInputs(Node &node, const std::unordered_map<Value, Value> &replaceme
     return;
 
   changeExpressions(node.operation, [&](const Expr &expression) {
-    return rewrite(expression, [&](const Expr &e) {
+    return rewriteLoads(expression, [&](const Expr &e) {
       Value source = e.source();
-      return e.op() == Op::Load && replace(source)
-                 ? load(source, indicesOf(e), predicateOf(e), e.lanes())
-                 : e;
+      return replace(source) ? load(source, indicesOf(e), predicateOf(e), e.lanes()) : e;
     });
   });
 }

@@ -55,8 +55,8 @@ Expr ElementTracer::origin(const Value &value, int64_t position) const {
 }
 
 Expr ElementTracer::follow(const Expr &element) const {
-  return rewrite(element, [&](const Expr &e) {
-    if (e.op() != Op::Load || !predicateOf(e).is(1) || !origins.contains(e.source()))
+  return rewriteLoads(element, [&](const Expr &e) {
+    if (!predicateOf(e).is(1) || !origins.contains(e.source()))
       return e;
     const Exprs &elements = origins.at(e.source());
     const int64_t position = flatten(indicesOf(e), e.source().shape()).asInteger().value_or(-1);

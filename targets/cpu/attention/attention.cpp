@@ -96,8 +96,8 @@ private:
   Loops softmaxInBlock() const {
     Loops softmax = attention.parts.softmax;
     softmax.change([&](const Expr &expression) {
-      return rewrite(expression, [&](const Expr &e) {
-        const bool isScore = e.op() == Op::Load && e.source() == attention.parts.scoreTensor();
+      return rewriteLoads(expression, [&](const Expr &e) {
+        const bool isScore = e.source() == attention.parts.scoreTensor();
         return isScore ? block.at(offsetOf(e) - blockStart, 1, predicateOf(e)) : e;
       });
     });

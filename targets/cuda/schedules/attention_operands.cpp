@@ -13,11 +13,11 @@ Expr scoreInTermsOf(const Gemm &scores, const Loops &softmax, const Expr &operan
   const Expr row = offsetAlong(concat(scores.batches, scores.rows));
   const Indices point = concat(unflatten(row, extentsOf(softmax.axes)),
                                unflatten(scores.column, extentsOf(softmax.reduced)));
-  return rewrite(valueAt(operand, concat(softmax.axes, softmax.reduced), point),
-                 [&](const Expr &e) {
-                   const bool isProduct = e.op() == Op::Load && e.source() == stored.buffer;
-                   return isProduct ? select(predicateOf(e), stored.value, 0) : e;
-                 });
+  return rewriteLoads(valueAt(operand, concat(softmax.axes, softmax.reduced), point),
+                      [&](const Expr &e) {
+                        const bool isProduct = e.source() == stored.buffer;
+                        return isProduct ? select(predicateOf(e), stored.value, 0) : e;
+                      });
 }
 
 /// A lane takes keys in pairs, so a mask of odd or unknown length is padded, once for all layers.

@@ -89,9 +89,7 @@ private:
 
   /// `e` with the loads that an earlier reduction made taken from their registers.
   Expr loadedOnce(const Expr &e) {
-    return !staysInRegisters() ? e : rewrite(e, [&](const Expr &part) {
-      if (part.op() != Op::Load)
-        return part;
+    return !staysInRegisters() ? e : rewriteLoads(e, [&](const Expr &part) {
       if (!loaded.contains(part))
         loaded[part] = b.let("loaded", part);
       return loaded[part];
