@@ -210,6 +210,23 @@ bool provablyAtMost(const Expr &a, const Expr &b, int64_t margin = 0) {
   return !isHuge(a) && !isHuge(b) && provablyNonNegative(b - a - margin);
 }
 
+/// The commonest cases, which static shapes are made of: constants, x + 0 and x * 1.
+std::optional<Expr> withoutPolynomials(Op op, const Expr &a, const Expr &b) {
+  const std::optional<int64_t> x = a.asInteger(), y = b.asInteger();
+  if (int64_t result = 0; x && y) {
+    if ((op == Op::Add && !__builtin_add_overflow(*x, *y, &result)) ||
+        (op == Op::Mul && !__builtin_mul_overflow(*x, *y, &result)))
+      return result;
+    return op == Op::Equal ? std::optional(Expr(*x == *y)) : std::nullopt;
+  }
+  // An index that can take only one value must still become that constant.
+  const Expr &other = x ? b : a;
+  const bool isIdentity =
+      (op == Op::Add && (x ? x : y) == 0) || (op == Op::Mul && (x ? x : y) == 1);
+  return isIdentity && other.bounds().min != other.bounds().max ? std::optional(other)
+                                                                : std::nullopt;
+}
+
 /// Whether any factor of any term is a remainder.
 bool hasRemainder(const Expr &index) {
   return index.op() == Op::Mod || ((index.op() == Op::Add || index.op() == Op::Mul) &&
@@ -277,13 +294,8 @@ Expr recombine(const Expr &index) {
 }
 
 Expr indexBinary(Op op, const Expr &a, const Expr &b) {
-  if (const auto x = a.asInteger(), y = b.asInteger(); x && y) {
-    // Static shapes make this the usual case, and it needs no polynomials.
-    int64_t result = 0;
-    if ((op == Op::Add && !__builtin_add_overflow(*x, *y, &result)) ||
-        (op == Op::Mul && !__builtin_mul_overflow(*x, *y, &result)))
-      return result;
-  }
+  if (std::optional<Expr> result = withoutPolynomials(op, a, b))
+    return std::move(*result);
   switch (op) {
   case Op::Add:
     return sum(a, b, 1);
