@@ -25,15 +25,17 @@ size_t argumentsFor(const FusedKernel &kernel) {
 }
 
 std::vector<Node> splitWideMap(Node node) {
+  std::vector<Node> chain;
   auto *map = std::get_if<Map>(&node.operation);
-  if (!map || argumentsFor(loadedValues({map->value})) <= mostLoadArguments)
-    return {std::move(node)};
+  if (!map || argumentsFor(loadedValues({map->value})) <= mostLoadArguments) {
+    chain.push_back(std::move(node));
+    return chain;
+  }
 
   struct Part {
     Expr value;
     Values tensors;
   };
-  std::vector<Node> chain;
   std::unordered_map<Expr, Part> parts;
   visit({map->value}, [&](const Expr &e) {
     Exprs operands;

@@ -230,7 +230,7 @@ private:
     const Expr value = scatter.combiner
                            ? binary(*scatter.combiner, result.at(offset), scatter.update)
                            : scatter.update;
-    timeline.noteReads({result.at(offset)});
+    timeline.noteReads({result});
     Slot &slot = startSerialGroup({.axes = scatter.axes, .reduced = scatter.ordered}, node);
     slot.group.addPart({result, offset, value}, true);
     timeline.noteWrite(result, slot);
@@ -238,7 +238,7 @@ private:
 
   Slot &startSerialGroup(Loops loops, const Node &node) {
     loops.isSerial = true;
-    timeline.noteReads(expressionsOf(node.operation));
+    timeline.noteReads(loadedValues(expressionsOf(node.operation)));
     return timeline.start(Group(std::move(loops), node.origins));
   }
 
@@ -300,8 +300,9 @@ private:
   std::optional<Placement> join(const Exprs &axes, const Exprs &expressions, const Suits &suits) {
     if (!enabled)
       return std::nullopt;
-    for (Slot *slot : timeline.groupsToJoin(expressions)) {
-      if (!slot->group.hasRoomFor(loadedValues(expressions)))
+    const Values tensors = loadedValues(expressions);
+    for (Slot *slot : timeline.groupsToJoin(tensors)) {
+      if (!slot->group.hasRoomFor(tensors))
         continue;
       for (const auto &alignment : slot->group.alignments(axes, expressions.back(), layouts)) {
         Exprs aligned = expressions;
@@ -309,7 +310,7 @@ private:
           e = recombineOffsets(substitute(e, axes, alignment.indices));
         if (!suits(*slot, alignment) || !resolves(slot->group, aligned))
           continue;
-        timeline.prepareToJoin(*slot, expressions);
+        timeline.prepareToJoin(*slot, tensors);
         return Placement{slot, alignment, aligned};
       }
     }
@@ -337,8 +338,9 @@ private:
   }
 
   void noteLoads(Slot &slot, const Exprs &expressions) {
-    timeline.noteReads(expressions);
-    slot.group.addOperands(loadedValues(expressions));
+    const Values tensors = loadedValues(expressions);
+    timeline.noteReads(tensors);
+    slot.group.addOperands(tensors);
   }
 
   static bool resolves(const Group &group, const Exprs &expressions) {

@@ -1,8 +1,5 @@
 #include "fusion/timeline.h"
 
-#include "ir/expr/rewrite.h"
-#include "ir/expr/shape.h"
-
 #include <algorithm>
 
 namespace modelc {
@@ -24,11 +21,10 @@ void Timeline::addControl(Node node, const std::function<void()> &addBody) {
   controls[position].end = lastBarrier = clock++;
 }
 
-void Timeline::noteReads(const Exprs &expressions) {
-  for (Slot *writer : writersOf(expressions))
+void Timeline::noteReads(const Values &tensors) {
+  for (Slot *writer : writersOf(tensors))
     writer->isRead = true;
-  for (const Value &value : loadedValues(expressions))
-    loaded.insert(value);
+  loaded.insert(tensors.begin(), tensors.end());
 }
 
 Timeline::Slot *Timeline::firstWriterOf(const Value &value) const {
@@ -36,9 +32,9 @@ Timeline::Slot *Timeline::firstWriterOf(const Value &value) const {
   return found == writers.end() ? nullptr : found->second.front();
 }
 
-std::vector<Timeline::Slot *> Timeline::writersOf(const Exprs &expressions) const {
+std::vector<Timeline::Slot *> Timeline::writersOf(const Values &tensors) const {
   std::vector<Slot *> found;
-  for (const Value &value : loadedValues(expressions))
+  for (const Value &value : tensors)
     if (const auto entry = writers.find(value); entry != writers.end())
       found = concat(std::move(found), entry->second);
   return found;
@@ -49,8 +45,8 @@ bool Timeline::isOpen(const Slot &slot) const {
          slot.group.size() < maxGroupSize;
 }
 
-std::vector<Timeline::Slot *> Timeline::groupsToJoin(const Exprs &expressions) const {
-  std::vector<Slot *> candidates = writersOf(expressions);
+std::vector<Timeline::Slot *> Timeline::groupsToJoin(const Values &tensors) const {
+  std::vector<Slot *> candidates = writersOf(tensors);
   if (candidates.empty())
     return candidates;
   const Slot *latest = std::ranges::max(candidates, {}, &Slot::time);
@@ -64,8 +60,8 @@ std::vector<Timeline::Slot *> Timeline::groupsToJoin(const Exprs &expressions) c
   return candidates;
 }
 
-void Timeline::prepareToJoin(Slot &consumer, const Exprs &expressions) {
-  if (std::ranges::max(writersOf(expressions), {}, &Slot::time) != &consumer)
+void Timeline::prepareToJoin(Slot &consumer, const Values &tensors) {
+  if (std::ranges::max(writersOf(tensors), {}, &Slot::time) != &consumer)
     consumer.time = clock++;
 }
 

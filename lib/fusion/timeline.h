@@ -25,14 +25,15 @@ public:
   void addControl(Node node, const std::function<void()> &addBody);
 
   void noteWrite(const Value &value, Slot &writer) { writers[value].push_back(&writer); }
-  void noteReads(const Exprs &expressions);
+  void noteReads(const Values &tensors);
   /// Null for a value from outside.
   Slot *firstWriterOf(const Value &value) const;
 
-  /// The groups that `expressions` load from and could be computed in, most promising first.
-  std::vector<Slot *> groupsToJoin(const Exprs &expressions) const;
+  /// The groups that write some of `tensors`, and that their reader could join, most promising
+  /// first.
+  std::vector<Slot *> groupsToJoin(const Values &tensors) const;
   /// Makes one of those run after the others.
-  void prepareToJoin(Slot &consumer, const Exprs &expressions);
+  void prepareToJoin(Slot &consumer, const Values &tensors);
 
   /// Whether the work of `producer`, which runs earlier, could move into `consumer`.
   bool mayAbsorb(const Slot &consumer, const Slot &producer) const;
@@ -51,7 +52,7 @@ private:
   };
 
   bool isOpen(const Slot &slot) const;
-  std::vector<Slot *> writersOf(const Exprs &expressions) const;
+  std::vector<Slot *> writersOf(const Values &tensors) const;
 
   std::deque<Slot> slots;
   std::vector<Control> controls;
