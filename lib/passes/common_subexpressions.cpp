@@ -62,8 +62,6 @@ private:
     Exprs signature;
     Replacements own;
     const auto shared = [&](const Expr &e) {
-      if (e.op() != Op::Load)
-        return e;
       const Value &source = e.source();
       const Value same = source.constant()      ? firstLike(source)
                          : own.contains(source) ? own[source]
@@ -77,7 +75,7 @@ private:
         return std::nullopt;
       signature.insert(signature.end(), {primitive.operation.index(), parts->size()});
       for (const Expr &part : *parts)
-        signature.push_back(part.readsMemory() ? rewrite(part, shared) : part);
+        signature.push_back(rewriteLoads(part, shared));
       for (const Value &output : primitive.outputs) {
         const size_t position = positions.size() + 1;
         positions[output] = position;

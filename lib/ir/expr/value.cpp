@@ -58,15 +58,15 @@ Expr Value::at(const Expr &offset, int lanes, const Expr &predicate) const {
 Expr load(const Value &source, Indices indices, const Expr &predicate, int lanes) {
   for (const Expr &index : indices)
     invariant(index.dtype() == DType::Index && index.lanes() == 1, "an index is not an Index");
-  Expr zero = splat(cast(source.dtype(), 0), lanes);
+  const auto zero = [&] { return splat(cast(source.dtype(), 0), lanes); };
   const Expr condition = uniformValue(predicate).value_or(predicate);
   if (condition.is(0))
-    return zero;
+    return zero();
 
   if (lanes == 1 && std::ranges::all_of(indices, &Expr::isConstant)) {
     const Expr position = indices.size() == 1 ? indices[0] : flatten(indices, source.shape());
     if (const auto element = source.knownElement(position.asInteger().value_or(-1)))
-      return select(condition, *element, zero);
+      return select(condition, *element, zero());
   }
   indices.insert(indices.begin(), condition);
   return intern({.op = Op::Load,

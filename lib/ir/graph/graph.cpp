@@ -41,6 +41,26 @@ std::vector<Node> *mutableBodyOf(Node &node) {
   return const_cast<std::vector<Node> *>(bodyOf(node));
 }
 
+size_t countPrimitives(const std::vector<Node> &nodes) {
+  size_t count = 0;
+  for (const Node &node : nodes)
+    count += node.as<Composite>() ? countPrimitives(*bodyOf(node)) : 1;
+  return count;
+}
+
+void appendPrimitives(const std::vector<Node> &nodes, std::vector<Node> &primitives) {
+  for (const Node &node : nodes) {
+    if (const auto *composite = node.as<Composite>()) {
+      const size_t first = primitives.size();
+      appendPrimitives(composite->body, primitives);
+      for (Node &inner : primitives | std::views::drop(first))
+        mergeOrigins(inner.origins, node.origins);
+    } else if (auto *loop = std::get_if<Loop>(&primitives.emplace_back(node).operation)) {
+      loop->body = inlineComposites(loop->body);
+    }
+  }
+}
+
 /// Everything in a primitive or in a loop's header that may mention a symbol.
 Exprs symbolicParts(const Node &node) {
   Exprs parts = expressionsOf(node.operation);
@@ -177,24 +197,15 @@ void replaceInputs(Node &node, const std::unordered_map<Value, Value> &replaceme
 
 std::vector<Node> inlineComposites(const std::vector<Node> &nodes) {
   std::vector<Node> primitives;
-  for (const Node &node : nodes) {
-    if (const auto *composite = node.as<Composite>()) {
-      for (Node &inner : inlineComposites(composite->body)) {
-        mergeOrigins(inner.origins, node.origins);
-        primitives.push_back(std::move(inner));
-      }
-      continue;
-    }
-    primitives.push_back(node);
-    if (auto *loop = std::get_if<Loop>(&primitives.back().operation))
-      loop->body = inlineComposites(loop->body);
-  }
+  primitives.reserve(countPrimitives(nodes));
+  appendPrimitives(nodes, primitives);
   return primitives;
 }
 
 bool removeUnusedNodes(std::vector<Node> &nodes, const Values &needed) {
   FlatValueSet live(needed.begin(), needed.end());
   std::vector<Node> kept;
+  kept.reserve(nodes.size());
   bool changed = false;
   for (Node &node : nodes | std::views::reverse) {
     Values used = valuesDefined(node);
