@@ -2,10 +2,10 @@
 
 #include "ir/expr/shape.h"
 #include "ir/graph/builder.h"
+#include "support/flat_hash.h"
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_set>
 
 namespace modelc {
 namespace {
@@ -29,12 +29,12 @@ bool isCopyOf(const Value &x, const Map &map, const Expr &element) {
 }
 
 void replaceOutputs(Graph &graph, const Replacements &replacements) {
-  std::unordered_map<Value, size_t> producers;
+  FlatMap<Value, size_t> producers;
   for (const auto [position, node] : std::views::enumerate(graph.nodes))
     for (const Value &output : node.outputs)
       producers[output] = position;
 
-  std::unordered_set<Value> taken(graph.outputs.begin(), graph.outputs.end());
+  FlatSet<Value> taken(graph.outputs.begin(), graph.outputs.end());
   Replacements renamed;
   for (Value &output : graph.outputs) {
     const auto found = replacements.find(output);
@@ -59,8 +59,8 @@ void replaceOutputs(Graph &graph, const Replacements &replacements) {
 
 bool forwardResults(Graph &graph, const std::function<Values(Node &)> &findEquals) {
   Replacements replacements;
-  const std::unordered_set<Value> outputs(graph.outputs.begin(), graph.outputs.end());
-  const std::unordered_set<Value> inputs(graph.inputs.begin(), graph.inputs.end());
+  const FlatSet<Value> outputs(graph.outputs.begin(), graph.outputs.end());
+  const FlatSet<Value> inputs(graph.inputs.begin(), graph.inputs.end());
   for (Node &node : graph.nodes) {
     if (!replacements.empty())
       replaceInputs(node, replacements);

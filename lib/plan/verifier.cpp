@@ -2,9 +2,9 @@
 
 #include "ir/expr/emptiness.h"
 #include "support/error.h"
+#include "support/flat_hash.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace modelc {
 namespace {
@@ -103,7 +103,7 @@ private:
   }
 
   const Plan &plan;
-  std::unordered_set<Buffer, Buffer::Hash> valid;
+  FlatSet<Buffer, Buffer::Hash> valid;
   /// For each device, what lies in its arena, by offset.
   std::array<std::map<int64_t, Tenant>, deviceCount> arenas;
 };

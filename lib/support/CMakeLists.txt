@@ -1,3 +1,3 @@
 modelc_library(support OWN_HEADERS
-  PUBLIC fmt::fmt
+  PUBLIC Boost::headers fmt::fmt
   PRIVATE Threads::Threads)

@@ -1,6 +1,6 @@
 #include "ir/expr/expr_node.h"
 
-#include <boost/unordered/unordered_flat_set.hpp>
+#include "support/flat_hash.h"
 
 #include <mutex>
 
@@ -91,7 +91,7 @@ private:
   };
 
   std::mutex mutex;
-  boost::unordered_flat_set<Entry, EntryHash> entries;
+  FlatSet<Entry, EntryHash> entries;
 };
 
 Pooled::~Pooled() { Pool::instance().forget(*this); }

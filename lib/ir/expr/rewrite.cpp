@@ -2,9 +2,7 @@
 
 #include "ir/expr/expr_node.h"
 #include "support/error.h"
-
-#include <boost/unordered/unordered_flat_map.hpp>
-#include <boost/unordered/unordered_flat_set.hpp>
+#include "support/flat_hash.h"
 
 #include <algorithm>
 #include <ranges>
@@ -12,9 +10,8 @@
 namespace modelc {
 namespace {
 
-// Most walks are short, and the standard containers would allocate for every node.
-using Seen = boost::unordered_flat_set<const void *>;
-using Rebuilt = boost::unordered_flat_map<const ExprNode *, Expr>;
+using Seen = FlatSet<const void *>;
+using Rebuilt = FlatMap<const ExprNode *, Expr>;
 
 uint64_t variableBits(const Expr &e) { return e.get()->variableBits; }
 

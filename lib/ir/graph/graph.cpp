@@ -2,9 +2,8 @@
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "support/flat_hash.h"
 #include "support/overloaded.h"
-
-#include <boost/unordered/unordered_flat_set.hpp>
 
 #include <algorithm>
 #include <fnmatch.h>
@@ -12,8 +11,6 @@
 
 namespace modelc {
 namespace {
-
-using FlatValueSet = boost::unordered_flat_set<Value, std::hash<Value>>;
 
 /// Works on a const or a mutable operation.
 template <class AnyOperation, class Action>
@@ -135,7 +132,7 @@ void changeExpressions(Operation &operation, const std::function<Expr(const Expr
 
 Values valuesRead(const Node &node) {
   Values values;
-  FlatValueSet known(node.outputs.begin(), node.outputs.end());
+  FlatSet<Value> known(node.outputs.begin(), node.outputs.end());
   const auto read = [&](const Value &value) {
     if (known.insert(value).second)
       values.push_back(value);
@@ -203,7 +200,7 @@ std::vector<Node> inlineComposites(const std::vector<Node> &nodes) {
 }
 
 bool removeUnusedNodes(std::vector<Node> &nodes, const Values &needed) {
-  FlatValueSet live(needed.begin(), needed.end());
+  FlatSet<Value> live(needed.begin(), needed.end());
   std::vector<Node> kept;
   kept.reserve(nodes.size());
   bool changed = false;

@@ -3,9 +3,9 @@
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "support/error.h"
+#include "support/flat_hash.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace modelc {
 namespace {
@@ -20,7 +20,7 @@ public:
     }
     checkNodes(graph.nodes);
 
-    std::unordered_set<Value> taken(graph.inputs.begin(), graph.inputs.end());
+    FlatSet<Value> taken(graph.inputs.begin(), graph.inputs.end());
     for (const Value &output : graph.outputs) {
       expect(defined.contains(output), output, "is an output that no node defines");
       expect(taken.insert(output).second, output, "is an output twice, or an input too");
@@ -97,7 +97,7 @@ private:
       define(output);
   }
 
-  std::unordered_set<Value> defined;
+  FlatSet<Value> defined;
 };
 
 } // namespace

@@ -4,6 +4,7 @@
 #include "ir/expr/shape.h"
 #include "plan/formulas.h"
 #include "plan/host_waits.h"
+#include "support/flat_hash.h"
 #include "support/overloaded.h"
 
 #include <fmt/format.h>
@@ -11,7 +12,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 namespace modelc {
 namespace {
@@ -233,9 +233,9 @@ private:
 
   const Plan &plan;
   Formulas formulas;
-  std::unordered_map<Value, std::string> names;
-  std::unordered_set<std::string> takenNames;
-  std::unordered_map<std::string, int> suffixes;
+  FlatMap<Value, std::string> names;
+  FlatSet<std::string> takenNames;
+  FlatMap<std::string, int> suffixes;
   Json kernels = Json::array();
   Json copies = Json::array();
   Json moves = Json::array();
