@@ -1,3 +1,2 @@
 modelc_library(ir
-  PUBLIC modelc_support dlpack::dlpack
-  PRIVATE Boost::headers)
+  PUBLIC modelc_support dlpack::dlpack)
