@@ -38,7 +38,7 @@ struct Section {
 };
 
 /// A section that has been imported, and is yet to be put somewhere.
-struct Block {
+struct ImportedSection {
   std::vector<Requirement> requirements;
   std::vector<Node> nodes;
   std::vector<Remark> remarks;
@@ -55,9 +55,9 @@ struct EnclosingGraph {
   std::function<Operands(const SourceGraph &, const Operands &arguments)> importInline;
   /// Imports a subgraph as a section of its own, which runs only if the condition holds. A branch
   /// has the iteration 0.
-  std::function<Block(const SourceGraph &, const Operands &arguments, const Expr &iteration,
-                      const Expr &condition)>
-      importBlock;
+  std::function<ImportedSection(const SourceGraph &, const Operands &arguments,
+                                const Expr &iteration, const Expr &condition)>
+      importSection;
 };
 
 } // namespace modelc

@@ -74,8 +74,9 @@ struct Destination {
 /// Nothing for a node that is blocked (see Scope::block).
 using Results = std::optional<Operands>;
 
-Block importBlock(const Destination &outer, const Expr &iteration, const Expr &condition,
-                  const std::function<Operands(const Destination &)> &import) {
+ImportedSection importSection(const Destination &outer, const Expr &iteration,
+                              const Expr &condition,
+                              const std::function<Operands(const Destination &)> &import) {
   Section section{.measured = outer.section.measured,
                   .iterations = concat(outer.section.iterations, {iteration}),
                   .facts = outer.section.facts,
@@ -185,7 +186,7 @@ private:
     };
     const auto asBlock = [&](const SourceGraph &subgraph, const Operands &arguments,
                              const Expr &iteration, const Expr &condition) {
-      return importBlock(outer, iteration, condition, [&](const Destination &inner) {
+      return importSection(outer, iteration, condition, [&](const Destination &inner) {
         return importSubgraph(subgraph, opsets, scope.nest(subgraph, node, arguments), inner);
       });
     };
@@ -261,7 +262,7 @@ private:
   Operands importAsBranch(OpContext &op, const Origin &origin, const Opsets &opsets,
                           const Scope &scope, const Destination &destination) {
     Operands results = importForEachAlternative(op, [&](const Expr &condition, auto prepare) {
-      return importBlock(destination, 0, condition, [&](const Destination &inner) {
+      return importSection(destination, 0, condition, [&](const Destination &inner) {
         prepare(inner.section);
         const Results side = importOperator(op.source(), opsets, scope, inner);
         if (!side)

@@ -10,7 +10,8 @@
 namespace modelc {
 namespace {
 
-std::expected<Block, OperandMismatch> tryImport(const Side &side, const Expr &condition) try {
+std::expected<ImportedSection, OperandMismatch> tryImport(const Side &side,
+                                                          const Expr &condition) try {
   return side.import(condition);
 } catch (const OperandMismatch &mismatch) {
   return std::unexpected(mismatch);
@@ -24,16 +25,16 @@ void addRemarks(Section &section, const std::vector<Remark> &remarks) {
       section.remarks.push_back(remark);
 }
 
-/// Makes the block part of the section around the node.
-Operands adopt(OpContext &op, Block block) {
+/// Makes the section part of the section around the node.
+Operands adopt(OpContext &op, ImportedSection section) {
   const EnclosingGraph &enclosing = op.enclosing();
-  std::ranges::move(std::exchange(block.requirements, {}),
+  std::ranges::move(std::exchange(section.requirements, {}),
                     std::back_inserter(enclosing.section.requirements));
-  // Hoisting the block's nodes lets passes and back ends see each operator. That is only safe if
-  // this node has built nothing yet, since the block may use what it has measured.
+  // Hoisting the section's nodes lets passes and back ends see each operator. That is only safe if
+  // this node has built nothing yet, since the section may use what it has measured.
   if (op.nodesSoFar().empty())
-    std::ranges::move(std::exchange(block.nodes, {}), std::back_inserter(enclosing.nodes));
-  return addBlock(op, std::move(block));
+    std::ranges::move(std::exchange(section.nodes, {}), std::back_inserter(enclosing.nodes));
+  return addSection(op, std::move(section));
 }
 
 std::optional<Exprs> knownOutside(const Operand &result, const InnerSymbols &inner) {
@@ -55,7 +56,8 @@ Operand eitherKnown(OpContext &op, const Branches &branches, const Value &a, Exp
   return op.fromElements(a.dtype(), a.shape(), aElements);
 }
 
-Operands runEither(OpContext &op, const Branches &branches, Block then, Block otherwise) {
+Operands runEither(OpContext &op, const Branches &branches, ImportedSection then,
+                   ImportedSection otherwise) {
   const InnerSymbols inThen(then.nodes), inOtherwise(otherwise.nodes);
   std::vector<Encoding> encodings(then.results.size());
   std::map<size_t, Operand> known;
@@ -69,8 +71,8 @@ Operands runEither(OpContext &op, const Branches &branches, Block then, Block ot
     encodings[i].include(a, inThen);
     encodings[i].include(b, inOtherwise);
   }
-  const auto build = [&](Block &side) {
-    return encodeAll(op, encodings, addBlock(op, std::move(side)));
+  const auto build = [&](ImportedSection &side) {
+    return encodeAll(op, encodings, addSection(op, std::move(side)));
   };
   const Values tensors =
       op.branch(branches.condition, [&] { return build(then); }, [&] { return build(otherwise); });
@@ -82,13 +84,13 @@ Operands runEither(OpContext &op, const Branches &branches, Block then, Block ot
 
 } // namespace
 
-Operands addBlock(OpContext &op, Block block) {
-  for (Requirement &requirement : block.requirements)
+Operands addSection(OpContext &op, ImportedSection section) {
+  for (Requirement &requirement : section.requirements)
     op.add(std::move(requirement));
-  for (Node &node : block.nodes)
+  for (Node &node : section.nodes)
     op.add(std::move(node));
-  addRemarks(op.enclosing().section, block.remarks);
-  return std::move(block.results);
+  addRemarks(op.enclosing().section, section.remarks);
+  return std::move(section.results);
 }
 
 void refuseUnless(OpContext &op, const Expr &condition, const std::string &message) {

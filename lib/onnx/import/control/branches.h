@@ -5,8 +5,8 @@
 
 namespace modelc {
 
-/// Appends a block to what the node has built so far, and returns its results.
-Operands addBlock(OpContext &op, Block block);
+/// Appends a section to what the node has built so far, and returns its results.
+Operands addSection(OpContext &op, ImportedSection section);
 
 /// Fails a run unless the condition holds, which is assumed from then on. Leaves a remark.
 void refuseUnless(OpContext &op, const Expr &condition, const std::string &message);
@@ -15,7 +15,7 @@ struct Side {
   /// Completes "it cannot run if ...".
   std::string situation;
   /// Is given the condition under which the side runs.
-  std::function<Block(const Expr &)> import;
+  std::function<ImportedSection(const Expr &)> import;
 };
 
 struct Branches {

@@ -20,7 +20,7 @@ bool dependsOnChoice(const OpContext &op);
 
 /// Imports the node again, as a section of its own, after calling the function on that section.
 using ImportAgain =
-    std::function<Block(const Expr &condition, const std::function<void(Section &)> &)>;
+    std::function<ImportedSection(const Expr &condition, const std::function<void(Section &)> &)>;
 
 /// Imports the node as a branch, with a side for each alternative that it accepts. Results of equal
 /// rank merge into plain tensors, so successive Choices do not multiply the work.

@@ -49,7 +49,7 @@ Operands importIf(OpContext &op) {
     return enclosing.importInline(otherwise, {});
   const auto side = [&](std::string_view name) {
     return Side{fmt::format("it takes its {}", name), [&, name](const Expr &isTaken) {
-                  return enclosing.importBlock(op.subgraph(name), {}, 0, isTaken);
+                  return enclosing.importSection(op.subgraph(name), {}, 0, isTaken);
                 }};
   };
   return importBranches(
@@ -144,9 +144,9 @@ private:
 
   Operands asLoop(const Expr &count) {
     const auto trip = [&](const Expr &iteration, const Operands &states) {
-      const Operands results =
-          addBlock(op, op.enclosing().importBlock(
-                           body, arguments(belowCount(iteration, trips), states), iteration, true));
+      const Operands results = addSection(
+          op, op.enclosing().importSection(body, arguments(belowCount(iteration, trips), states),
+                                           iteration, true));
       return LoopOperands{part(results, 1, states.size()),
                           scanOutputs(op, body, results, 1 + states.size()),
                           op.measured({goesOn(results)}, {0, 1})[0] > 0};
@@ -263,8 +263,9 @@ Values scanOver(OpContext &op, const Values &inputs, const Expr &outerIteration)
     for (const auto &[x, scanAxis] : std::views::zip(scanned, reads))
       arguments.emplace_back(
           sliceAt(op, x, toAxis(scanAxis.axis, x.rank()), scanAxis.position(iteration, length)));
-    const Operands results = addBlock(
-        op, op.enclosing().importBlock(body, arguments, outerIteration * length + iteration, true));
+    const Operands results =
+        addSection(op, op.enclosing().importSection(body, arguments,
+                                                    outerIteration * length + iteration, true));
     return LoopOperands{part(results, 0, stateCount), scanOutputs(op, body, results, stateCount)};
   };
   const LoopOperands last = repeat(op, length, toOperands(part(inputs, 0, stateCount)), trip);

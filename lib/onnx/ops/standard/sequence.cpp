@@ -145,8 +145,8 @@ Operands importSequenceMap(OpContext &op) {
     return mapped;
   }
   const auto trip = [&](const Expr &i, const Operands &soFar) {
-    return LoopOperands{
-        appendAll(soFar, addBlock(op, op.enclosing().importBlock(body, argumentsAt(i), i, true)))};
+    return LoopOperands{appendAll(
+        soFar, addSection(op, op.enclosing().importSection(body, argumentsAt(i), i, true)))};
   };
   return repeat(op, length, mapped, trip, std::vector(mapped.size(), true)).states;
 }
