@@ -5,17 +5,17 @@ target_include_directories(modelc_options INTERFACE
 target_compile_options(modelc_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${MODELC_WERROR}>:-Werror>)
 
-# modelc_library(NAME [OWN_HEADERS] [SOURCES ...] [PUBLIC ...] [PRIVATE ...]) defines the library
-# modelc_NAME. By default it is made of every source in the current folder and below, and reuses the
-# common precompiled headers, for which it must be compiled with the common flags.
+# modelc_library(NAME [HEADERS target] [SOURCES ...] [PUBLIC ...] [PRIVATE ...]) defines the library
+# modelc_NAME. By default it is made of every source in the current folder and below. It reuses the
+# precompiled headers of the target that HEADERS names, and must then have no flags of its own.
 function(modelc_library name)
-  cmake_parse_arguments(ARG OWN_HEADERS "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "" HEADERS "SOURCES;PUBLIC;PRIVATE" ${ARGN})
   if(NOT ARG_SOURCES)
     file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS *.cpp)
   endif()
   add_library(modelc_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(modelc_${name} PUBLIC modelc_options ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
-  if(NOT ARG_OWN_HEADERS)
-    target_precompile_headers(modelc_${name} REUSE_FROM modelc_headers)
+  if(ARG_HEADERS)
+    target_precompile_headers(modelc_${name} REUSE_FROM ${ARG_HEADERS})
   endif()
 endfunction()

@@ -3,7 +3,8 @@
 set(MODELC_COMMON_HEADERS
   <algorithm> <array> <bit> <chrono> <cmath> <filesystem> <functional> <map> <memory> <numeric>
   <optional> <ranges> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>
-  <fmt/format.h> <fmt/ranges.h> <ir/graph/graph.h> <support/error.h>)
+  <fmt/format.h> <fmt/ranges.h> <ir/expr/index.h> <ir/expr/rewrite.h> <ir/expr/shape.h>
+  <ir/graph/builder.h> <support/error.h> <support/text.h>)
 
 # modelc_precompile(TARGET [HEADER...]) gives TARGET the common headers and these, precompiled.
 function(modelc_precompile target)
@@ -22,4 +23,9 @@ function(modelc_shared_headers name)
   modelc_precompile(${name} ${ARG_HEADERS})
 endfunction()
 
-modelc_shared_headers(modelc_headers)
+modelc_shared_headers(modelc_ir_headers)
+# For the libraries from fusion on.
+modelc_shared_headers(modelc_plan_headers
+  HEADERS <fusion/gemm.h> <kernel/kernel_builder.h> <kernel/vectorize.h> <partition/backend.h>
+          <nlohmann/json.hpp>
+  LIBRARIES nlohmann_json::nlohmann_json)

@@ -3,6 +3,8 @@ if(MODELC_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
   # Protobuf and Abseil are not instrumented, so their containers must keep their usual layout.
   add_compile_definitions(NDEBUG_SANITIZER)
+  # Its libraries differ in their flags, so they could not share these.
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 
 # For code that is linked into compiled models, which have no sanitizer runtime.

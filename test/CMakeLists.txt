@@ -3,7 +3,7 @@ include(Catch)
 
 modelc_shared_headers(test_headers
   HEADERS <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>
-          <catch2/matchers/catch_matchers_string.hpp> <nlohmann/json.hpp>
+          <catch2/matchers/catch_matchers_string.hpp> <nlohmann/json.hpp> <driver/compile.h>
   LIBRARIES Catch2::Catch2 nlohmann_json::nlohmann_json)
 
 # modelc_tests(NAME [SOURCES ...] LIBRARIES ...) defines the program test_NAME and registers its

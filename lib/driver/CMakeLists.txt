@@ -1,3 +1,3 @@
-modelc_library(driver
+modelc_library(driver HEADERS modelc_plan_headers
   PUBLIC modelc_cpu modelc_cuda modelc_onnx modelc_plugin
   PRIVATE nlohmann_json::nlohmann_json)

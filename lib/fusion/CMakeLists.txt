@@ -1,3 +1,3 @@
-modelc_library(fusion
+modelc_library(fusion HEADERS modelc_plan_headers
   PUBLIC modelc_ir modelc_machine
   PRIVATE modelc_interpreter)

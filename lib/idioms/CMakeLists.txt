@@ -1,1 +1,1 @@
-modelc_library(idioms PUBLIC modelc_ir)
+modelc_library(idioms HEADERS modelc_ir_headers PUBLIC modelc_ir)

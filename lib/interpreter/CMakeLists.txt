@@ -1,3 +1,3 @@
-modelc_library(interpreter
+modelc_library(interpreter HEADERS modelc_ir_headers
   PUBLIC modelc_ir
   PRIVATE modelc_idioms)

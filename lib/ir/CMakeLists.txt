@@ -1,2 +1,2 @@
-modelc_library(ir
+modelc_library(ir HEADERS modelc_ir_headers
   PUBLIC modelc_support dlpack::dlpack)

@@ -1,2 +1,2 @@
-modelc_library(kernel
+modelc_library(kernel HEADERS modelc_plan_headers
   PUBLIC modelc_ir)

@@ -1,2 +1,2 @@
-modelc_library(machine
+modelc_library(machine HEADERS modelc_ir_headers
   PUBLIC modelc_ir)

@@ -1,3 +1,3 @@
-modelc_library(partition
+modelc_library(partition HEADERS modelc_plan_headers
   PUBLIC modelc_plan
   PRIVATE Boost::headers)

@@ -1,3 +1,3 @@
-modelc_library(passes
+modelc_library(passes HEADERS modelc_ir_headers
   PUBLIC modelc_ir
   PRIVATE modelc_idioms modelc_interpreter)

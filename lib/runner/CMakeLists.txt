@@ -1,4 +1,4 @@
-modelc_library(runner
+modelc_library(runner HEADERS modelc_plan_headers
   PUBLIC modelc_ir modelc_simulator dlpack::dlpack
   PRIVATE modelc_interpreter modelc_onnx nlohmann_json::nlohmann_json miniz::miniz
           ${CMAKE_DL_LIBS})

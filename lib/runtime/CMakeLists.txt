@@ -3,11 +3,11 @@ file(GLOB freestanding_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE
 set(freestanding_flags -ffreestanding -fno-exceptions -fno-rtti)
 
 # The same sources as an ordinary library, for clang-tidy and for tests of single parts.
-modelc_library(runtime_parts OWN_HEADERS SOURCES ${freestanding_sources} PUBLIC dlpack::dlpack)
+modelc_library(runtime_parts SOURCES ${freestanding_sources} PUBLIC dlpack::dlpack)
 target_compile_options(modelc_runtime_parts PRIVATE ${freestanding_flags})
 set_target_properties(modelc_runtime_parts PROPERTIES EXCLUDE_FROM_ALL ON)
 
-modelc_library(runtime OWN_HEADERS SOURCES objects.cpp PUBLIC dlpack::dlpack)
+modelc_library(runtime SOURCES objects.cpp PUBLIC dlpack::dlpack)
 
 get_target_property(dlpack_folders dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 find_path(MODELC_DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS ${dlpack_folders} REQUIRED)

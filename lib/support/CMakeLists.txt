@@ -1,3 +1,3 @@
-modelc_library(support OWN_HEADERS
+modelc_library(support
   PUBLIC Boost::headers fmt::fmt
   PRIVATE Threads::Threads)

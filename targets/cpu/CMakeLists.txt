@@ -1,3 +1,3 @@
-modelc_library(cpu
+modelc_library(cpu HEADERS modelc_plan_headers
   PUBLIC modelc_partition
   PRIVATE modelc_interpreter)

@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(FILTER sources EXCLUDE REGEX "^simulator/")
-modelc_library(cuda
+modelc_library(cuda HEADERS modelc_plan_headers
   SOURCES ${sources}
   PUBLIC modelc_llvm modelc_partition
   PRIVATE modelc_interpreter)

@@ -4,3 +4,4 @@ modelc_library(llvm
   PRIVATE dlpack::dlpack lldELF lldCommon LLVM)
 target_include_directories(modelc_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 set_property(SOURCE code_cache.cpp PROPERTY COMPILE_DEFINITIONS MODELC_VERSION="${PROJECT_VERSION}")
+modelc_precompile(modelc_llvm <plan/plan.h> <llvm/IR/IRBuilder.h> <llvm/IR/Module.h>)

@@ -1,4 +1,4 @@
-modelc_library(simulator OWN_HEADERS
+modelc_library(simulator
   SOURCES access_trace.cpp architecture.cpp driver.cpp driver_cublas.cpp driver_graphs.cpp grid.cpp
           kernel_library.cpp memory.cpp simulator.cpp stack_pool.cpp tensor_cores.cpp turns.cpp
           work_queue.cpp
