@@ -33,14 +33,20 @@ public:
     const Variant &last = step.call.variants.back();
     expect(last.guard.is(1) && last.alignment == 1, step.call.fallback().kernel->name,
            "is the last variant, but may not apply");
+    std::vector<Buffer> prepared;
     for (const Variant &variant : step.call.variants) {
-      for (const Launch &launch : variant.launches)
-        check(launch, step.device);
       // What one variant prepares, the others have not.
-      for (size_t i = 0; i + 1 < variant.launches.size(); ++i)
-        for (const Value &operand : variant.launches[i].outputs)
-          valid.erase({operand, step.device});
+      for (const Buffer &operand : prepared)
+        valid.erase(operand);
+      for (const Launch &launch : variant.launches) {
+        checkConditions(launch, step);
+        check(launch, step.device);
+        if (&launch != &variant.launches.back())
+          prepared.push_back({launch.outputs.at(0), step.device});
+      }
     }
+    for (const Buffer &operand : prepared)
+      conditions[operand] = whenRead(step.call, operand.value);
   }
 
   void operator()(const CopyStep &copy) {
@@ -57,6 +63,13 @@ private:
     Buffer buffer;
     int64_t end;
   };
+
+  void checkConditions(const Launch &launch, const CallStep &step) const {
+    for (const Value &input : launch.inputs)
+      if (const auto found = conditions.find({input, step.device}); found != conditions.end())
+        expect(found->second.defined() && found->second == whenRead(step.call, input), input.name(),
+               "is read where it may not have been prepared");
+  }
 
   void check(const Launch &launch, Device device) {
     const Kernel &kernel = *launch.kernel;
@@ -104,6 +117,8 @@ private:
 
   const Plan &plan;
   FlatSet<Buffer, Buffer::Hash> valid;
+  /// The operands that only some variants of an earlier call prepare, and when those run.
+  BufferMap<Expr> conditions;
   /// For each device, what lies in its arena, by offset.
   std::array<std::map<int64_t, Tenant>, deviceCount> arenas;
 };

@@ -1,6 +1,7 @@
 #include "schedule/call.h"
 
 #include <algorithm>
+#include <span>
 
 namespace modelc {
 namespace {
@@ -32,6 +33,29 @@ CallEntry entryPreparing(const Values &operand, const Call &call) {
 
 Values CallEntry::inputs() const { return unionOf(*this, &Launch::inputs); }
 Values CallEntry::outputs() const { return unionOf(*this, &Launch::outputs); }
+
+Expr whenRead(const Call &call, const Value &tensor) {
+  const auto reads = [&](const Variant &variant) {
+    return std::ranges::any_of(variant.launches, [&](const Launch &launch) {
+      return std::ranges::contains(launch.inputs, tensor);
+    });
+  };
+  const auto first = std::ranges::find_if(call.variants, reads);
+  if (!std::all_of(first, call.variants.end(), reads))
+    return {};
+  const std::span others(call.variants.begin(), first);
+  Expr isReached = true;
+  for (const Variant &variant : others) {
+    const auto coversUnaligned = [&](const Variant &other) {
+      return other.guard == variant.guard && other.alignment == 1;
+    };
+    if (std::ranges::none_of(others, coversUnaligned))
+      return {};
+    if (variant.alignment == 1)
+      isReached = isReached & !variant.guard;
+  }
+  return isReached;
+}
 
 std::vector<CallEntry> entriesOf(const Call &call) {
   std::vector<CallEntry> entries;

@@ -8,7 +8,8 @@ namespace modelc {
 
 /// One way to carry out a call.
 struct Variant {
-  /// In order. The last computes the call's results, and any before it prepare its operands.
+  /// In order. The last computes the call's results. Any before it prepare operands, which a later
+  /// call may read too if it does so under the same condition.
   std::vector<Launch> launches;
   /// The variant is taken only if `guard` holds and all its buffers have this alignment.
   Expr guard = true;
@@ -33,6 +34,10 @@ template <class SomeCall, class Action> void forEachLaunch(SomeCall &call, const
     for (auto &launch : variant.launches)
       action(launch);
 }
+
+/// The condition on the dimensions under which the variant that runs reads a tensor. Undefined if
+/// that also depends on alignment, or if a variant that does not read it follows one that does.
+Expr whenRead(const Call &call, const Value &tensor);
 
 /// The launches of a call's variants that do the same job. It is one entry of the graph JSON's
 /// `kernels`, and one event for a run's observer.

@@ -49,27 +49,44 @@ Launch buildLaunch(const Recipe &recipe, const Unaligned &unaligned, const Fused
 
 Calls Scheduler::schedule(const FusedKernel &kernel) {
   Calls calls = fetch(kernel), needed;
-  std::unordered_map<Value, Value> earlierResults;
-  for (Call &call : calls) {
-    forEachLaunch(call, [&](Launch &launch) {
-      for (Value &input : launch.inputs)
-        if (earlierResults.contains(input))
-          input = earlierResults.at(input);
-    });
-    if (const Launch &launch = call.fallback(); &call != &calls.back() && !launch.inputs.empty()) {
-      std::vector<Launch> &rivals = prepared[launch.inputs.front()];
-      const auto twin = std::ranges::find_if(rivals, [&](const Launch &earlier) {
-        return earlier.inputs == launch.inputs && isSameCode(earlier, launch);
-      });
-      if (twin != rivals.end()) {
-        earlierResults.emplace(launch.outputs.front(), twin->outputs.front());
-        continue;
-      }
-      rivals.push_back(launch);
+  for (size_t i = 0; i + 1 < calls.size(); ++i)
+    if (!reuseEarlier(calls[i].fallback(), true, calls))
+      needed.push_back(calls[i]);
+
+  Call &own = calls.back();
+  const std::vector<Launch> &launches = own.variants.back().launches;
+  for (size_t i = 0; i + 1 < launches.size();) {
+    const Values operand = launches[i].outputs;
+    if (!reuseEarlier(launches[i], whenRead(own, operand.front()), calls)) {
+      ++i;
+      continue;
     }
-    needed.push_back(std::move(call));
+    for (Variant &variant : own.variants)
+      std::erase_if(variant.launches,
+                    [&](const Launch &launch) { return launch.outputs == operand; });
   }
+  needed.push_back(std::move(own));
   return needed;
+}
+
+bool Scheduler::reuseEarlier(const Launch &preparation, const Expr &condition, Calls &calls) {
+  if (preparation.inputs.empty() || !condition.defined())
+    return false;
+  std::vector<Prepared> &rivals = prepared[preparation.inputs.front()];
+  const auto twin = std::ranges::find_if(rivals, [&](const Prepared &earlier) {
+    return (earlier.condition == condition || earlier.condition.is(1)) &&
+           earlier.launch.inputs == preparation.inputs && isSameCode(earlier.launch, preparation);
+  });
+  if (twin == rivals.end()) {
+    rivals.push_back({preparation, condition});
+    return false;
+  }
+  for (Call &call : calls)
+    forEachLaunch(call, [&](Launch &launch) {
+      std::ranges::replace(launch.inputs, preparation.outputs.front(),
+                           twin->launch.outputs.front());
+    });
+  return true;
 }
 
 Calls Scheduler::fetch(const FusedKernel &kernel) {
@@ -104,23 +121,25 @@ Calls Scheduler::build(const FusedKernel &kernel, const std::string &key) {
 
 std::vector<Variant> Scheduler::variantsOf(const Recipe &recipe, bool hasStandIn,
                                            const FusedKernel &kernel) {
-  Variant wide{.guard = recipe.guard}, narrow = wide;
+  Variant ifAligned{.guard = recipe.guard}, ifUnaligned = ifAligned;
   bool needsAlignment = false;
   for (const Loops &preparation : recipe.preparations) {
     const Call call = fetch({preparation, kernel.origins}).back();
-    wide.launches.push_back(call.variants.front().launches.back());
-    narrow.launches.push_back(call.fallback());
+    ifAligned.launches.push_back(call.variants.front().launches.back());
+    ifUnaligned.launches.push_back(call.fallback());
     needsAlignment |= call.variants.size() > 1;
   }
 
-  const Launch &aligned = wide.launches.emplace_back(buildLaunch(recipe, {}, kernel));
+  const Launch &aligned = ifAligned.launches.emplace_back(buildLaunch(recipe, {}, kernel));
   const Unaligned exposed = exposedIn(aligned);
-  narrow.launches.push_back(exposed.empty() || hasStandIn ? aligned
-                                                          : buildLaunch(recipe, exposed, kernel));
-  needsAlignment |= hasStandIn ? !exposed.empty() : !isSameCode(aligned, narrow.launches.back());
+  ifUnaligned.launches.push_back(
+      exposed.empty() || hasStandIn ? aligned : buildLaunch(recipe, exposed, kernel));
+  needsAlignment |=
+      hasStandIn ? !exposed.empty() : !isSameCode(aligned, ifUnaligned.launches.back());
   if (needsAlignment)
-    wide.alignment = target.alignment;
-  return needsAlignment && !hasStandIn ? std::vector{wide, narrow} : std::vector{wide};
+    ifAligned.alignment = target.alignment;
+  return needsAlignment && !hasStandIn ? std::vector{ifAligned, ifUnaligned}
+                                       : std::vector{ifAligned};
 }
 
 Unaligned Scheduler::exposedIn(const Launch &launch) const {

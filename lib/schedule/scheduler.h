@@ -15,14 +15,23 @@ public:
   Scheduler(const ScheduleTarget &target, Unaligned boundary)
       : target(target), boundary(std::move(boundary)) {}
 
-  /// The calls that prepare what all of the kernel's variants read, unless an earlier kernel's
-  /// have, and then its own.
+  /// The calls that prepare what all of the kernel's variants read, and then its own. No operand is
+  /// prepared that an earlier kernel has left ready.
   Calls schedule(const FusedKernel &kernel);
 
   /// To be called where a loop starts or ends: what was prepared may be stale there, or not exist.
   void forgetPreparedOperands() { prepared.clear(); }
 
 private:
+  /// A launch that has prepared an operand, wherever `condition` holds.
+  struct Prepared {
+    Launch launch;
+    Expr condition;
+  };
+
+  /// If an earlier launch has made what `preparation` would under `condition`, makes the calls read
+  /// that and returns true. Otherwise remembers this one.
+  bool reuseEarlier(const Launch &preparation, const Expr &condition, Calls &calls);
   Calls fetch(const FusedKernel &kernel);
   Calls build(const FusedKernel &kernel, const std::string &key);
   /// One for aligned tensors and, if it must differ and no later recipe stands in, one for any.
@@ -32,8 +41,8 @@ private:
   const ScheduleTarget &target;
   Unaligned boundary;
   ScheduleCache cache;
-  /// The launches that have prepared an operand, by the first tensor that they read.
-  std::unordered_map<Value, std::vector<Launch>> prepared;
+  /// By the first tensor that each reads.
+  std::unordered_map<Value, std::vector<Prepared>> prepared;
 };
 
 } // namespace modelc

@@ -69,3 +69,16 @@ TEST_CASE("each launch is an entry of the graph JSON, guarded if it may not run"
   CHECK(product["outputs"][0] == "y");
   CHECK(product["variants"].back()["guard"].is_null());
 }
+
+TEST_CASE("products of one input share the copy that only their tiled variants read") {
+  // Their columns are not multiples of 8, so they stay three kernels.
+  const Model model = parseModel(R"(
+    g (float[n,64] x, float[64,12] w1, float[64,20] w2, float[64,12] w3) => (a, b, c) {
+      a = MatMul(x, w1)  b = MatMul(x, w2)  c = MatMul(x, w3) })");
+  const Json kernels = planOf(model, cudaInFp16())["kernels"];
+  REQUIRE(kernels.size() == 4);
+  for (size_t product = 1; product < 4; ++product)
+    CHECK(std::ranges::contains(kernels[product]["inputs"], kernels[0]["outputs"][0]));
+  checkAgainstInterpreter(model, {cudaInFp16()}, {{{"n", 3}}, {{"n", 4}}, {{"n", 300}}},
+                          {.relativeL2 = 2e-3});
+}
