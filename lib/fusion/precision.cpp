@@ -3,10 +3,12 @@
 #include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "ir/tensor/float_format.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 namespace modelc {
 namespace {
@@ -43,13 +45,21 @@ float largestMagnitudeIn(const Tensor &floats) {
   return largest;
 }
 
+/// By its type, and less any zero point.
+double largestQuantized(const ProductOperand &operand) {
+  if (const std::optional<FloatFormat> format = formatOf(operand.stored.dtype()))
+    return format->decode(format->largest);
+  return isFloat(operand.stored.dtype()) ? std::numeric_limits<float>::max()
+                                         : (1 << operand.bits()) - 1;
+}
+
 /// Roughly the largest magnitude of a float32 constant, or of dequantized bytes.
 std::optional<double> magnitudeOf(const Expr &e) {
   const ProductOperand operand = analyzeOperand(e);
   const Expr &stored = operand.stored;
   std::optional<double> magnitude;
   if (operand.isQuantized)
-    magnitude = largestCenteredByte;
+    magnitude = largestQuantized(operand);
   else if (stored.isConstant() && isFloat(stored.dtype()))
     magnitude = std::abs(stored.scalar().real());
   else if (stored.op() == Op::Load && stored.source().constant() &&

@@ -237,6 +237,14 @@ TEST_CASE("merged or quantized weights beyond float16 stay in float32") {
   checkAgainstInterpreter(model, {target}, {{}}, {.relativeL2 = 1e-6});
 }
 
+TEST_CASE("float8 weights that their scale takes beyond float16 stay in float32") {
+  // 122 is the code of 49152.
+  const Model model = parseModel(R"(<ir_version: 10, opset_import: ["" : 21]>
+    g (float[8,2] x) => (y) <float8e5m2[2,2] codes = {122, 122, 122, 122}, float scale = {4}> {
+      real = DequantizeLinear(codes, scale)  y = MatMul(x, real) })");
+  checkAgainstInterpreter(model, {simulatedCuda().in(Precision::Fp16)}, {{}}, {.relativeL2 = 1e-6});
+}
+
 TEST_CASE("merged products that are stored in float16 use tensor cores") {
   const Model model = parseModel(R"(
     g (float16[16,8] x, float16[8,8] w1, float16[8,8] w2) => (a, b) { a = MatMul(x, w1)  b = MatMul(x, w2) })");
