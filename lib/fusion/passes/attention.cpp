@@ -86,7 +86,7 @@ private:
       if (rows.innerStores.empty())
         continue;
       for (const FusedKernel *scores : sourcesOf<Product>(softmax->expressions())) {
-        if (!multipliesActivations(*scores->as<Product>()) || !multipliesActivations(last))
+        if (!isMatMul(*scores->as<Product>()) || !isMatMul(last))
           continue;
         FusedKernel fused{Attention{*scores->as<Product>(), coalesceAxes(rows), last},
                           output.origins};
@@ -104,15 +104,14 @@ private:
       remarks.push_back({last.origin, "ends an attention that is not one kernel: " + *nearMiss});
   }
 
-  /// A product with weights is better shared out by its columns than by its rows.
-  static bool multipliesActivations(const Product &product) {
-    const std::optional<Gemm> gemm = asGemm(product);
-    return gemm && !product.im2col && !gemm->constantPartOfRhs();
-  }
+  static bool isMatMul(const Product &product) { return !product.im2col && asGemm(product); }
 
   Refusal refuse(const FusedKernel &kernel) const {
     const Attention &attention = *kernel.as<Attention>();
     const Gemm scores = *asGemm(attention.scores), output = *asGemm(attention.output);
+    // A product with weights is better shared out by its columns than by its rows.
+    if (scores.constantPartOfRhs() || output.constantPartOfRhs())
+      return "its keys or values are constants";
     if (scores.epilogue.size() > 1 || !uses.isPrivate(attention.scoreTensor()))
       return "its scores are also needed elsewhere";
     if (attention.softmax.allStores().size() > 1 || !uses.isPrivate(attention.probabilities()))

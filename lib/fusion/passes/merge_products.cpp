@@ -25,7 +25,7 @@ struct Family {
 bool multipliesByWeights(const Product &product) {
   const std::optional<Gemm> gemm = asGemm(product);
   return gemm && !gemm->isSwapped && gemm->batches.empty() && gemm->column == product.axes.back() &&
-         gemm->hasPlainWeights();
+         gemm->constantPartOfRhs();
 }
 
 bool haveSameRows(const Product &a, const Product &b) {
@@ -35,6 +35,8 @@ bool haveSameRows(const Product &a, const Product &b) {
 
 /// Why a product can be in no family.
 Refusal refuseAny(const FusedKernel &kernel) {
+  if (!asGemm(*kernel.as<Product>()).value().hasPlainWeights())
+    return "its weights are quantized";
   if (!provablyDivisible(kernel.as<Product>()->axes.back().extent(), columnGranule))
     return fmt::format("its columns are not a multiple of {}", columnGranule);
   if (argumentsFor(kernel) * mostMerged > mostArguments)
@@ -74,6 +76,7 @@ public:
       const auto *kernel = std::get_if<FusedKernel>(&nodes[position]);
       if (!kernel) {
         familyByLhs.clear();
+        multiplied.clear();
         continue;
       }
       if (kernel->as<Product>() && multipliesByWeights(*kernel->as<Product>()))
@@ -90,14 +93,15 @@ private:
     const Product &product = *kernel.as<Product>();
     const auto sibling = familyByLhs.find(product.lhs);
     const Refusal always = refuseAny(kernel);
-    if (sibling != familyByLhs.end()) {
-      Family &family = families[sibling->second];
-      const Refusal reason = always ? always : refuse(kernel, family);
+    Refusal reason = always;
+    if (!always && sibling != familyByLhs.end()) {
+      reason = refuse(kernel, families[sibling->second]);
       if (!reason)
-        return family.members.push_back(&kernel);
-      remarks.push_back(
-          {product.origin, "is not merged with another product of the same input: " + *reason});
+        return families[sibling->second].members.push_back(&kernel);
     }
+    if (!multiplied.insert(product.lhs).second)
+      remarks.push_back({product.origin, "is not merged with another product of the same input: " +
+                                             reason.value_or("the other cannot be merged")});
     if (always)
       return;
     familyByLhs[product.lhs] = families.size();
@@ -122,6 +126,8 @@ private:
 
   std::vector<Remark> &remarks;
   std::unordered_map<Expr, size_t> familyByLhs;
+  /// Every left operand so far, whether or not it has a family.
+  std::unordered_set<Expr> multiplied;
   std::unordered_map<Value, size_t> lastWrites;
 };
 

@@ -90,6 +90,21 @@ TEST_CASE("attention makes one kernel of three, or says why not") {
         Texts{start + "its heads are dynamic, or wider than 128"});
 }
 
+TEST_CASE("products that no pass could take still get a remark") {
+  const Model quantized = parseModel(R"(
+    g (float[32,16] x, int8[16,16] w1, int8[16,16] w2) => (a, b) <float s = {0.5}> {
+      r1 = DequantizeLinear(w1, s)  r2 = DequantizeLinear(w2, s)
+      a = MatMul(x, r1)  [second] b = MatMul(x, r2) })");
+  CHECK(remarksOf(quantized, "merge-products", simulatedCuda()) ==
+        Texts{"second: is not merged with another product of the same input: its weights are "
+              "quantized"});
+  const Model constantKeys = parseModel(R"(
+    g (float[32,16] q, float[16,48] w, float[48,16] v) => (y) {
+      s = MatMul(q, w)  p = Softmax(s)  [last] y = MatMul(p, v) })");
+  CHECK(remarksOf(constantKeys, "attention", nativeCpu()) ==
+        Texts{"last: ends an attention that is not one kernel: its keys or values are constants"});
+}
+
 TEST_CASE("narrow-storage keeps in 16 bits what only a product reads") {
   const Model model = parseModel(R"(
     g (float[32,16] x, float[16,16] w) => (y) { t = Tanh(x)  y = MatMul(t, w) })");
