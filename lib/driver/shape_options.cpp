@@ -53,8 +53,9 @@ std::map<std::string, int64_t> parseTypicalValues(const std::vector<std::string>
   for (const std::string &text : assignments) {
     const auto [name, number] = splitAssignment("--typical", text, "NAME=N");
     const std::optional<int64_t> value = parseInteger(number);
-    if (!value || *value < 1)
-      throw usageError("--typical {}: '{}' is not a whole number above 0", text, number);
+    if (!value || *value < 1 || *value > largestExtent)
+      throw usageError("--typical {}: '{}' is not a whole number from 1 to {}", text, number,
+                       largestExtent);
     if (!values.emplace(name, *value).second)
       throw usageError("--typical names '{}' twice", name);
   }
