@@ -26,13 +26,13 @@ struct Caches {
   int64_t localBytes = 0;
 };
 
-/// An instruction that multiplies `depth` neighbours along the K axis, and adds them to one sum.
+/// An instruction that multiplies a group of neighbours along the K axis, and adds them to one sum.
 struct DotInstruction {
   std::string_view name;
   DType lhs;
   DType rhs;
   DType sum;
-  int depth = 1;
+  int groupSize = 1;
   /// What it rounds floats to.
   Precision precision = Precision::Fp32;
 };

@@ -28,13 +28,13 @@ bool isPlain(const Expr &e, const Exprs &reduced) {
   });
 }
 
-/// Makes the last K axis a multiple of `depth`. The left operand is zero where it is lengthened, so
-/// the right one may repeat itself there.
-void padLastKAxis(Gemm &gemm, int depth) {
+/// Makes the last K axis a multiple of `groupSize`. The left operand is zero where it is
+/// lengthened, so the right one may repeat itself there.
+void padLastKAxis(Gemm &gemm, int groupSize) {
   const Expr last = gemm.reduced.back();
-  if (provablyDivisible(last.extent(), depth))
+  if (provablyDivisible(last.extent(), groupSize))
     return;
-  const Expr padded = gemm.reduced.back() = axis("padded", roundUp(last.extent(), depth));
+  const Expr padded = gemm.reduced.back() = axis("padded", roundUp(last.extent(), groupSize));
   gemm.lhs = guarded(padded < last.extent(), substitute(gemm.lhs, {last}, {padded}), 0);
   gemm.rhs = substitute(gemm.rhs, {last}, {min(padded, last.extent() - 1)});
 }
@@ -93,8 +93,8 @@ PlainGemm::PlainGemm(const Product &product, const Machine &machine, OperandPack
     : gemm(asGemm(product).value()), instruction(instructionFor(gemm, machine)) {
   if (isPlain(gemm.lhs, gemm.reduced))
     return;
-  if (instruction.depth > 1)
-    padLastKAxis(gemm, instruction.depth);
+  if (instruction.groupSize > 1)
+    padLastKAxis(gemm, instruction.groupSize);
   gemm.lhs = product.im2col && !gemm.isSwapped
                  ? padImage(product, gemm.reduced.back(), instruction.lhs, packer)
                  : copyRows(gemm, instruction.lhs, packer);
@@ -118,17 +118,17 @@ Expr PlainGemm::panelBytes(const Tile &tile) const {
 }
 
 Panels PlainGemm::packRhs(const Tile &tile, OperandPacker &packer) const {
-  const int depth = instruction.depth;
+  const int groupSize = instruction.groupSize;
   const Expr panel = axis("panel", ceilDiv(gemm.columnCount(), tile.width()));
-  const Expr within = axis("within", tile.width() * depth);
-  const Expr column = panel * tile.width() + within / depth;
+  const Expr within = axis("within", tile.width() * groupSize);
+  const Expr column = panel * tile.width() + within / groupSize;
   Expr element = guarded(column < gemm.columnCount(),
                          valueAt(panelElement(gemm, instruction), {gemm.column}, {column}), 0);
   Exprs kAxes = gemm.reduced;
-  if (depth > 1) {
+  if (groupSize > 1) {
     const Expr &last = gemm.reduced.back();
-    kAxes.back() = axis("group", last.extent() / depth);
-    element = valueAt(element, {last}, {kAxes.back() * depth + within % depth});
+    kAxes.back() = axis("group", last.extent() / groupSize);
+    element = valueAt(element, {last}, {kAxes.back() * groupSize + within % groupSize});
   }
   const Map map{concat(gemm.batches, {panel}, kAxes, {within}), element};
   if (const std::optional<Expr> part = gemm.constantPartOfRhs())

@@ -30,7 +30,7 @@ struct PlainGemm {
   Panels packRhs(const Tile &tile, OperandPacker &packer) const;
 
   /// Its `lhs` is a load with constant strides along the K axes, and the last of those is a
-  /// multiple of the instruction's depth.
+  /// multiple of the instruction's group size.
   Gemm gemm;
   DotInstruction instruction;
 };

@@ -41,12 +41,12 @@ Microkernel::Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels pane
 
 Shape Microkernel::groupExtents() const {
   Shape extents = kExtents;
-  extents.back() = extents.back() / instruction.depth;
+  extents.back() = extents.back() / instruction.groupSize;
   return extents;
 }
 
 Expr Microkernel::panelSize() const {
-  return product(groupExtents()) * instruction.depth * tile.width();
+  return product(groupExtents()) * instruction.groupSize * tile.width();
 }
 
 Expr Microkernel::cyclesPerTile() const {
@@ -100,8 +100,8 @@ Exprs Microkernel::accumulate(const Place &place, const std::vector<Indices> &ro
   const Shape extents = groupExtents();
 
   const auto addGroup = [&](Indices at) {
-    const Expr rhsOffset = panelStart + flatten(at, extents) * instruction.depth * tile.width();
-    at.back() = at.back() * instruction.depth;
+    const Expr rhsOffset = panelStart + flatten(at, extents) * instruction.groupSize * tile.width();
+    at.back() = at.back() * instruction.groupSize;
     Expr lhsOffset = 0;
     for (size_t i = 0; i < at.size(); ++i)
       lhsOffset = lhsOffset + at[i] * kStrides[i];
@@ -132,11 +132,11 @@ Exprs Microkernel::accumulate(const Place &place, const std::vector<Indices> &ro
 /// One group of each of a vector's columns, widened from what the panels hold.
 Expr Microkernel::rhsVector(const Place &place, int vector, const Indices &k,
                             const Expr &offset) const {
-  const int depth = instruction.depth;
-  const Vectorizer vectorize(tile.lanes * depth, VectorStyle::Simd);
+  const int groupSize = instruction.groupSize;
+  const Vectorizer vectorize(tile.lanes * groupSize, VectorStyle::Simd);
   const Expr within = vector * vectorize.lanes() + vectorize.lane();
-  const Expr column = place.panel * tile.width() + within / depth;
-  const Expr position = flatten(k, kExtents) + within % depth;
+  const Expr column = place.panel * tile.width() + within / groupSize;
+  const Expr position = flatten(k, kExtents) + within % groupSize;
   const Expr stored = variable("stored", panels.part.dtype());
   const Expr widened =
       valueAt(substitute(gemm.rhs, {panels.part}, {stored}),
@@ -148,8 +148,8 @@ Expr Microkernel::rhsVector(const Place &place, int vector, const Indices &k,
 }
 
 Expr Microkernel::multiplyAdd(const Expr &sum, const Expr &lhsOffset, const Expr &right) const {
-  const Expr left = gemm.lhs.source().at(lhsOffset, instruction.depth);
-  return instruction.depth > 1 ? dot(sum, left, right) : sum + left * right;
+  const Expr left = gemm.lhs.source().at(lhsOffset, instruction.groupSize);
+  return instruction.groupSize > 1 ? dot(sum, left, right) : sum + left * right;
 }
 
 /// A tile fetches its share of the next panel, a little in each round.
@@ -158,7 +158,7 @@ void Microkernel::prefetchNextPanel(const Place &place, const Expr &panelStart,
   if (!place.prefetchPart.defined() || place.prefetchParts.is(1))
     return;
   const int64_t lineLength = cacheLineBytes / byteSize(panels.value.dtype());
-  const Expr share = ceilDiv(tile.width() * instruction.depth, place.prefetchParts);
+  const Expr share = ceilDiv(tile.width() * instruction.groupSize, place.prefetchParts);
   const int64_t lines = ceilDiv(share * unrolledGroups, lineLength).asInteger().value_or(1);
   const Expr perGroup = b.let("perGroup", min(share, lines * lineLength / unrolledGroups));
   for (int64_t line = 0; line < lines; ++line)

@@ -15,7 +15,7 @@ constexpr int quad = 4;
 /// From this tile on, a thread holds 2 × 2 squares of sums rather than one.
 constexpr int64_t largeTile = 128 * 128;
 
-/// One side of the product, and its K tile in shared memory: [depth][rows or columns].
+/// One side of the product, and its K tile in shared memory: [K][rows or columns].
 struct Operand {
   Matrix matrix;
   Expr start; ///< Of the block along its lines.
@@ -49,7 +49,7 @@ public:
              [&](const Indices &i) { b.write({{sums, i[0], cast(gemm.sum.dtype(), 0)}}); });
     const auto fetchBoth = [&](const Expr &kTile) {
       b.when(kTile < block.kTileCount, [&] {
-        const Expr firstK = b.let("kTile", block.firstKTile + kTile) * tile.depth;
+        const Expr firstK = b.let("kTile", block.firstKTile + kTile) * tile.kTile;
         fetch(lhs, firstK);
         fetch(rhs, firstK);
       });
@@ -60,7 +60,7 @@ public:
       deposit(rhs);
       b.barrier();
       fetchBoth(kTile + 1);
-      unrolled({tile.depth}, [&](const Indices &k) {
+      unrolled({tile.kTile}, [&](const Indices &k) {
         multiply(sums, fragment(lhs, k[0], down), fragment(rhs, k[0], across));
       });
       b.barrier();
@@ -98,13 +98,14 @@ private:
     Operand operand{std::move(matrix), start, length};
     const DType type = gemm.sum.dtype();
     operand.shared =
-        b.local("shared", type, tile.depth * operand.pitch(), LocalBuffer::Space::Shared);
+        b.local("shared", type, tile.kTile * operand.pitch(), LocalBuffer::Space::Shared);
     operand.next =
-        b.local("next", type, tile.depth * length / threadCount, LocalBuffer::Space::Registers);
+        b.local("next", type, tile.kTile * length / threadCount, LocalBuffer::Space::Registers);
     return operand;
   }
 
-  /// Where the lanes pass or fail together, says so in a way that lets them share one access.
+  /// position < extent. If a vector never straddles the end, the test is the same for all its
+  /// lanes, so that they can share one access.
   Expr isBelow(const Expr &position, const Expr &extent) const {
     const int lanes = vectorize.lanes();
     return provablyDivisible(extent, lanes) ? position / lanes < extent / lanes : position < extent;
@@ -115,7 +116,7 @@ private:
   template <class Action> void forEachVector(const Operand &operand, const Action &action) {
     const bool isKMajor = operand.matrix.isKMajor;
     const int lanes = vectorize.lanes();
-    const int64_t vectorsPerLine = (isKMajor ? tile.depth : operand.length) / lanes;
+    const int64_t vectorsPerLine = (isKMajor ? tile.kTile : operand.length) / lanes;
     unrolled({operand.next.size() / lanes}, [&](const Indices &round) {
       const Expr item = round[0] * threadCount + thread;
       const Expr fast = b.let("vector", item % vectorsPerLine) * lanes + vectorize.lane();

@@ -16,7 +16,7 @@ Stores epilogueAt(const Gemm &gemm, const Expr &batch, const Expr &row, const Ex
 }
 
 Details detailsOf(const Tiling &tiling) {
-  return {{"tile", std::vector{tiling.rows, tiling.columns, tiling.depth}},
+  return {{"tile", std::vector{tiling.rows, tiling.columns, tiling.kTile}},
           {"splits", tiling.splits},
           {"tensor_cores", tiling.precision == Precision::Fp32
                                ? Detail()
@@ -39,7 +39,7 @@ ProductBlock::ProductBlock(KernelBuilder &b, const TiledProduct &product) : b(b)
   place = {b.let("batch", at[0]), b.let("down", at[goesDownFirst ? 2 : 1]) * tiling.rows,
            b.let("across", at[goesDownFirst ? 1 : 2]) * tiling.columns};
 
-  const Expr kTiles = ceilDiv(gemm.depth(), tiling.depth), share = ceilDiv(kTiles, tiling.splits);
+  const Expr kTiles = ceilDiv(gemm.depth(), tiling.kTile), share = ceilDiv(kTiles, tiling.splits);
   firstKTile = split * share;
   kTileCount = b.let("kTiles", min(share, kTiles - firstKTile));
 }

@@ -13,7 +13,7 @@ constexpr int64_t chunksAcrossBanks = 8;
 /// The rows of one of the four matrices in a fragment.
 constexpr int64_t matrixRows = 8;
 
-/// Which half of the lines, and of the depth, word `number` of a fragment holds.
+/// Which half of the lines, and of the slice, word `number` of a fragment holds.
 std::pair<Expr, Expr> halvesOf(SharedTile::Side side, const Expr &number) {
   return side == SharedTile::Side::Left ? std::pair(number % 2, number / 2)
                                         : std::pair(number / 2, number % 2);
@@ -27,8 +27,8 @@ Expr packHalves(const Expr &low, const Expr &high) {
 }
 
 SharedTile::SharedTile(KernelBuilder &b, Expr thread, const Matrix &matrix, int64_t lines,
-                       int64_t depth, Value shared, Expr start)
-    : b(b), thread(std::move(thread)), matrix(matrix), lines(lines), depth(depth),
+                       int64_t kTile, Value shared, Expr start)
+    : b(b), thread(std::move(thread)), matrix(matrix), lines(lines), kTile(kTile),
       shared(std::move(shared)), start(std::move(start)),
       perWord(4 / byteSize(matrix.element.dtype())) {}
 
@@ -76,9 +76,9 @@ Expr SharedTile::loadWords(Side side, const Expr &firstLine, const Expr &slice) 
   const Expr group = thread % warpSize / 4, member = thread % 4;
   Exprs words;
   for (int number = 0; number < 4; ++number) {
-    const auto [lineHalf, depthHalf] = halvesOf(side, number);
+    const auto [lineHalf, kHalf] = halvesOf(side, number);
     const Expr line = firstLine + lineHalf * matrixRows + group;
-    const Expr within = side == Side::RightOfSums ? member * 2 + depthHalf : depthHalf * 4 + member;
+    const Expr within = side == Side::RightOfSums ? member * 2 + kHalf : kHalf * 4 + member;
     const Expr k = slice * wordsPerSlice + within;
     words.push_back(shared.at(matrix.isKMajor ? wordAt(line, k) : wordAt(k, line)));
   }
@@ -86,9 +86,9 @@ Expr SharedTile::loadWords(Side side, const Expr &firstLine, const Expr &slice) 
 }
 
 Expr SharedTile::fragment(Side side, const Expr &firstLine, const Expr &slice) const {
-  const auto [lineHalf, depthHalf] = halvesOf(side, thread % warpSize / matrixRows);
+  const auto [lineHalf, kHalf] = halvesOf(side, thread % warpSize / matrixRows);
   const Expr line = firstLine + lineHalf * matrixRows, row = thread % matrixRows;
-  const Expr word = slice * wordsPerSlice + depthHalf * wordsPerChunk;
+  const Expr word = slice * wordsPerSlice + kHalf * wordsPerChunk;
   const auto call = [&](Intrinsic intrinsic) {
     return b.call(std::move(intrinsic), "fragment", DType::UInt32, 4);
   };

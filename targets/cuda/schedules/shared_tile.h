@@ -29,24 +29,24 @@ public:
   };
 
   /// `shared` is made of words, and the tile begins at `start`.
-  SharedTile(KernelBuilder &b, Expr thread, const Matrix &matrix, int64_t lines, int64_t depth,
+  SharedTile(KernelBuilder &b, Expr thread, const Matrix &matrix, int64_t lines, int64_t kTile,
              Value shared, Expr start);
 
-  static int64_t wordsFor(DType type, int64_t lines, int64_t depth) {
-    return lines * depth * byteSize(type) / 4;
+  static int64_t wordsFor(DType type, int64_t lines, int64_t kTile) {
+    return lines * kTile * byteSize(type) / 4;
   }
 
   /// All threads of the block start to copy the tile in. What lies outside the matrix is zero.
   void fetch(const Expr &batch, const Expr &firstLine, const Expr &firstK,
              const Unaligned &unaligned) const;
 
-  int64_t sliceCount() const { return depth / perWord / wordsPerSlice; }
+  int64_t sliceCount() const { return kTile / perWord / wordsPerSlice; }
   /// A warp loads 16 lines from `firstLine` on, of one slice.
   Expr fragment(Side side, const Expr &firstLine, const Expr &slice) const;
 
 private:
-  int64_t rowCount() const { return matrix.isKMajor ? lines : depth; }
-  int64_t wordsPerRow() const { return (matrix.isKMajor ? depth : lines) / perWord; }
+  int64_t rowCount() const { return matrix.isKMajor ? lines : kTile; }
+  int64_t wordsPerRow() const { return (matrix.isKMajor ? kTile : lines) / perWord; }
   Expr wordAt(const Expr &row, const Expr &word) const;
   Expr loadWords(Side side, const Expr &firstLine, const Expr &slice) const;
 
@@ -54,7 +54,7 @@ private:
   Expr thread;
   const Matrix &matrix;
   int64_t lines;
-  int64_t depth;
+  int64_t kTile;
   Value shared;
   Expr start;
   /// Elements in a word.

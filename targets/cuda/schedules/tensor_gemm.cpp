@@ -17,8 +17,8 @@ Launch buildTensorGemm(const TiledProduct &product, const Matrix &lhs, const Mat
   const ProductBlock block(b, product);
 
   const DType type = lhs.element.dtype();
-  const int64_t lhsWords = SharedTile::wordsFor(type, tile.rows, tile.depth);
-  const int64_t stageWords = lhsWords + SharedTile::wordsFor(type, tile.columns, tile.depth);
+  const int64_t lhsWords = SharedTile::wordsFor(type, tile.rows, tile.kTile);
+  const int64_t stageWords = lhsWords + SharedTile::wordsFor(type, tile.columns, tile.kTile);
   const Value shared =
       b.local("shared", DType::UInt32,
               std::max(std::min(stages, block.kTileCount.bounds().max) * stageWords,
@@ -27,14 +27,14 @@ Launch buildTensorGemm(const TiledProduct &product, const Matrix &lhs, const Mat
   const auto tilesOf = [&](const Expr &kTile) {
     const Expr start = b.let("stage", kTile % stages) * stageWords;
     return std::pair(
-        SharedTile(b, thread, lhs, tile.rows, tile.depth, shared, start),
-        SharedTile(b, thread, rhs, tile.columns, tile.depth, shared, start + lhsWords));
+        SharedTile(b, thread, lhs, tile.rows, tile.kTile, shared, start),
+        SharedTile(b, thread, rhs, tile.columns, tile.kTile, shared, start + lhsWords));
   };
   // A group is committed even if it is empty, so that counting groups counts K tiles.
   const auto fetch = [&](const Expr &kTile) {
     b.when(kTile < block.kTileCount, [&] {
       const auto [rows, columns] = tilesOf(kTile);
-      const Expr firstK = b.let("kTile", block.firstKTile + kTile) * tile.depth;
+      const Expr firstK = b.let("kTile", block.firstKTile + kTile) * tile.kTile;
       rows.fetch(block.place.batch, block.place.firstRow, firstK, unaligned);
       columns.fetch(block.place.batch, block.place.firstColumn, firstK, unaligned);
     });

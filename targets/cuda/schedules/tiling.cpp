@@ -66,7 +66,7 @@ int64_t kTileFor(const Tiling &tile, const ProductSize &size, int64_t lineBytes)
 
 void addPipeline(Tiling &tiling, int64_t sharedBytes) {
   const int64_t stageBytes =
-      (tiling.rows + tiling.columns) * tiling.depth * byteSize(storedType(tiling.precision));
+      (tiling.rows + tiling.columns) * tiling.kTile * byteSize(storedType(tiling.precision));
   tiling.warps = tiling.rows * tiling.columns > largestTileOfFourWarps ? 8 : 4;
   tiling.stages = std::clamp<int64_t>(sharedBytes / stageBytes, 2, mostStages);
 }
@@ -78,7 +78,7 @@ double cyclesOf(const Tiling &tiling, const ProductSize &size, int multiprocesso
                                (tiling.rows + tiling.columns) * byteSize(storedType(precision)) /
                                    cachedBytesPerCycle);
   const int64_t depth =
-      divideCeil(divideCeil(size.depth, tiling.depth), tiling.splits) * tiling.depth;
+      divideCeil(divideCeil(size.depth, tiling.kTile), tiling.splits) * tiling.kTile;
   const int64_t waves = divideCeil(size.tileCount(tiling) * tiling.splits, multiprocessors);
   const double combining = cyclesToCombineSplits + (tiling.splits * sums / sumsPerCycle);
   return (waves * ((depth * perK) + (sums / sumsPerCycle))) + (tiling.splits > 1 ? combining : 0);
@@ -91,7 +91,7 @@ int64_t ProductSize::tileCount(const Tiling &tiling) const {
 }
 
 std::string toString(const Tiling &tiling) {
-  const std::string tile = fmt::format("{}x{}x{}", tiling.rows, tiling.columns, tiling.depth);
+  const std::string tile = fmt::format("{}x{}x{}", tiling.rows, tiling.columns, tiling.kTile);
   const std::string split = tiling.splits > 1 ? fmt::format(", split-K {}", tiling.splits) : "";
   return tiling.precision == Precision::Fp32 ? fmt::format("gemm {}{}", tile, split)
                                              : fmt::format("mma {}, {} warps, {} stages{}", tile,
@@ -104,10 +104,10 @@ Candidates<Tiling> candidates(const ProductSize &size, Precision precision, cons
   Candidates<Tiling> tilings;
   for (Tiling tiling : tilesFor(size, precision)) {
     tiling.precision = precision;
-    tiling.depth = kTileFor(tiling, size, gpu.caches.lineBytes);
+    tiling.kTile = kTileFor(tiling, size, gpu.caches.lineBytes);
     if (precision != Precision::Fp32)
       addPipeline(tiling, gpu.caches.localBytes);
-    const int64_t kTiles = divideCeil(size.depth, tiling.depth), tiles = size.tileCount(tiling);
+    const int64_t kTiles = divideCeil(size.depth, tiling.kTile), tiles = size.tileCount(tiling);
     const bool maySplit = size.isExact && tiles < gpu.processors;
     for (tiling.splits = 1; tiling.splits <= (maySplit ? mostSplits : 1); ++tiling.splits) {
       const bool leavesSplitEmpty =

@@ -10,7 +10,7 @@ struct Tiling {
   /// A block's part of the result, and its K tile: how much of the K axis it holds at a time.
   int64_t rows = 0;
   int64_t columns = 0;
-  int64_t depth = 0;
+  int64_t kTile = 0;
   /// Split-K: how many blocks share the K axis of one tile.
   int64_t splits = 1;
   /// Anything but fp32 is on tensor cores.

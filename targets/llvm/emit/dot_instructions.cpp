@@ -42,23 +42,23 @@ constexpr auto rows = std::to_array<Row>({
 bool computes(const Row &row, const Expr &dot) {
   const Expr &group = dot.operand(1), &groups = dot.operand(2);
   const DotInstruction &instruction = row.instruction;
-  return row.lanes == dot.lanes() && instruction.depth == group.lanes() &&
+  return row.lanes == dot.lanes() && instruction.groupSize == group.lanes() &&
          instruction.lhs == group.dtype() && instruction.rhs == groups.dtype() &&
          instruction.sum == dot.dtype();
 }
 
 llvm::Value *spellOut(llvm::IRBuilder<> &builder, const Expr &dot, llvm::Value *sums,
                       llvm::Value *lhs, llvm::Value *rhs) {
-  const int depth = dot.operand(1).lanes();
+  const int groupSize = dot.operand(1).lanes();
   llvm::Type *wide =
-      llvm::FixedVectorType::get(sums->getType()->getScalarType(), depth * dot.lanes());
+      llvm::FixedVectorType::get(sums->getType()->getScalarType(), groupSize * dot.lanes());
   llvm::Value *left = builder.CreateIntCast(lhs, wide, isSigned(dot.operand(1).dtype()));
   llvm::Value *right = builder.CreateIntCast(rhs, wide, isSigned(dot.operand(2).dtype()));
   llvm::Value *products = builder.CreateMul(left, right);
   llvm::Value *total = nullptr;
-  for (int k = 0; k < depth; ++k) {
+  for (int k = 0; k < groupSize; ++k) {
     llvm::Value *terms =
-        builder.CreateShuffleVector(products, llvm::createStrideMask(k, depth, dot.lanes()));
+        builder.CreateShuffleVector(products, llvm::createStrideMask(k, groupSize, dot.lanes()));
     total = total ? builder.CreateAdd(total, terms) : terms;
   }
   return builder.CreateAdd(sums, total);
