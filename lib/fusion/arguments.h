@@ -6,7 +6,7 @@
 namespace modelc {
 
 /// What a launch can take, less the few arguments that schedules add.
-inline constexpr size_t mostArguments = 480;
+inline constexpr size_t mostTensorArguments = 480;
 /// What fusion lets one kernel's loads take. Its stores and sizes need the rest.
 inline constexpr size_t mostLoadArguments = 128;
 

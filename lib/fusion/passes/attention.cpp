@@ -124,7 +124,7 @@ private:
       return "its softmax is not along contiguous rows, or they are very short";
     if (!linesUp(attention, scores, output))
       return "the rows of its two products do not line up";
-    if (argumentsFor(kernel) > mostArguments)
+    if (argumentsFor(kernel) > mostTensorArguments)
       return "it reads too many tensors";
     return target.refuseAttention(kernel);
   }

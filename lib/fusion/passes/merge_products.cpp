@@ -39,7 +39,7 @@ Refusal refuseAny(const FusedKernel &kernel) {
     return "its weights are quantized";
   if (!provablyDivisible(kernel.as<Product>()->axes.back().extent(), columnGranule))
     return fmt::format("its columns are not a multiple of {}", columnGranule);
-  if (argumentsFor(kernel) * mostMerged > mostArguments)
+  if (argumentsFor(kernel) * mostMerged > mostTensorArguments)
     return "its epilogue reads too many tensors";
   return std::nullopt;
 }

@@ -140,7 +140,7 @@ private:
   const Product &conv;
   ConvAxes roles;
   WinogradTransform transform;
-  /// Of the square of points.
+  /// How many points lie along each side of a transformed tile.
   int64_t side;
   Expr channels;
   Expr filters;
@@ -169,7 +169,8 @@ double estimateCycles(const ConvAxes &roles, int64_t outputs, VectorUnit unit) {
   const int64_t points = (outputs + 2) * (outputs + 2);
   const int64_t channels = *roles.channel.extent().asInteger();
   const int64_t filters = *roles.filter.extent().asInteger();
-  // tilesFor() costs no more rows than it assumes of a dynamic extent, so a sample is scaled up.
+  // tilesFor() caps the rows that it counts, so it is asked about a part, and its cost is scaled
+  // up.
   const int64_t sample = std::clamp<int64_t>(tiles, 1, 1 << 12);
   const double multiplying =
       static_cast<double>(tiles) / sample * cheapest(tilesFor(sample, filters, unit)).cost;

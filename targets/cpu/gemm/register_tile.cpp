@@ -10,6 +10,7 @@
 namespace modelc::cpu {
 namespace {
 
+// As on the cores of the last decade, from Skylake and Zen 2 to Neoverse N1.
 constexpr double fmaLatency = 4;
 constexpr double fmasPerCycle = 2;
 constexpr double loadsPerCycle = 2;

@@ -56,7 +56,7 @@ bool scattersWidely(const Loops &loops) {
          });
 }
 
-/// Few, if many tensors must be gathered lane by lane.
+/// A load that is not contiguous takes an instruction for each lane, so many such loads limit them.
 uint64_t mostLanes(const Loops &loops) {
   const Expr &axis = loops.axes.back();
   const int64_t gathers =
