@@ -1,5 +1,5 @@
-// The one analysis of how an operand of a product is stored. Whatever treats quantized or narrow
-// operands specially asks this, and does not look at the expression itself.
+// The one analysis of how an operand of a product is stored. Fusion, precision and the schedules
+// ask this whether an operand is quantized, and do not look at the expression themselves.
 #pragma once
 
 #include "ir/expr/value.h"
