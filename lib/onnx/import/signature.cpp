@@ -9,12 +9,12 @@
 namespace modelc {
 namespace {
 
-using Schema = onnx::OpSchema;
+using onnx::OpSchema;
 
 /// "name?: word word".
 struct Entry {
   std::string name;
-  Schema::FormalParameterOption option;
+  OpSchema::FormalParameterOption option;
   std::vector<std::string> words;
 };
 
@@ -22,9 +22,9 @@ Entry parseEntry(const std::string &text) {
   std::vector<std::string> words = split(text, ' ');
   std::erase(words, "");
   const std::string &head = words.front();
-  const auto option = head.contains('?')     ? Schema::Optional
-                      : head.contains("...") ? Schema::Variadic
-                                             : Schema::Single;
+  const auto option = head.contains('?')     ? OpSchema::Optional
+                      : head.contains("...") ? OpSchema::Variadic
+                                             : OpSchema::Single;
   return {head.substr(0, head.find_first_of("?.:")), option, {words.begin() + 1, words.end()}};
 }
 
@@ -44,8 +44,8 @@ onnx::AttributeProto::AttributeType attributeType(const std::string &word) {
 
 } // namespace
 
-std::shared_ptr<const Schema> makeSchema(std::string_view name, const Signature &signature) {
-  const auto schema = std::make_shared<Schema>();
+std::shared_ptr<const OpSchema> makeSchema(std::string_view name, const Signature &signature) {
+  const auto schema = std::make_shared<OpSchema>();
   const std::string noDescription;
   schema->SetName(std::string(name));
   for (Entry &variable : parseList(signature.types)) {
@@ -56,7 +56,7 @@ std::shared_ptr<const Schema> makeSchema(std::string_view name, const Signature 
     const std::string &type = input.words.front();
     schema->Input(static_cast<int>(schema->inputs().size()), input.name, noDescription,
                   schema->typeConstraintMap().contains(type) ? type : tensorOf(type), input.option,
-                  input.option != Schema::Variadic);
+                  input.option != OpSchema::Variadic);
   }
   // The importer decides an output's type, so any will do here.
   for (const Entry &output : parseList(signature.outputs))
@@ -64,7 +64,7 @@ std::shared_ptr<const Schema> makeSchema(std::string_view name, const Signature 
                    tensorOf("float"), output.option);
   for (const Entry &attribute : parseList(signature.attributes))
     schema->Attr(attribute.name, noDescription, attributeType(attribute.words.front()),
-                 attribute.option == Schema::Single);
+                 attribute.option == OpSchema::Single);
   schema->Finalize();
   return schema;
 }
