@@ -32,7 +32,7 @@ std::vector<Entry> parseList(std::string_view text) {
   return split(text, ',') | std::views::transform(parseEntry) | std::ranges::to<std::vector>();
 }
 
-std::string tensorOf(const std::string &element) { return "tensor(" + element + ")"; }
+std::string tensorTypeOf(const std::string &element) { return "tensor(" + element + ")"; }
 
 onnx::AttributeProto::AttributeType attributeType(const std::string &word) {
   using Proto = onnx::AttributeProto;
@@ -49,19 +49,19 @@ std::shared_ptr<const OpSchema> makeSchema(std::string_view name, const Signatur
   const std::string noDescription;
   schema->SetName(std::string(name));
   for (Entry &variable : parseList(signature.types)) {
-    std::ranges::transform(variable.words, variable.words.begin(), tensorOf);
+    std::ranges::transform(variable.words, variable.words.begin(), tensorTypeOf);
     schema->TypeConstraint(variable.name, variable.words, noDescription);
   }
   for (const Entry &input : parseList(signature.inputs)) {
     const std::string &type = input.words.front();
     schema->Input(static_cast<int>(schema->inputs().size()), input.name, noDescription,
-                  schema->typeConstraintMap().contains(type) ? type : tensorOf(type), input.option,
+                  schema->typeConstraintMap().contains(type) ? type : tensorTypeOf(type), input.option,
                   input.option != OpSchema::Variadic);
   }
   // The importer decides an output's type, so any will do here.
   for (const Entry &output : parseList(signature.outputs))
     schema->Output(static_cast<int>(schema->outputs().size()), output.name, noDescription,
-                   tensorOf("float"), output.option);
+                   tensorTypeOf("float"), output.option);
   for (const Entry &attribute : parseList(signature.attributes))
     schema->Attr(attribute.name, noDescription, attributeType(attribute.words.front()),
                  attribute.option == OpSchema::Single);
