@@ -45,6 +45,8 @@ foreach(folder
   add_subdirectory(${folder})
 endforeach()
 
+modelc_optimize_for_size(modelc modelc_cli11 modelc_llvm modelc_onnx)
+
 # The sanitized build is unoptimized so that it compiles quickly, but tests spend their time here.
 if(MODELC_SANITIZE)
   foreach(library ir interpreter simulator)
