@@ -55,8 +55,8 @@ std::shared_ptr<const OpSchema> makeSchema(std::string_view name, const Signatur
   for (const Entry &input : parseList(signature.inputs)) {
     const std::string &type = input.words.front();
     schema->Input(static_cast<int>(schema->inputs().size()), input.name, noDescription,
-                  schema->typeConstraintMap().contains(type) ? type : tensorTypeOf(type), input.option,
-                  input.option != OpSchema::Variadic);
+                  schema->typeConstraintMap().contains(type) ? type : tensorTypeOf(type),
+                  input.option, input.option != OpSchema::Variadic);
   }
   // The importer decides an output's type, so any will do here.
   for (const Entry &output : parseList(signature.outputs))
