@@ -4,6 +4,8 @@ target_include_directories(modelc_options INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/targets)
 target_compile_options(modelc_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${MODELC_WERROR}>:-Werror>)
+# Internal errors name a source file, and the binary should not hold the checkout's path for that.
+target_compile_options(modelc_options INTERFACE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 
 # modelc_library(NAME [HEADERS target] [SOURCES ...] [PUBLIC ...] [PRIVATE ...]) defines the library
 # modelc_NAME. By default it is made of every source in the current folder and below. It reuses the

@@ -4,7 +4,7 @@ if(NOT Python_FOUND)
   return()
 endif()
 
-foreach(script setup lint_cache)
+foreach(script setup build_cache lint_cache)
   add_test(NAME "tools: ${script}"
     COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${script}.py)
   # The linters come with the toolchain, which need not be on the PATH.

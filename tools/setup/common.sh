@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the project's scripts.
 
-# Outside the checkout, so that every clone shares its environments and caches.
+# Outside the checkout, so that every clone shares the environments and the linters' caches.
 export MODELC_CACHE=${MODELC_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/modelc}
 
 say() { printf '==> %s\n' "$*" >&2; }
