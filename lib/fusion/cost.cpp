@@ -15,10 +15,6 @@ Expr bytesOf(const Values &values) {
   return bytes;
 }
 
-Expr pointsOf(const Exprs &axes, const Exprs &reduced = {}) {
-  return product(extentsOf(concat(axes, reduced)));
-}
-
 Expr bytesStored(const Stores &stores, const Expr &points) {
   Expr bytes = 0;
   for (const Store &store : stores)
@@ -28,12 +24,12 @@ Expr bytesStored(const Stores &stores, const Expr &points) {
 
 Expr trafficOf(const FusedKernel &kernel) {
   const auto ofProduct = [](const Product &product) {
-    return bytesStored(product.epilogue, pointsOf(product.axes));
+    return bytesStored(product.epilogue, pointCount(product.axes));
   };
   const Overloaded stored{
       [](const Loops &loops) {
-        return bytesStored(loops.stores, pointsOf(loops.axes)) +
-               bytesStored(loops.innerStores, pointsOf(loops.axes, loops.reduced));
+        return bytesStored(loops.stores, pointCount(loops.axes)) +
+               bytesStored(loops.innerStores, pointCount(concat(loops.axes, loops.reduced)));
       },
       ofProduct, [&](const Attention &attention) { return ofProduct(attention.output); }};
   return bytesOf(kernel.reads()) + std::visit(stored, kernel.work);
@@ -50,14 +46,16 @@ Expr flopsOf(const Node &node) {
   }
   const Expr operations = countOperations(expressionsOf(node.operation));
   const auto ofProduct = [](const MatMul &matMul) {
-    return pointsOf(matMul.axes, matMul.reduced) * 2;
+    return pointCount(concat(matMul.axes, matMul.reduced)) * 2;
   };
-  return std::visit(
-      Overloaded{[&](const Map &map) { return pointsOf(map.axes) * operations; },
-                 [&](const Reduce &r) { return pointsOf(r.axes, r.reduced) * operations; },
-                 ofProduct, [&](const Conv &conv) { return ofProduct(conv.asMatMul()); },
-                 [](const auto &) { return Expr(0); }},
-      node.operation);
+  return std::visit(Overloaded{[&](const Map &map) { return pointCount(map.axes) * operations; },
+                               [&](const Reduce &r) {
+                                 return pointCount(concat(r.axes, r.reduced)) * operations;
+                               },
+                               ofProduct,
+                               [&](const Conv &conv) { return ofProduct(conv.asMatMul()); },
+                               [](const auto &) { return Expr(0); }},
+                    node.operation);
 }
 
 Expr trafficOf(const std::vector<Node> &nodes) {

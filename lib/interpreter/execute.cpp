@@ -100,7 +100,7 @@ Tensor compute(const MatMul &matMul, const Environment &environment) {
   };
   const auto [lhs, lhsRow] = operand(matMul.lhs);
   const auto [rhs, rhsRow] = operand(matMul.rhs);
-  const int64_t kExtent = environment.valueOf(product(extentsOf(matMul.reduced)));
+  const int64_t kExtent = environment.valueOf(pointCount(matMul.reduced));
   for (int64_t i = 0; i < result.size(); ++i) {
     const double *a = lhs.data() + (lhsRow.at(i).integer() * kExtent);
     const double *b = rhs.data() + (rhsRow.at(i).integer() * kExtent);

@@ -24,7 +24,7 @@ bool callsMathFunction(const Expr &value) {
 /// How many roundings lie behind each result. 0 where every implementation gives the same bits.
 int64_t roundingsIn(const Node &node, const Environment &environment) {
   const auto termCount = [&](const Exprs &reduced) {
-    return std::min(environment.valueOf(product(extentsOf(reduced))), longestPlainSum);
+    return std::min(environment.valueOf(pointCount(reduced)), longestPlainSum);
   };
   const auto isSum = [](const Accumulator &accumulator) {
     return accumulator.isAssociative() && accumulator.combiner() == Op::Add;

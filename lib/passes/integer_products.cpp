@@ -122,7 +122,7 @@ private:
                                            const Exprs &reduced) {
     if (!lhs || !rhs)
       return lhs ? rhs.error() : lhs.error();
-    const Expr depth = product(extentsOf(reduced));
+    const Expr depth = pointCount(reduced);
     if (!provably(depth <= deepestIntegerSum))
       return fmt::format("a sum of {} products might overflow int32, which holds {}", depth,
                          deepestIntegerSum);
