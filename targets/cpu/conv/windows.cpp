@@ -2,6 +2,7 @@
 
 #include "cpu/loops/loops_common.h"
 #include "cpu/loops/vector_math.h"
+#include "fusion/loop_analysis.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -93,9 +94,8 @@ private:
 } // namespace
 
 bool slidesWindow(const Loops &loops, int lanes) {
-  if (loops.isSerial || loops.axes.size() < 2 || loops.reduced.size() != 2 ||
-      loops.reductions.size() != 1 || loops.reductions[0].size() != 1 ||
-      !loops.reductions[0][0].isAssociative() || !loops.innerStores.empty())
+  if (!isAssociative(loops) || loops.axes.size() < 2 || loops.reduced.size() != 2 ||
+      loops.reductions.size() != 1 || loops.reductions[0].size() != 1 || !loops.innerStores.empty())
     return false;
   const auto isSmall = [](const Expr &axis) {
     return axis.extent().isConstant() && provably(axis.extent() <= widestWindow);
