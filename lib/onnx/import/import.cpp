@@ -1,10 +1,10 @@
 #include "onnx/import/import.h"
 
-#include "onnx/file/limits.h"
 #include "onnx/file/model_file.h"
 #include "onnx/import/composite.h"
 #include "onnx/import/control/choices.h"
 #include "onnx/import/graph_inputs.h"
+#include "onnx/import/growth_budget.h"
 #include "onnx/import/operators.h"
 #include "onnx/import/schema.h"
 #include "onnx/import/scope.h"
