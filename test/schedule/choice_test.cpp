@@ -122,3 +122,23 @@ TEST_CASE("a typical value steers the tiles, and other sizes stay right") {
   CHECK_FALSE(scheduleOf(plain).starts_with("gemm 2x"));
   checkAgainstInterpreter(steered, bothDevices(), {{{"n", 1}}, {{"n", 2}}, {{"n", 41}}});
 }
+
+TEST_CASE("assumed extents whose product overflows do not refuse a model") {
+  const Model model = parseModel(R"(
+    g (float[a,b,c,d,e,f,g,h,i,j,k,l,m,8] x, float[8,8] w) => (y) {
+      t = MatMul(x, w)  y = Softmax(t) })");
+  DimensionValues size;
+  for (char name = 'a'; name <= 'm'; ++name)
+    size[{name}] = name % 4 == 0 ? 2 : 1;
+  checkAgainstInterpreter(model, bothDevices(), {size});
+}
+
+TEST_CASE("typical values whose product overflows do not refuse a model") {
+  const Model model = parseModel(
+      R"(
+    g (float[a,32,b,c] x, float[a,b,8] p, float[a,8,c] q) => (y, z) <int64[4] shape = {32, 32, 3, 3}> {
+      w = ConstantOfShape<value = float[1] {0.125}>(shape)
+      y = Conv<pads=[1,1,1,1]>(x, w)  t = MatMul(p, q)  z = Softmax(t) })",
+      {.typicalValues = {{"a", largestExtent}, {"b", largestExtent}, {"c", largestExtent}}});
+  checkAgainstInterpreter(model, bothDevices(), {{{"a", 2}, {"b", 5}, {"c", 7}}});
+}

@@ -2,6 +2,7 @@
 
 #include "ir/expr/expr_node.h"
 #include "ir/expr/rewrite.h"
+#include "support/error.h"
 
 #include <algorithm>
 
@@ -25,7 +26,13 @@ int64_t typicalValue(const Expr &size, int64_t assumedExtent) {
   for (const Expr &symbol : collect({size}, Op::Symbol))
     values[symbol] = clamp(hasTypicalValue(symbol) ? symbol.get()->typical : assumedExtent,
                            symbol.bounds().min, symbol.bounds().max);
-  return substitute(size, values).asInteger().value_or(Interval::limit);
+  try {
+    return std::min(substitute(size, values).asInteger().value_or(largestEstimate),
+                    largestEstimate);
+  } catch (const Error &) {
+    // The guesses of many dimensions overflow when multiplied, which is no fault of the model.
+    return largestEstimate;
+  }
 }
 
 std::optional<int64_t> statedValue(const Expr &size) {

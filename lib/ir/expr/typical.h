@@ -20,6 +20,10 @@ inline constexpr int64_t fewRows = 128;
 inline constexpr int64_t tiledExtent = 840 * 16;
 } // namespace assumed
 
+/// No estimate exceeds this. It is more than any memory holds, and thousands of such sizes still
+/// add up within 64 bits.
+inline constexpr int64_t largestEstimate = int64_t{1} << 48;
+
 /// The same dynamic dimension, of which the user says that it is usually `value`.
 Expr withTypicalValue(const Expr &symbol, int64_t value);
 

@@ -163,7 +163,7 @@ bool isDense3x3OfFloats(const Product &product) {
 
 /// With tiles of `outputs` × `outputs`; 1 stands for the direct convolution.
 double estimateCycles(const ConvAxes &roles, int64_t outputs, VectorUnit unit) {
-  int64_t tiles = statedValue(roles.sample.extent()).value_or(assumed::batch);
+  double tiles = statedValue(roles.sample.extent()).value_or(assumed::batch);
   for (const Expr &pixel : roles.pixels)
     tiles *= divideCeil(statedValue(pixel.extent()).value_or(assumed::imageSide), outputs);
   const int64_t points = (outputs + 2) * (outputs + 2);
@@ -171,9 +171,8 @@ double estimateCycles(const ConvAxes &roles, int64_t outputs, VectorUnit unit) {
   const int64_t filters = *roles.filter.extent().asInteger();
   // tilesFor() caps the rows that it counts, so it is asked about a part, and its cost is scaled
   // up.
-  const int64_t sample = std::clamp<int64_t>(tiles, 1, 1 << 12);
-  const double multiplying =
-      static_cast<double>(tiles) / sample * cheapest(tilesFor(sample, filters, unit)).cost;
+  const auto sample = static_cast<int64_t>(std::clamp<double>(tiles, 1, 1 << 12));
+  const double multiplying = tiles / sample * cheapest(tilesFor(sample, filters, unit)).cost;
   const double streaming = filters * sizeof(float) / streamedBytesPerCycle;
   const double transforming =
       outputs == 1 ? 0

@@ -1,6 +1,7 @@
 #include "cuda/schedules/tiling.h"
 
 #include "cuda/schedules/access.h"
+#include "ir/expr/typical.h"
 #include "support/arithmetic.h"
 
 #include <fmt/format.h>
@@ -87,7 +88,10 @@ double cyclesOf(const Tiling &tiling, const ProductSize &size, int multiprocesso
 } // namespace
 
 int64_t ProductSize::tileCount(const Tiling &tiling) const {
-  return batches * divideCeil(rows, tiling.rows) * divideCeil(columns, tiling.columns);
+  // Each factor may be an estimate, and their product beyond 64 bits.
+  const double tiles = static_cast<double>(batches) * divideCeil(rows, tiling.rows) *
+                       divideCeil(columns, tiling.columns);
+  return static_cast<int64_t>(std::min<double>(tiles, largestEstimate));
 }
 
 std::string toString(const Tiling &tiling) {
