@@ -14,6 +14,14 @@ from benchmarks.commands import CheckError
 Row = Callable[[Path], list[str]]
 
 
+class LimitError(CheckError):
+    """A row that was measured and missed a limit. Its cells are still printed."""
+
+    def __init__(self, message: str, cells: list[str]) -> None:
+        super().__init__(message)
+        self.cells = cells
+
+
 def describe_machine() -> str:
     info = Path("/proc/cpuinfo").read_text()
     name = re.search(r"^model name\s*: (.*)", info, re.MULTILINE)
@@ -49,7 +57,8 @@ def print_table(columns: list[str], rows: dict[str, Row]) -> bool:
             with tempfile.TemporaryDirectory(prefix="modelc-benchmark-") as folder:
                 print_row([name, *row(Path(folder))])
         except CheckError as error:
-            print_row([name, "FAILED"] + [""] * (len(columns) - 1))
+            blank = ["FAILED"] + [""] * (len(columns) - 1)
+            print_row([name, *(error.cells if isinstance(error, LimitError) else blank)])
             failures.append(f"error: {name}: {error}")
     for failure in failures:
         print(failure, file=sys.stderr)

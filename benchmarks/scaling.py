@@ -1,14 +1,14 @@
 """Checks that planning a model takes time in proportion to its graph."""
 
 import statistics
-import tempfile
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.commands import output_of
-from benchmarks.report import print_header, print_row
+from benchmarks.report import LimitError, Row, print_table
 
 SIZES = (10_000, 100_000)
 LARGEST_GROWTH, MOST_SECONDS = 12, 25
@@ -69,18 +69,19 @@ def measure(
     times = [[seconds(modelc, model, options) for model in models] for _ in range(rounds)]
     growth = statistics.median(large / small for small, large in times)
     small, large = (statistics.median(column) for column in zip(*times, strict=True))
-    is_within = growth <= LARGEST_GROWTH and large <= MOST_SECONDS
-    return [f"{small:.2f}", f"{large:.2f}", f"{growth:.1f}", "yes" if is_within else "NO"]
+    cells = [f"{small:.2f}", f"{large:.2f}", f"{growth:.1f}"]
+    if growth > LARGEST_GROWTH or large > MOST_SECONDS:
+        limits = f"the limits are {LARGEST_GROWTH} times and {MOST_SECONDS} s"
+        raise LimitError(limits, [*cells, "NO"])
+    return [*cells, "yes"]
 
 
 def run(modelc: Path, rounds: int) -> bool:
     print("`modelc compile --target=cuda --dry-run`, by the wall clock.")
     print(f"Medians of {rounds} alternating rounds.\n")
-    print_header([*(f"{size:,} nodes, s" for size in SIZES), "Growth", "Within the limits"])
-    passed = True
-    for make, options in [(chain, ERF_ON_CPU), (diamonds, ERF_ON_CPU), (diamond_sequence, [])]:
-        with tempfile.TemporaryDirectory(prefix="modelc-benchmark-") as folder:
-            cells = measure(modelc, make, options, rounds, Path(folder))
-        print_row([make.__name__, *cells])
-        passed &= cells[-1] == "yes"
-    return passed
+    rows: dict[str, Row] = {
+        make.__name__: partial(measure, modelc, make, options, rounds)
+        for make, options in [(chain, ERF_ON_CPU), (diamonds, ERF_ON_CPU), (diamond_sequence, [])]
+    }
+    columns = [*(f"{size:,} nodes, s" for size in SIZES), "Growth", "Within the limits"]
+    return print_table(columns, rows)
