@@ -40,13 +40,15 @@ def view(name: str, tensor: Any) -> tuple[abi.Tensor, object]:
 
     Only an array that is strided, unaligned or of the other byte order is copied.
     """
-    if hasattr(tensor, "__dlpack__") and not isinstance(tensor, np.ndarray):
+    if not isinstance(tensor, np.ndarray) and hasattr(tensor, "__dlpack__"):
         capsule = export_in_order(tensor) if is_on_gpu(tensor) else tensor.__dlpack__()
         return abi.Tensor.from_address(_capsule_contents(capsule, b"dltensor")), capsule
     array = np.asarray(tensor)
     if array.dtype.kind not in CODES:
         raise TypeError(f"'{name}' has the type {array.dtype}, which no model takes")
-    array = np.require(array, array.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
+    flags = array.flags
+    if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
     dtype = abi.DataType(CODES[array.dtype.kind], 8 * array.itemsize, 1)
     shape = (c.c_int64 * array.ndim)(*array.shape)
     return abi.Tensor(array.ctypes.data, abi.CPU, 0, array.ndim, dtype, shape), (array, shape)
