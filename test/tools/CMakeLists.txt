@@ -19,6 +19,10 @@ add_test(NAME "tools: python in a server"
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_python_server.py
           $<TARGET_FILE:modelc>)
 
+add_test(NAME "tools: python with state"
+  COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_python_state.py
+          $<TARGET_FILE:modelc>)
+
 # Each page that has a console example is a test. An edit may add a page's first one.
 file(GLOB top_pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md)
 file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/benchmarks/*.md

@@ -3,7 +3,7 @@
 import ctypes as c
 
 VERSION = 1
-INPUT, OUTPUT = 0, 1
+INPUT, OUTPUT, STATE = 0, 1, 2
 CPU, CUDA, CUDA_MANAGED = 1, 2, 13
 STOPPED = 8
 Message = c.c_char * 1024
@@ -113,4 +113,11 @@ class Api(c.Structure):
         ("owned_output", c.CFUNCTYPE(_int, _pointer, _size, _pointer, _pointer)),
         # Older libraries end here.
         ("run_options_size", c.CFUNCTYPE(_size)),
+        # Or here.
+        ("reset_state", c.CFUNCTYPE(_int, _pointer, _pointer)),
+        ("truncate_state", c.CFUNCTYPE(_int, _pointer, c.c_int64, _pointer)),
+        ("state_length", c.CFUNCTYPE(_int, _pointer, _pointer, _pointer)),
+        ("state_shape", c.CFUNCTYPE(_int, _pointer, c.c_char_p, _pointer, _pointer)),
+        ("get_state", c.CFUNCTYPE(_int, _pointer, c.c_char_p, _pointer, _pointer)),
+        ("set_state", c.CFUNCTYPE(_int, _pointer, c.c_char_p, _pointer, _pointer)),
     )

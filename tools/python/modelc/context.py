@@ -43,7 +43,8 @@ def _release(library: Library, model: c.c_void_p, handle: c.c_void_p) -> None:
 
 
 class Context:
-    """`handle` is for whoever has the turn. After a fork it is null until `open` is called."""
+    """`handle` is for whoever has the turn. After a fork it is null until `open` is called, unless
+    the model has state."""
 
     def __init__(self, library: Library, model: abi.ModelOptions, threads: int) -> None:
         self.library, self._threads = library, threads
@@ -70,8 +71,9 @@ class Context:
 
     def leave_to_parent(self) -> None:
         """Called in the child of a fork. A thread that is gone may hold the lock, and an older
-        library can neither run nor release the parent's context."""
-        self.handle.value = None
+        library can neither run nor release the parent's context. One with state can do both."""
+        if not self.library.has_state:
+            self.handle.value = None
         self._start_in_process(threading.get_ident())
 
     def turn(self, deadline: Deadline | None) -> AbstractContextManager[object]:

@@ -99,6 +99,8 @@ class Library:
         library.modelc_get_api.restype = c.POINTER(abi.Api)
         self.api: abi.Api = library.modelc_get_api(abi.VERSION).contents
         self.can_cancel: bool = self.api.size > abi.Api.run_options_size.offset
+        knows_state = self.api.size > abi.Api.set_state.offset
+        self.has_state: bool = knows_state and self.api.port_count(abi.STATE) > 0
         self._weights_name: str | None = json.loads(self.api.graph_json()).get("weights_file")
 
     def weights_beside(self, path: Path) -> Path | None:

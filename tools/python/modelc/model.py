@@ -3,7 +3,8 @@
 import ctypes as c
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import get_ident
@@ -21,7 +22,7 @@ FilePath = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output."""
+    """An input, an output or a state."""
 
     name: str
     # None for a type that NumPy lacks, such as bfloat16.
@@ -29,6 +30,10 @@ class Port:
     # A dynamic extent is a formula, such as "2*length".
     shape: tuple[int | str, ...]
     has_data_dependent_shape: bool
+
+
+def _encode(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
 
 
 class Model:
@@ -47,6 +52,7 @@ class Model:
         self._api = library.api
         self.inputs = self._describe(abi.INPUT)
         self.outputs = self._describe(abi.OUTPUT)
+        self.states = self._describe(abi.STATE) if library.has_state else []
         weights = weights_file or library.weights_beside(path)
         options = abi.ModelOptions(
             c.sizeof(abi.ModelOptions), device, os.fsencode(weights) if weights else None
@@ -82,6 +88,56 @@ class Model:
             return run(None if timeout is None else Deadline(timeout))
 
         return run_in_order
+
+    def reset_state(self) -> None:
+        """Empties each state that grows, and zeroes the others."""
+        with self._turn_at_state() as handle:
+            call(self._api.reset_state, handle)
+
+    def truncate_state(self, length: int) -> None:
+        """Keeps the first `length` positions."""
+        with self._turn_at_state() as handle:
+            call(self._api.truncate_state, handle, length)
+
+    def state_length(self) -> int:
+        """The number of positions along the axis that grows."""
+        length = c.c_int64()
+        with self._turn_at_state() as handle:
+            call(self._api.state_length, handle, c.byref(length))
+        return length.value
+
+    def get_state(self, name: str) -> Array:
+        """Copies the state that feeds the input `name` into a new array."""
+        with self._turn_at_state() as handle:
+            port = self._state_named(name)
+            if port.dtype is None:
+                raise TypeError(f"state '{name}' has a type that NumPy lacks")
+            shape = (c.c_int64 * len(port.shape))()
+            call(self._api.state_shape, handle, _encode(name), shape)
+            array = np.empty(tuple(shape), port.dtype)
+            tensor, _alive = view(name, array)
+            call(self._api.get_state, handle, _encode(name), c.byref(tensor))
+        return array
+
+    def set_state(self, name: str, value: Any) -> None:
+        """Copies a NumPy array or a DLPack tensor into the state that feeds the input `name`."""
+        tensor, _alive = view(name, value)
+        with self._turn_at_state() as handle:
+            port = self._state_named(name)
+            call(self._api.set_state, handle, _encode(port.name), c.byref(tensor))
+
+    @contextmanager
+    def _turn_at_state(self) -> Iterator[c.c_void_p]:
+        if not self.states:
+            raise ValueError("the model has no state; compile it with --state")
+        with self._context.lock:
+            yield self._context.handle
+
+    def _state_named(self, name: str) -> Port:
+        for port in self.states:
+            if port.name == name:
+                return port
+        raise ValueError(f"the model's states are {[p.name for p in self.states]}, not '{name}'")
 
     def _bind(
         self, inputs: Mapping[str, Any], deadline: Deadline | None
