@@ -17,5 +17,9 @@ dependencies:
   # Their makers' own builds, which are what their users run.
   - pip:
       - onnxruntime==1.32.0
+      - onnxruntime-genai==0.18.0
       - openvino==2026.5.1
       - timm==1.0.32
+      - gguf==0.19.0
+      # For llama-cpp-python, which is built for each CPU outside this environment.
+      - diskcache==5.6.4
