@@ -1,0 +1,1 @@
+"""Times and checks text generation, beside ONNX Runtime and llama.cpp."""
