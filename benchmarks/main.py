@@ -11,6 +11,8 @@ from pathlib import Path
 from benchmarks import check_models, scaling
 from benchmarks.commands import CheckError, output_of
 from benchmarks.cpu import compare_cpu
+from benchmarks.generation import parts as generation
+from benchmarks.generation.rounds import Timing
 from benchmarks.gpu import check_cuda, pack_gpu
 from benchmarks.gpu.kernel_families import FAMILIES, LIMITS
 from benchmarks.models import suite
@@ -34,6 +36,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--time", action="store_true", help="with --check, time the models as the suite's are")
     add("--peers", nargs="+", choices=PEERS, default=PEERS, help="default: both")
     add("--scaling", action="store_true", help="time the compiler itself on large graphs")
+    add("--generate", action="store_true", help="time and check text generation")
     add("--target", choices=["cpu", "cuda"], default="cpu")
     add(
         "--precisions",
@@ -68,6 +71,8 @@ def kind_of(options: argparse.Namespace) -> str:
     """Names the run's file in results/."""
     if options.scaling:
         return "scaling"
+    if options.generate:
+        return "generation"
     words = [options.check, options.check and options.time and "timed"]
     words.append(options.target == "cuda" and "cuda-simulated")
     return "-".join(filter(None, words)) or "cpu"
@@ -93,6 +98,9 @@ def pack(modelc: Path, folder: Path, names: list[str], destination: Path) -> boo
 def measure(modelc: Path, options: argparse.Namespace, charts: list[Path]) -> bool:
     if options.scaling:
         return scaling.run(modelc, options.rounds)
+    if options.generate:
+        rounds = Timing(options.threads, options.rounds, options.seconds)
+        return generation.run(modelc, options.suite, options.models, rounds)
     load = partial(suite.load_cases, options.check) if options.check else suite.load
     models = load(options.suite or suite.default_folder(options.check), options.models)
     if options.check and not options.time:
@@ -110,6 +118,9 @@ def main() -> bool:
     options = parser.parse_args()
     if options.pack and options.record:
         parser.error("--pack measures nothing, so there is nothing to --record")
+    others = [options.check, options.scaling, options.pack, options.chart, options.target != "cpu"]
+    if options.generate and any(others):
+        parser.error("--generate takes no --check, --scaling, --pack, --chart or --target")
     modelc = options.modelc.resolve() if options.modelc else build_modelc()
     try:
         version = output_of(modelc, "--version").strip().splitlines()[0].removeprefix("modelc ")
