@@ -27,7 +27,7 @@ int64_t weightsBytes(const Graph &graph) {
   for (const Node &node : graph.nodes)
     for (const Value &value : valuesRead(node))
       if (value.constant() && seen.insert(value).second)
-        total += std::ssize(value.constant()->bytes());
+        total += std::ssize(value.constant()->heldBytes());
   return total;
 }
 

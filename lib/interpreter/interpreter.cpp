@@ -155,7 +155,7 @@ std::optional<std::vector<std::optional<Tensor>>> foldNode(const Node &node) {
   for (const Value &value : valuesRead(node)) {
     if (!value.constant())
       return std::nullopt;
-    inputBytes += std::ssize(value.constant()->bytes());
+    inputBytes += value.bytes().asInteger().value();
   }
   const std::optional<int64_t> resultBytes = largestResult(node);
   if (!resultBytes || *resultBytes > std::max(inputBytes, freelyFoldedBytes) || isSplat(node) ||

@@ -93,8 +93,8 @@ private:
     const auto [known, isNew] = firstConstants.try_emplace(constant);
     if (isNew) {
       const Tensor &tensor = *constant.constant();
-      const std::string_view bytes(reinterpret_cast<const char *>(tensor.bytes().data()),
-                                   tensor.bytes().size());
+      const std::string_view bytes(reinterpret_cast<const char *>(tensor.heldBytes().data()),
+                                   tensor.heldBytes().size());
       known->second =
           byContent.try_emplace({tensor.dtype(), tensor.extents(), bytes}, constant).first->second;
     }

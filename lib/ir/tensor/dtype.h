@@ -42,9 +42,10 @@ std::optional<DType> parseDType(std::string_view name);
 /// Lets fmt print a DType.
 inline std::string_view format_as(DType type) { return toString(type); } // NOLINT(*-naming)
 
-/// An element of fewer than eight bits still takes a byte.
+/// An element of fewer than eight bits still takes a byte, except in a packed constant.
 int64_t byteSize(DType type);
 int64_t bitWidth(DType type);
+inline bool isSubByte(DType type) { return bitWidth(type) < 8; }
 
 constexpr bool isFloat(DType type) { return type >= DType::Float4E2M1 && type <= DType::Float64; }
 constexpr bool isHalf(DType type) { return type == DType::Float16 || type == DType::BFloat16; }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace modelc {
 namespace {
@@ -23,7 +24,17 @@ Tensor converted(DType from, DType to, Extents extents, std::vector<Scalar> valu
   return tensor;
 }
 
+std::byte lowBits(int64_t count) { return static_cast<std::byte>((1 << count) - 1); }
+
+std::byte fieldAt(const std::byte *bytes, int64_t position, int64_t width) {
+  return (bytes[position * width / 8] >> (position * width % 8)) & lowBits(width);
+}
+
 } // namespace
+
+int64_t packedByteCount(DType type, const Extents &extents) {
+  return ((elementCount(extents) * bitWidth(type)) + 7) / 8;
+}
 
 int64_t elementCount(const Extents &extents) {
   if (std::ranges::any_of(extents, [](int64_t extent) { return extent < 0; }))
@@ -55,6 +66,47 @@ Tensor::Tensor(DType type, Extents extents, const std::byte *data,
     : type(type), shape(std::move(extents)), count(elementCount(shape)), stride(byteSize(type)),
       data(owner, data) {}
 
+Tensor Tensor::fromPacked(DType type, Extents extents, const Tensor &bytes) {
+  invariant(bytes.size() == packedByteCount(type, extents), "the bytes do not fill the tensor");
+  Tensor tensor(type, std::move(extents), bytes.data.get(), bytes.data);
+  if (isSubByte(type))
+    tensor.packed = std::exchange(tensor.data, nullptr);
+  return tensor;
+}
+
+std::span<const std::byte> Tensor::bytes() const {
+  if (packed && !data) {
+    Tensor unpacked(type, shape);
+    const int64_t width = bitWidth(type);
+    for (int64_t position = 0; std::byte &element : unpacked.mutableBytes())
+      element = fieldAt(packed.get(), position++, width);
+    data = unpacked.data;
+  }
+  return {data.get(), byteCount()};
+}
+
+std::span<const std::byte> Tensor::heldBytes() const {
+  return packed ? std::span(packed.get(), packedByteCount(type, shape)) : bytes();
+}
+
+Tensor Tensor::packedBytes() const {
+  const Extents length{packedByteCount(type, shape)};
+  if (packed || !isSubByte(type))
+    return {DType::UInt8, length, heldBytes().data(), packed ? packed : data};
+  Tensor result(DType::UInt8, length);
+  const int64_t width = bitWidth(type);
+  for (int64_t bit = 0; const std::byte element : bytes()) {
+    result.mutableBytes()[bit / 8] |= (element & lowBits(width)) << (bit % 8);
+    bit += width;
+  }
+  return result;
+}
+
+Scalar Tensor::packedAt(int64_t position) const {
+  const std::byte element = fieldAt(packed.get(), position, bitWidth(type));
+  return readScalar(type, &element);
+}
+
 Tensor Tensor::ofIntegers(DType type, Extents extents, const std::vector<int64_t> &values) {
   std::vector<Scalar> scalars(values.size());
   std::ranges::transform(values, scalars.begin(), Scalar::ofInteger);
@@ -85,6 +137,7 @@ Tensor Tensor::aligned() const {
 
 Tensor Tensor::reshaped(Extents extents) const {
   Tensor result(type, std::move(extents), data.get(), data);
+  result.packed = packed;
   invariant(result.count == count, "reshaping changes the number of elements");
   return result;
 }

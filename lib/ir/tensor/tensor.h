@@ -16,6 +16,9 @@ int64_t elementCount(const Extents &extents);
 /// "[2,3]".
 std::string toString(const Extents &extents);
 
+/// How many bytes the elements take if those of 2 and 4 bits are packed.
+int64_t packedByteCount(DType type, const Extents &extents);
+
 /// Dense row-major data. Copies share it.
 class Tensor {
 public:
@@ -25,6 +28,9 @@ public:
   Tensor(DType type, Extents extents, const std::byte *data,
          const std::shared_ptr<const void> &owner);
 
+  /// Read-only elements that are packed as in an ONNX file: the first takes the lowest bits of a
+  /// byte. `bytes` has as many as packedByteCount() says.
+  static Tensor fromPacked(DType type, Extents extents, const Tensor &bytes);
   /// Converts each number to `type`.
   static Tensor ofIntegers(DType type, Extents extents, const std::vector<int64_t> &values);
   static Tensor ofReals(DType type, Extents extents, const std::vector<double> &values);
@@ -33,11 +39,19 @@ public:
   const Extents &extents() const { return shape; }
   int64_t size() const { return count; }
 
-  std::span<const std::byte> bytes() const { return {data.get(), byteCount()}; }
+  /// An element takes at least a byte here, so this unpacks a packed tensor.
+  std::span<const std::byte> bytes() const;
+  /// The data as it is held.
+  std::span<const std::byte> heldBytes() const;
+  bool isPacked() const { return packed != nullptr; }
+  /// The packed form, as a list of uint8.
+  Tensor packedBytes() const;
   /// Only for a tensor that allocated its own data.
   std::span<std::byte> mutableBytes() { return {const_cast<std::byte *>(data.get()), byteCount()}; }
 
-  Scalar at(int64_t position) const { return readScalar(type, data.get() + (position * stride)); }
+  Scalar at(int64_t position) const {
+    return packed ? packedAt(position) : readScalar(type, data.get() + (position * stride));
+  }
   void set(int64_t position, Scalar value) {
     writeScalar(type, value, &mutableBytes()[position * stride]);
   }
@@ -51,12 +65,15 @@ public:
 
 private:
   size_t byteCount() const { return count * stride; }
+  Scalar packedAt(int64_t position) const;
 
   DType type;
   Extents shape;
   int64_t count;
   int64_t stride;
-  std::shared_ptr<const std::byte> data;
+  /// Of a packed tensor, null until bytes() is called.
+  mutable std::shared_ptr<const std::byte> data;
+  std::shared_ptr<const std::byte> packed;
 };
 
 } // namespace modelc

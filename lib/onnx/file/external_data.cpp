@@ -1,6 +1,5 @@
 #include "onnx/file/external_data.h"
 
-#include "onnx/file/packing.h"
 #include "support/text.h"
 
 namespace modelc {
@@ -61,7 +60,7 @@ Tensor ExternalData::read(DType type, const Extents &extents,
       onFile(modelFile.parent_path() / location);
   }
 
-  const int64_t needed = storedBytes(type, extents);
+  const int64_t needed = packedByteCount(type, extents);
   const int64_t offset = byteCount(keys, "offset", 0);
   if (const int64_t length = byteCount(keys, "length", needed); length != needed)
     throw modelError("{}{} takes {} bytes, but its external data has {}", type, toString(extents),
@@ -70,9 +69,8 @@ Tensor ExternalData::read(DType type, const Extents &extents,
     throw modelError("its {} bytes at offset {} run past the end of '{}', which has {}", needed,
                      offset, printable(location), file->bytes().size())
         .withNote("the file may be truncated, or a Git LFS pointer; download it again");
-  if (isPacked(type))
-    return unpack(type, extents, file->bytes().subspan(offset, needed));
-  return {type, extents, file->bytes().data() + offset, file};
+  return Tensor::fromPacked(type, extents,
+                            {DType::UInt8, {needed}, file->bytes().data() + offset, file});
 }
 
 } // namespace modelc

@@ -1,6 +1,5 @@
 #include "ir/tensor/onnx_types.h"
 #include "onnx/file/limits.h"
-#include "onnx/file/packing.h"
 #include "onnx/file/protos.h"
 #include "onnx/file/tensor_file.h"
 
@@ -25,10 +24,10 @@ template <class Field> Tensor fromField(DType type, const Extents &extents, cons
 }
 
 Tensor fromTypedField(DType type, const Extents &extents, const onnx::TensorProto &proto) {
-  if (isPacked(type)) // Each entry holds a byte of them.
-    return unpack(
+  if (isSubByte(type)) // Each entry holds a byte of them.
+    return Tensor::fromPacked(
         type, extents,
-        fromField(DType::UInt8, {storedBytes(type, extents)}, proto.int32_data()).bytes());
+        fromField(DType::UInt8, {packedByteCount(type, extents)}, proto.int32_data()));
   switch (type) {
   case DType::Float32:
     return fromField(type, extents, proto.float_data());
@@ -46,16 +45,15 @@ Tensor fromTypedField(DType type, const Extents &extents, const onnx::TensorProt
 
 Tensor fromRawData(DType type, const Extents &extents, std::span<const std::byte> bytes,
                    const std::shared_ptr<const void> &owner) {
-  if (const int64_t needed = storedBytes(type, extents); std::ssize(bytes) != needed)
+  if (const int64_t needed = packedByteCount(type, extents); std::ssize(bytes) != needed)
     throw modelError("{}{} takes {} bytes, but {} are given", type, toString(extents), needed,
                      bytes.size());
-  if (isPacked(type))
-    return unpack(type, extents, bytes);
+  const Extents length{std::ssize(bytes)};
   if (owner)
-    return {type, extents, bytes.data(), owner};
-  Tensor tensor(type, extents);
-  std::ranges::copy(bytes, tensor.mutableBytes().begin());
-  return tensor;
+    return Tensor::fromPacked(type, extents, {DType::UInt8, length, bytes.data(), owner});
+  Tensor copy(DType::UInt8, length);
+  std::ranges::copy(bytes, copy.mutableBytes().begin());
+  return Tensor::fromPacked(type, extents, copy);
 }
 
 } // namespace
@@ -110,7 +108,7 @@ onnx::TensorProto toProto(const Tensor &tensor) {
   onnx::TensorProto proto;
   proto.set_data_type(toOnnxType(tensor.dtype()));
   proto.mutable_dims()->Assign(tensor.extents().begin(), tensor.extents().end());
-  const Tensor stored = isPacked(tensor.dtype()) ? pack(tensor) : tensor;
+  const Tensor stored = tensor.packedBytes();
   proto.set_raw_data(reinterpret_cast<const char *>(stored.bytes().data()), stored.bytes().size());
   return proto;
 }

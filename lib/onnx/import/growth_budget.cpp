@@ -35,7 +35,7 @@ public:
     for (const SourceNode &node : graph.nodes) {
       for (const Attribute &attribute : node.attributes | std::views::values)
         if (const auto *tensor = std::get_if<Tensor>(&attribute))
-          storedBytes += std::ssize(tensor->bytes());
+          storedBytes += std::ssize(tensor->heldBytes());
       for (const auto &subgraph : node.subgraphs | std::views::values)
         count += expandedNodes(*subgraph, depth + 1);
       if (const auto called = model.functions.find(node.opType); called != model.functions.end())
@@ -62,7 +62,7 @@ GrowthBudget::GrowthBudget(const SourceModel &model, const Values &constants) {
   if (expanded > nodesLeft)
     throw tooManyNodes();
   for (const Value &constant : constants)
-    census.storedBytes += std::ssize(constant.constant()->bytes());
+    census.storedBytes += std::ssize(constant.constant()->heldBytes());
   allowedBytes = (census.storedBytes * foldsPerStoredByte) + freelyFoldedBytes;
 }
 
@@ -74,8 +74,8 @@ void GrowthBudget::spend(const Operands &results) {
     if (!tensor.defined())
       continue;
     checkRank(tensor.rank());
-    if (tensor.constant() && countedData.insert(tensor.constant()->bytes().data()).second)
-      foldedBytes += std::ssize(tensor.constant()->bytes());
+    if (tensor.constant() && countedData.insert(tensor.constant()->heldBytes().data()).second)
+      foldedBytes += std::ssize(tensor.constant()->heldBytes());
   }
   if (foldedBytes > allowedBytes)
     throw modelError("folding constants takes more than {} MiB: {} times the weights, and {} MiB",

@@ -43,9 +43,8 @@ DType typeAttribute(const OpContext &op, std::string_view name, DType fallback) 
 bool isAlwaysZero(const Expr &e) {
   const Expr &stored = e.op() == Op::Cast ? e.operand(0) : e;
   const Tensor *constant = stored.op() == Op::Load ? stored.source().constant() : nullptr;
-  return constant
-             ? std::ranges::count(constant->bytes(), std::byte{0}) == std::ssize(constant->bytes())
-             : e.is(0);
+  const auto isZero = [](std::byte bits) { return bits == std::byte{0}; };
+  return constant ? std::ranges::all_of(constant->heldBytes(), isZero) : e.is(0);
 }
 
 Expr centered(const Expr &x, const Expr &zeroPoint) {
