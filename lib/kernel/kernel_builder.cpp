@@ -3,6 +3,7 @@
 #include "ir/expr/emptiness.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "kernel/packed_loads.h"
 #include "kernel/size_arguments.h"
 #include "kernel/storage_cast.h"
 #include "kernel/verifier.h"
@@ -57,9 +58,9 @@ void skipWhenEmpty(Kernel &kernel) {
 
 } // namespace
 
-KernelBuilder::KernelBuilder(std::string name, HalfCasts halfCasts)
+KernelBuilder::KernelBuilder(std::string name, VectorStyle style)
     : kernel{.name = std::move(name), .task = axis("task", 1), .thread = axis("thread", 1)},
-      halfCasts(halfCasts) {}
+      style(style) {}
 
 Expr KernelBuilder::tasks(const Expr &count) {
   kernel.task = axis("task", count);
@@ -184,18 +185,25 @@ Launch KernelBuilder::finish(const ExprChange &lower) {
                ? parameter(value, launch.outputs, kernel.outputs, "out")
                : parameter(value, launch.inputs, kernel.inputs, "in");
   };
+  const auto isLeftToEmitter = [&](const Expr &e) {
+    return isHalfCast(e) &&
+           (style == VectorStyle::AlignedAccesses || e.operand(0).dtype() == DType::Float16);
+  };
+  PackedLoads packedLoads(style);
   const auto changeNode = [&](const Expr &e) {
     if (e.op() == Op::Load)
       return parameterFor(e.source()).at(offsetOf(e), e.lanes(), predicateOf(e));
     if (e.op() == Op::Checked)
       return checked(e.operand(1), e.operand(2),
                      std::to_string(positionIn(launch.checks, e.name())), e.operand(0));
-    return halfCasts == HalfCasts::Native && isHalfCast(e) ? e : lowerStorageCast(e);
+    return isLeftToEmitter(e) ? e : lowerStorageCast(e);
   };
   changeBlock(
       kernel.body,
-      [&](const Expr &e) { return mentioned.emplace_back(lower(rewrite(e, changeNode))); },
-      parameterFor);
+      [&](const Expr &e) {
+        return mentioned.emplace_back(lower(rewrite(packedLoads.lower(e), changeNode)));
+      },
+      [&](const Value &buffer) { return parameterFor(packedLoads.bytesOf(buffer)); });
 
   kernel.symbols = sizeArguments(mentioned);
   kernel.checksIndices = !launch.checks.empty();

@@ -2,20 +2,18 @@
 #pragma once
 
 #include "kernel/launch.h"
+#include "kernel/vectorize.h"
 
 #include <map>
 
 namespace modelc {
-
-/// Whether a target converts between float32 and the half types by itself.
-enum class HalfCasts : uint8_t { SpelledOut, Native };
 
 /// Builds a kernel in the order it reads. Constant conditions and trivial loops leave no trace.
 class KernelBuilder {
 public:
   using Body = std::function<void()>;
 
-  explicit KernelBuilder(std::string name, HalfCasts halfCasts = HalfCasts::SpelledOut);
+  explicit KernelBuilder(std::string name, VectorStyle style = VectorStyle::Simd);
 
   /// Sets how many tasks (GPU blocks) and threads run, and returns the current one's number.
   Expr tasks(const Expr &count);
@@ -50,7 +48,7 @@ private:
   Block capture(const Body &body);
 
   Kernel kernel;
-  HalfCasts halfCasts;
+  VectorStyle style;
   std::map<std::string, int, std::less<>> nameCounts;
 };
 

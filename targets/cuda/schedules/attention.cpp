@@ -68,7 +68,7 @@ public:
   FlashAttentionBuilder(const AttentionOperands &attention, const AttentionConfig &tile,
                         const DotInstruction &mma, const Unaligned &unaligned)
       : attention(attention), unaligned(unaligned), keyCount(attention.output.depth()), tile(tile),
-        mma(mma), warps(tile.queries / fragmentLines), b("attention", HalfCasts::Native),
+        mma(mma), warps(tile.queries / fragmentLines), b("attention", VectorStyle::AlignedAccesses),
         thread(b.threads(warps * warpSize)),
         shared(b.local("shared", DType::UInt32, tile.words(), LocalBuffer::Space::Shared)) {}
 

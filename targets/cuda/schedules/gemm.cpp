@@ -35,7 +35,8 @@ public:
         quads(tile.rows * tile.columns >= largeTile ? 2 : 1), span(quads * quad),
         threadCount(tile.rows / span * (tile.columns / span)),
         vectorize(unaligned.empty() ? quad : 1, VectorStyle::AlignedAccesses),
-        b(product.name, HalfCasts::Native), thread(b.threads(threadCount)), block(b, product) {}
+        b(product.name, VectorStyle::AlignedAccesses), thread(b.threads(threadCount)),
+        block(b, product) {}
 
   Launch build() {
     const Operand lhs = makeOperand(Matrix::lhsOf(gemm), block.place.firstRow, tile.rows);

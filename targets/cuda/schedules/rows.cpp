@@ -36,7 +36,7 @@ public:
       : loops(loops), vectorize(lanes, VectorStyle::AlignedAccesses), row(extentsOf(loops.reduced)),
         rowCount(pointCount(loops.axes)),
         threadsPerRow(threadsPerRowFor(product(row) / lanes, rowCount)),
-        b(std::move(name), HalfCasts::Native),
+        b(std::move(name), VectorStyle::AlignedAccesses),
         thread(b.threads(std::max(threadsPerRow, smallestBlock))) {
     row.back() = row.back() / lanes;
     rounds = ceilDiv(product(row), threadsPerRow);

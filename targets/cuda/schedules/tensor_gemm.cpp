@@ -12,7 +12,7 @@ Launch buildTensorGemm(const TiledProduct &product, const Matrix &lhs, const Mat
   const int64_t warpsDown = tile.rows == fragmentLines      ? 1
                             : tile.columns == fragmentLines ? warps
                                                             : 2;
-  KernelBuilder b(product.name, HalfCasts::Native);
+  KernelBuilder b(product.name, VectorStyle::AlignedAccesses);
   const Expr thread = b.threads(warps * warpSize);
   const ProductBlock block(b, product);
 

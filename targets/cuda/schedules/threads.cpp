@@ -29,7 +29,7 @@ Launch buildThreads(const Loops &loops, std::string name, const Unaligned &unali
                              ? LoopKind::Unrolled
                              : LoopKind::Serial;
 
-  KernelBuilder b(std::move(name), HalfCasts::Native);
+  KernelBuilder b(std::move(name), VectorStyle::AlignedAccesses);
   const auto compute = [&](const Vectorizer &vectorize, const Expr &first) {
     computePoint(b, vectorize, loops, unflatten(first + vectorize.lane(), extents), true, inner);
   };

@@ -51,7 +51,7 @@ bool transposes(const Loops &loops) { return transposedAxis(loops).has_value(); 
 Launch buildTranspose(const Loops &loops) {
   const size_t other = transposedAxis(loops).value();
   const Exprs loads = loadsAlong(loops, loops.axes[other], loops.axes.back());
-  KernelBuilder b("transpose", HalfCasts::Native);
+  KernelBuilder b("transpose", VectorStyle::AlignedAccesses);
   const Expr thread = b.threads(warpsPerBlock * warpSize);
   Shape grid = extentsOf(loops.axes);
   for (Expr *extent : {&grid[other], &grid.back()})

@@ -211,8 +211,12 @@ llvm::Value *ExprEmitter::emitPack(const Expr &e) {
 
 llvm::Value *ExprEmitter::emitCast(const Expr &e) {
   const DType from = e.operand(0).dtype();
+  if (from == DType::Float16 && cpu.architecture == Architecture::X86_64 && !cpu.has("f16c"))
+    return emit(lowerStorageCast(e));
   llvm::Value *x = emit(e.operand(0));
   llvm::Type *type = typeOf(e.dtype(), e.lanes());
+  if (from == DType::Float16)
+    x = builder.CreateBitCast(x, type->getWithNewType(builder.getHalfTy()));
   if (isFloat(from) && isFloat(e.dtype()))
     return builder.CreateFPCast(x, type);
   if (isFloat(e.dtype()))
