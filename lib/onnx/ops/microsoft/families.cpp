@@ -11,10 +11,10 @@ Operator microsoft::aliasOf(const std::string &standardName, std::string_view na
 const ContribOperators &contribOperators() {
   static const ContribOperators all = [] {
     ContribOperators operators;
-    for (const auto family : {microsoft::attentionOperators, microsoft::experimentalOperators,
-                              microsoft::fusedOperators, microsoft::integerProductOperators,
-                              microsoft::normalizationOperators, microsoft::qLinearOperators,
-                              microsoft::rotaryOperators})
+    for (const auto family : {microsoft::attentionOperators, microsoft::blockQuantizedOperators,
+                              microsoft::experimentalOperators, microsoft::fusedOperators,
+                              microsoft::integerProductOperators, microsoft::normalizationOperators,
+                              microsoft::qLinearOperators, microsoft::rotaryOperators})
       operators = concat(std::move(operators), family());
     return operators;
   }();

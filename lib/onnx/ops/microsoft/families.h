@@ -6,6 +6,7 @@
 namespace modelc::microsoft {
 
 ContribOperators attentionOperators();
+ContribOperators blockQuantizedOperators();
 ContribOperators experimentalOperators();
 ContribOperators fusedOperators();
 ContribOperators integerProductOperators();
