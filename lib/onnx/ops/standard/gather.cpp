@@ -82,14 +82,16 @@ Value importTensorScatter(OpContext &op) {
   const bool wraps = op.choice("mode", {"linear", "circular"}) == "circular";
   op.require(axis > 0, "axis 0 is the batch, and cannot be written along");
   op.require(count <= room, "an update of length {} does not fit a cache of {}", count, room);
-  return op.map(cache.shape(), [&](const Indices &at) {
-    Expr offset = at[axis];
-    if (starts.defined() && wraps)
-      offset = (offset - cast(DType::Index, starts({at[0]})) % room) % room;
-    else if (starts.defined())
-      offset = offset - op.checkedIndex(starts, starts({at[0]}), room - count + 1, cache.size());
-    return guarded(isWithin(offset, count), update(replaced(at, axis, offset)), cache(at));
-  });
+  return op.scatter(
+      cache, update.shape(), {}, std::nullopt, [&](const Indices &at, const Indices &) {
+        Expr position = at[axis];
+        if (starts.defined() && wraps)
+          position = (position + cast(DType::Index, starts({at[0]})) % room) % room;
+        else if (starts.defined())
+          position =
+              position + op.checkedIndex(starts, starts({at[0]}), room - count + 1, cache.size());
+        return Builder::Update{replaced(at, axis, position), update(at)};
+      });
 }
 
 } // namespace
