@@ -41,13 +41,15 @@ typedef struct ModelcError {
 
 /* Holds the weights. Any number of threads may use one at once. */
 typedef struct ModelcModel ModelcModel;
-/* Holds a workspace and threads. One thread at a time may use it; contexts run concurrently. */
+/* Holds a workspace, threads and states. One thread at a time may use it; contexts run
+ * concurrently. */
 typedef struct ModelcContext ModelcContext;
 
 typedef int32_t ModelcSide;
-enum { MODELC_INPUT = 0, MODELC_OUTPUT = 1 };
+/* MODELC_STATE lists what --state keeps in the context, by the names of the model's inputs. */
+enum { MODELC_INPUT = 0, MODELC_OUTPUT = 1, MODELC_STATE = 2 };
 
-/* An input or output. Strings live as long as the library is loaded. */
+/* An input, output or state. Strings live as long as the library is loaded. */
 typedef struct ModelcPort {
   size_t size;
   const char *name;
@@ -160,6 +162,22 @@ typedef struct ModelcApi {
 
   /* How much of ModelcRunOptions the library knows. */
   size_t (*run_options_size)(void);
+
+  /* Empties the states that grow and zeroes the others. The next run may have another batch. */
+  ModelcStatus (*reset_state)(ModelcContext *context, ModelcError *error);
+  /* Keeps the first `length` positions of the states that grow. */
+  ModelcStatus (*truncate_state)(ModelcContext *context, int64_t length, ModelcError *error);
+  /* How many positions they hold; 0 if no state grows. */
+  ModelcStatus (*state_length)(ModelcContext *context, int64_t *length, ModelcError *error);
+  /* `shape` has room for the state's rank. */
+  ModelcStatus (*state_shape)(ModelcContext *context, const char *name, int64_t *shape,
+                              ModelcError *error);
+  /* Copies a state into a tensor of that shape. */
+  ModelcStatus (*get_state)(ModelcContext *context, const char *name, const DLTensor *tensor,
+                            ModelcError *error);
+  /* Replaces a state with a copy of the tensor. The next run checks that the states agree. */
+  ModelcStatus (*set_state)(ModelcContext *context, const char *name, const DLTensor *tensor,
+                            ModelcError *error);
 } ModelcApi;
 
 /* Pass MODELC_ABI_VERSION. Returns null if the library is older than that. */

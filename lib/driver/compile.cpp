@@ -88,7 +88,7 @@ Plan makePlan(Graph graph, const CompileOptions &options) {
   options.onStage("scheduling kernels and packing weights");
   Plan plan;
   // Each back end runs the kernel passes on its regions, and then schedules them.
-  log.timed(scheduleStage, [&] { plan = assemblePlan(graph, regions); });
+  log.timed(scheduleStage, [&] { plan = assemblePlan(graph, std::move(regions)); });
   log.after(scheduleStage, [&] { return toString(plan.steps); });
   plan.target = options.target == Target::Cuda ? "cuda" : "cpu";
   plan.precision = toString(options.precision);

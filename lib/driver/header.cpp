@@ -48,6 +48,10 @@ std::string generateHeader(const Plan &plan) {
   };
   list("input", plan.inputs);
   list("output", plan.outputs);
+  std::vector<Buffer> states;
+  for (const PlannedState &state : plan.states)
+    states.push_back({state.input});
+  list("state", states);
   return fmt::format(R"(/*
 {} */
 

@@ -64,6 +64,7 @@ KernelPasses kernelPassesFor(const PassTarget &target, const std::set<std::strin
 FusedProgram programOf(const Region &region) {
   return {.inputs = region.inputs,
           .outputs = region.outputs,
+          .states = region.states,
           .primitives = inlineComposites(region.nodes)};
 }
 

@@ -46,7 +46,15 @@ struct Batch {
 class Fuser {
 public:
   Fuser(FusedProgram &program, bool enabled)
-      : pinned(pinnedValues(program)), enabled(enabled), layouts(program.layouts) {}
+      : pinned(pinnedValues(program)), enabled(enabled), layouts(program.layouts) {
+    for (const InPlaceState &state : program.states) {
+      for (const Value &version : state.versions) {
+        const Exprs axes = makeAxes("i", version.shape());
+        views.add(version, {axes, state.storage(axes)}, {});
+        states[version] = &state;
+      }
+    }
+  }
 
   FusedNodes run(const std::vector<Node> &primitives) {
     addAll(primitives);
@@ -59,6 +67,8 @@ private:
       current = mainOrigin(node);
       changeExpressions(node.operation,
                         [&](const Expr &e) { return views.expand(e, node.origins); });
+      if (node.as<Map>() && states.contains(node.outputs[0]))
+        continue;
       if (const auto *map = node.as<Map>();
           map && enabled && !pinned.contains(node.outputs[0]) && Views::qualifies(map->value)) {
         views.add(node.outputs[0], *map, node.origins);
@@ -87,8 +97,11 @@ private:
   }
 
   void add(const Concat &concat, const Node &node) {
-    if (node.inputs.size() <= maxPartsInPlace)
-      addParts(node.inputs, concat.axis, node);
+    if (const auto state = states.find(node.outputs[0]); state != states.end())
+      addParts({node.inputs.begin() + 1, node.inputs.end()}, state->second->storage, concat.axis,
+               node.inputs[0].shape()[concat.axis], node);
+    else if (node.inputs.size() <= maxPartsInPlace)
+      addParts(node.inputs, node.outputs[0], concat.axis, 0, node);
     else
       copyManyParts(concat.axis, node);
   }
@@ -141,9 +154,9 @@ private:
     timeline.noteWrite(result, *slot);
   }
 
-  /// Stores `values` one after another in the node's result.
-  void addParts(const Values &values, size_t axis, const Node &node) {
-    const Value &result = node.outputs[0];
+  /// Stores `values` one after another in `result`, from `start` on.
+  void addParts(const Values &values, const Value &result, size_t axis, Expr start,
+                const Node &node) {
     std::vector<std::pair<Map, Origins>> parts;
     for (const Value &part : values) {
       const Exprs axes = makeAxes("i", part.shape());
@@ -153,7 +166,6 @@ private:
         chooseLayout(result, orderFollowingLoads(map.value, axes));
       parts.emplace_back(map, origins);
     }
-    Expr start = 0;
     for (const auto &[map, origins] : parts) {
       auto [slot, alignment, elements] = place(map, result, origins, maxPartsPerGroup);
       alignment.indices[axis] = alignment.indices[axis] + start;
@@ -224,8 +236,16 @@ private:
   }
 
   void add(const Scatter &scatter, const Node &node) {
-    const Value &result = node.outputs[0];
-    addParts({node.inputs[0]}, 0, node);
+    const auto state = states.find(node.outputs[0]);
+    const Value &result = state == states.end() ? node.outputs[0] : state->second->storage;
+    if (state == states.end()) {
+      addParts({node.inputs[0]}, result, 0, 0, node);
+    } else {
+      const Loops saving = savingOverwrittenRows(*state->second, scatter);
+      Group &group = startSerialGroup({.axes = saving.axes}, node).group;
+      for (const Store &store : saving.stores)
+        group.addPart(store, false);
+    }
     const Expr offset = layouts.offset(result, scatter.indices);
     const Expr value = scatter.combiner
                            ? binary(*scatter.combiner, result.at(offset), scatter.update)
@@ -366,6 +386,8 @@ private:
   /// The ONNX node that is being added, as opposed to the views that it reads through.
   Origin current;
   Views views;
+  /// By each of their versions.
+  std::unordered_map<Value, const InPlaceState *> states;
   Layouts &layouts;
   Timeline timeline;
 };

@@ -1,7 +1,7 @@
 // The second stage of the IR: one region of the graph as a list of fused kernels.
 #pragma once
 
-#include "fusion/fused_kernel.h"
+#include "fusion/in_place.h"
 #include "fusion/layout.h"
 
 #include <unordered_set>
@@ -23,7 +23,9 @@ struct FusedProgram {
   /// The values from outside that it reads, and those that are needed outside. All are row-major.
   Values inputs;
   Values outputs;
-  /// What it computes, with every composite opened. Passes leave these as they are.
+  /// The storage of each is both an input and an output.
+  std::vector<InPlaceState> states;
+  /// What it computes, with every composite opened. Only passes before fusion change these.
   std::vector<Node> primitives;
   /// The same as kernels, in execution order. Empty until `isFused`.
   FusedNodes nodes;

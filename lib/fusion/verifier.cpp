@@ -18,6 +18,8 @@ class Verifier {
 public:
   explicit Verifier(const FusedProgram &program)
       : inputs(program.inputs.begin(), program.inputs.end()) {
+    for (const InPlaceState &state : program.states)
+      written.insert(inputs.extract(state.storage));
     check(program.nodes);
     for (const Value &output : program.outputs)
       expect(isAvailable(output), output.name(), "is an output that nothing writes");
@@ -127,7 +129,7 @@ private:
       expect(std::ranges::contains(bound, variable), variable.name(), "is not bound");
   }
 
-  const std::unordered_set<Value> inputs;
+  std::unordered_set<Value> inputs;
   std::unordered_set<Value> written;
 };
 

@@ -1,16 +1,20 @@
 #include "partition/assemble.h"
 
+#include "ir/expr/rewrite.h"
+#include "partition/states.h"
+
 #include <algorithm>
 #include <unordered_set>
 
 namespace modelc {
 
-Plan assemblePlan(const Graph &graph, const std::vector<AssignedRegion> &regions) {
+Plan assemblePlan(const Graph &graph, std::vector<AssignedRegion> regions) {
   Plan plan{.name = graph.name,
             .symbols = graph.symbols(),
             .requirements = graph.requirements,
             .remarks = graph.remarks,
             .statistics = {graph.sourceNodeCount, graph.nodes.size()}};
+  plan.states = planStates(graph, regions, plan.remarks);
   std::unordered_map<Value, Device> homes;
   std::unordered_set<Buffer, Buffer::Hash> copied;
 
@@ -42,15 +46,25 @@ Plan assemblePlan(const Graph &graph, const std::vector<AssignedRegion> &regions
     plan.partitions.push_back(std::move(partition));
   }
 
+  const auto deliver = [&](const Buffer &wanted) {
+    const Buffer computed{wanted.value, homes.at(wanted.value)};
+    if (wanted != computed && copied.insert(wanted).second)
+      plan.steps.push_back({CopyStep{computed, wanted}, plan.partitions.size()});
+    return wanted;
+  };
   for (const Value &input : graph.inputs)
-    plan.inputs.push_back({input, homes.try_emplace(input, Device::Host).first->second});
-  for (const Value &output : graph.outputs) {
-    // The context owns an output whose shape depends on the data, and keeps it on the host.
-    const Buffer computed{output, homes.at(output)};
-    const Buffer port{output, output.hasMeasuredShape() ? Device::Host : computed.device};
-    if (port != computed && copied.insert(port).second)
-      plan.steps.push_back({CopyStep{computed, port}, plan.partitions.size()});
-    plan.outputs.push_back(port);
+    if (!std::ranges::contains(plan.states, input, &PlannedState::input))
+      plan.inputs.push_back({input, homes.try_emplace(input, Device::Host).first->second});
+  // The context owns an output whose shape depends on the data, and keeps it on the host.
+  for (const Value &output : graph.outputs)
+    if (!std::ranges::contains(plan.states, output, &PlannedState::output))
+      plan.outputs.push_back(
+          deliver({output, output.hasMeasuredShape() ? Device::Host : homes.at(output)}));
+  for (PlannedState &state : plan.states) {
+    state.device =
+        homes.try_emplace(state.before().value, homes.at(state.after().value)).first->second;
+    deliver(state.after());
+    plan.symbols = collect(concat(plan.symbols, state.before().value.shape()), Op::Symbol);
   }
   shareKernels(plan.steps);
   return plan;

@@ -13,6 +13,9 @@ struct Region {
   Values inputs;
   /// The values it defines that are needed outside. Like the inputs, they are row-major.
   Values outputs;
+  /// The storage of each stands for its first version among the inputs, and its last among the
+  /// outputs.
+  std::vector<InPlaceState> states;
 };
 
 /// Something that can compile part of a graph. Each refusal is a reason for the user to read.
@@ -26,6 +29,9 @@ public:
   virtual std::string_view name() const = 0;
   /// Where its tensors live.
   virtual Device device() const = 0;
+
+  /// Whether it honours Region::states.
+  virtual bool updatesInPlace() const { return false; }
 
   virtual Refusal refuseNode(const Node &) const { return std::nullopt; }
   /// The nodes of a refused region are offered to the back ends that follow.

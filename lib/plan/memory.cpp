@@ -19,6 +19,10 @@ public:
     for (const Buffer &output : plan.outputs)
       if (lifetimes.contains(output))
         touch(output);
+    for (const PlannedState &state : plan.states)
+      for (const Value &kept : state.inPlace ? state.inPlace->written() : Values{state.output})
+        if (lifetimes.contains({kept, state.device}))
+          touch({kept, state.device});
     // What enters or leaves a loop must survive all of its trips.
     for (const auto &[begin, end] : loops) {
       for (auto &[buffer, lifetime] : lifetimes) {
@@ -131,6 +135,10 @@ void planMemory(Plan &plan) {
     plan.locations[plan.inputs[i]] = {Location::Kind::Input, i};
   for (size_t i = 0; i < plan.outputs.size(); ++i)
     plan.locations[plan.outputs[i]] = {Location::Kind::Output, i};
+  for (size_t i = 0; i < plan.states.size(); ++i) {
+    plan.locations[plan.states[i].after()] = {Location::Kind::State, (2 * i) + 1};
+    plan.locations[plan.states[i].before()] = {Location::Kind::State, 2 * i};
+  }
 
   const LifetimeFinder found(plan);
   plan.buffers = found.buffers;

@@ -2,6 +2,7 @@
 // where each tensor lives.
 #pragma once
 
+#include "fusion/in_place.h"
 #include "fusion/layout.h"
 #include "schedule/call.h"
 
@@ -82,7 +83,7 @@ struct Partition {
 
 struct Location {
   /// A buffer whose size is only known mid-run is Growing: the context enlarges it on demand.
-  enum class Kind : uint8_t { Input, Output, Weights, Arena, Growing };
+  enum class Kind : uint8_t { Input, Output, Weights, Arena, Growing, State };
   Kind kind = Kind::Arena;
   /// A byte offset in the weights or the arena; otherwise a number.
   Expr position;
@@ -95,6 +96,24 @@ struct DeviceMemory {
   Expr arenaBytes = 0;
   /// The most bytes that are live at once: no arena can be smaller.
   Expr lowerBoundBytes = 0;
+};
+
+/// A tensor that the context keeps from run to run.
+struct PlannedState {
+  /// The model's input and output.
+  Value input;
+  Value output;
+  Shape initialShape;
+  std::optional<size_t> growingAxis;
+  Device device = Device::Host;
+  /// Otherwise it has two buffers, which change places after each run.
+  std::optional<InPlaceState> inPlace;
+  /// Whether runs only read it.
+  bool isConstant = false;
+
+  /// What a run starts with, and what it leaves.
+  Buffer before() const { return {inPlace ? inPlace->storage : input, device}; }
+  Buffer after() const { return {inPlace ? inPlace->storage : output, device}; }
 };
 
 /// What became of the model on the way.
@@ -115,6 +134,7 @@ struct Plan {
   std::vector<Requirement> requirements;
   std::vector<Buffer> inputs;
   std::vector<Buffer> outputs;
+  std::vector<PlannedState> states;
   std::vector<Partition> partitions;
   Steps steps;
   Layouts layouts;

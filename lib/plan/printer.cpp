@@ -102,7 +102,8 @@ std::string toString(const Steps &steps) {
 }
 
 std::string toString(const Plan &plan) {
-  constexpr std::array places{"input", "output", "weights at", "arena at", "growing buffer"};
+  constexpr std::array places{"input",    "output",         "weights at",
+                              "arena at", "growing buffer", "state buffer"};
   Printer printer;
   printer.line("steps");
   printer.print(plan.steps);

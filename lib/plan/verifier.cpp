@@ -24,7 +24,11 @@ bool fit(const Values &arguments, const Values &parameters) {
 class Verifier {
 public:
   explicit Verifier(const Plan &plan) : plan(plan), valid(plan.inputs.begin(), plan.inputs.end()) {
+    for (const PlannedState &state : plan.states)
+      valid.insert(state.before());
     forEachStep(plan.steps, [&](const Step &step) { std::visit(*this, step.kind); });
+    for (const PlannedState &state : plan.states)
+      read(state.after());
     for (const Buffer &output : plan.outputs)
       read(output);
   }

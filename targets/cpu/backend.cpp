@@ -24,6 +24,7 @@ public:
 
   std::string_view name() const override { return target.name; }
   Device device() const override { return Device::Host; }
+  bool updatesInPlace() const override { return true; }
 
   Refusal refuseNode(const Node &node) const override { return whyNoCodeFor(device(), node); }
 

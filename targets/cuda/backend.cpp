@@ -41,6 +41,7 @@ public:
 
   std::string_view name() const override { return target.name; }
   Device device() const override { return Device::Cuda; }
+  bool updatesInPlace() const override { return true; }
 
   Refusal refuseNode(const Node &node) const override {
     if (operationName(node) == "NonMaxSuppression")

@@ -69,6 +69,10 @@ void InputBindings::addTo(CLI::App &command) {
   addRepeatable(command, "--typical", typicalValues, "NAME=N",
                 "The usual value of a dynamic dimension, to optimize for");
   addConstantsTo(command);
+  addRepeatable(command, "--state", states, "INPUT=OUTPUT",
+                "Keep this output and feed it back as that input; one * on each side pairs many");
+  addRepeatable(command, "--last-token", lastTokens, "OUTPUT",
+                "Compute only the last position of this output's axis 1");
 }
 
 ImportOptions InputBindings::read(const Plugins &plugins) const {
@@ -80,6 +84,9 @@ ImportOptions InputBindings::read(const Plugins &plugins) const {
   }
   options.typicalValues = parseTypicalValues(typicalValues);
   options.keptInputs = {keptInputs.begin(), keptInputs.end()};
+  for (const std::string &text : states)
+    options.states.push_back(splitAssignment("--state", text, "INPUT=OUTPUT"));
+  options.lastTokens = {lastTokens.begin(), lastTokens.end()};
   options.operators = plugins.operators();
   return options;
 }

@@ -28,7 +28,7 @@ struct TargetOptions {
   std::string precision = "fp32";
 };
 
-/// --const and --keep-input, and optionally --dim, --shape and --typical.
+/// --const and --keep-input, and optionally --dim, --shape, --typical, --state and --last-token.
 struct InputBindings {
   void addConstantsTo(CLI::App &command);
   void addTo(CLI::App &command);
@@ -36,7 +36,8 @@ struct InputBindings {
   /// Those of --const.
   std::vector<Path> files() const;
 
-  std::vector<std::string> dimensions, shapes, typicalValues, constants, keptInputs;
+  std::vector<std::string> dimensions, shapes, typicalValues, constants, keptInputs, states,
+      lastTokens;
 };
 
 /// --print-after and --time-passes. Both write to stderr.

@@ -99,6 +99,19 @@ struct Remark {
   std::string pass;
 };
 
+/// An input whose value the context keeps: each run's is the last one's result for an output.
+struct State {
+  /// Positions among the graph's inputs and outputs.
+  size_t input = 0;
+  size_t output = 0;
+  /// It starts as zeros of this shape. Each extent is a constant or a dimension of another input.
+  Shape initialShape;
+  std::optional<size_t> growingAxis;
+};
+
+/// The operator that --last-token puts before an output.
+inline constexpr std::string_view lastTokenOperator = "LastToken";
+
 /// A model in SSA form. Constants need no node. Each output is a value of its own, which a node
 /// defines: never an input, a constant or a repeat.
 struct Graph {
@@ -106,6 +119,7 @@ struct Graph {
   /// Each extent is a constant or a bare Symbol.
   Values inputs;
   Values outputs;
+  std::vector<State> states;
   /// Composites, each after those it reads from.
   std::vector<Node> nodes;
   /// The requirements that can be checked before a run starts.

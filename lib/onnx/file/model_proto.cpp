@@ -65,7 +65,9 @@ std::optional<std::vector<DeclaredExtent>> declaredShape(const onnx::TypeProto::
 void declareOutput(SourceGraph &graph, const onnx::ValueInfoProto &proto) {
   graph.outputs.push_back(proto.name());
   if (const onnx::TypeProto::Tensor &type = proto.type().tensor_type(); type.has_shape())
-    graph.outputRanks.emplace(proto.name(), type.shape().dim_size());
+    graph.outputShapes.emplace(proto.name(), type.shape().dim() |
+                                                 std::views::transform(declaredExtent) |
+                                                 std::ranges::to<std::vector>());
 }
 
 /// Converts the parts of a model, and sets aside those whose types modelc lacks.

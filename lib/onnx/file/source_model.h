@@ -53,8 +53,8 @@ struct SourceGraph {
   Attributes defaults;
   /// Of a subgraph: by name, the shapes of those inputs that declare one.
   std::map<std::string, std::vector<DeclaredExtent>> inputShapes;
-  /// By name, the ranks of those outputs that declare a shape.
-  std::map<std::string, int64_t> outputRanks;
+  /// By name, the shapes of those outputs that declare one.
+  std::map<std::string, std::vector<DeclaredExtent>> outputShapes;
 };
 
 struct DeclaredInput {

@@ -33,6 +33,8 @@ struct Section {
   /// The conditions of the branches around the section.
   Assumptions assumptions;
   SharedAxes sharedAxes;
+  /// The inputs that --state names.
+  Values states;
   /// Tell the user which paths would fail a run.
   std::vector<Remark> remarks;
 };

@@ -5,9 +5,11 @@
 #include "onnx/import/control/choices.h"
 #include "onnx/import/graph_inputs.h"
 #include "onnx/import/growth_budget.h"
+#include "onnx/import/last_token.h"
 #include "onnx/import/operators.h"
 #include "onnx/import/schema.h"
 #include "onnx/import/scope.h"
+#include "onnx/import/states.h"
 #include "onnx/import/survey.h"
 #include "onnx/import/unknown_operands.h"
 #include "support/overloaded.h"
@@ -95,7 +97,7 @@ public:
            const Values &constants = {})
       : model(model), custom(custom), graph(graph), budget(model, constants) {}
 
-  void run(const GraphInputs &inputs) {
+  void run(const GraphInputs &inputs, const StatePairs &states) {
     if (model.graph.outputs.empty())
       throw modelError("the graph has no outputs");
     graph.name = model.name;
@@ -104,6 +106,8 @@ public:
     for (const Value &value : concat(inputs.fed, inputs.constants))
       scope.define(value.name(), value);
     Section section{.sharedAxes = inputs.sharedAxes};
+    std::ranges::copy_if(inputs.fed, std::back_inserter(section.states),
+                         [&](const Value &input) { return states.contains(input.name()); });
     try {
       importNodes(model.graph, model.graph.opsets, scope, {graph.nodes, section});
     } catch (const Error &error) {
@@ -389,11 +393,26 @@ private:
   size_t nodeCount = 0;
 };
 
-Graph importSource(const SourceModel &model, const ImportOptions &options) {
+Graph importSource(const SourceModel &model, ImportOptions options) {
   checkSupport(model, options.operators);
-  Graph graph;
-  const GraphInputs inputs = resolveInputs(model, options);
-  Importer(model, options.operators, graph, inputs.constants).run(inputs);
+  const StatePairs states = pairStates(model, options);
+  for (const auto &[input, output] : states)
+    options.keptInputs.insert(input);
+  const auto import = [&] {
+    Graph graph;
+    const GraphInputs inputs = resolveInputs(model, options);
+    Importer(model, options.operators, graph, inputs.constants).run(inputs, states);
+    return graph;
+  };
+  Graph graph = import();
+  if (const auto implied = impliedDimensions(graph, states); !implied.empty()) {
+    for (const auto &[name, extent] : implied)
+      options.dimensions[name] = {extent, extent};
+    graph = import();
+  }
+  addStates(graph, model.graph, states);
+  for (const std::string &output : options.lastTokens)
+    keepLastToken(graph, output);
   return graph;
 }
 

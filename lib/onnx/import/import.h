@@ -29,6 +29,10 @@ struct ImportOptions {
   std::set<std::string> keptInputs;
   /// --typical: by the name of a symbolic dimension.
   std::map<std::string, int64_t> typicalValues;
+  /// --state: an input and an output, or a pattern for each with one `*`.
+  std::vector<std::pair<std::string, std::string>> states;
+  /// --last-token: outputs of which only the last position along axis 1 is wanted.
+  std::set<std::string> lastTokens;
 };
 
 /// Reads, checks and imports a model, folding constants on the way. A file named *.onnxtxt holds

@@ -55,6 +55,10 @@ bool OpContext::hasInput(size_t position) const {
   return position < tensors.size() && tensors[position].defined();
 }
 
+bool OpContext::isState(size_t position) const {
+  return std::ranges::contains(enclosingGraph.section.states, input(position));
+}
+
 bool OpContext::wantsOutput(size_t position) const {
   return position < outputCount() && !node.outputs[position].empty();
 }

@@ -40,6 +40,8 @@ public:
   /// The operands that are tensors; the others are undefined.
   const Values &inputs() const { return tensors; }
   bool hasInput(size_t position) const;
+  /// Whether the context keeps the input between runs.
+  bool isState(size_t position) const;
   /// Undefined if it was omitted.
   Value input(size_t position) const { return hasInput(position) ? tensors[position] : Value(); }
   Value inputOfRank(size_t position, size_t rank) const;

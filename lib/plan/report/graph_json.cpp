@@ -42,6 +42,9 @@ public:
     // Ports keep their names; another value whose name is taken gets a suffix.
     for (const Buffer &port : concat(plan.inputs, plan.outputs))
       takenNames.insert(names[port.value] = port.value.name());
+    for (const PlannedState &state : plan.states)
+      for (const Value &value : {state.after().value, state.before().value})
+        takenNames.insert(names[value] = value.name());
     addSteps(plan.steps, 1);
   }
 
@@ -55,6 +58,7 @@ public:
          {"dimensions", listOf(oneOfEachName(plan.symbols), describeDimension)},
          {"inputs", listOf(plan.inputs, port)},
          {"outputs", listOf(plan.outputs, port)},
+         {"states", listOf(plan.states, [&](const auto &state) { return describeState(state); })},
          {"partitions", partitions()},
          {"kernels", std::move(kernels)},
          {"copies", std::move(copies)},
@@ -111,8 +115,22 @@ private:
          {"device", toString(buffer.device)}});
   }
 
+  Json describeState(const PlannedState &state) {
+    const auto extents = [&](const Shape &shape) {
+      return listOf(shape, [&](const Expr &e) { return quantity(e); });
+    };
+    return objectOf({{"name", state.input.name()},
+                     {"output", state.output.name()},
+                     {"dtype", toString(state.input.dtype())},
+                     {"shape", extents(state.input.shape())},
+                     {"initial_shape", extents(state.initialShape)},
+                     {"growing_axis", state.growingAxis ? Json(*state.growingAxis) : Json()},
+                     {"device", toString(state.device)},
+                     {"in_place", state.inPlace.has_value()}});
+  }
+
   Json describeBuffer(const Buffer &buffer) {
-    constexpr std::array storages{"input", "output", "weights", "workspace", "growing"};
+    constexpr std::array storages{"input", "output", "weights", "workspace", "growing", "state"};
     const auto &[kind, position] = plan.locations.at(buffer);
     const bool hasOffset = kind == Location::Kind::Weights || kind == Location::Kind::Arena;
     Json json = describeTensor(buffer);

@@ -49,6 +49,8 @@ template <class Result> Status writeResult(Result value, Result *result, ModelcE
 size_t countPorts(ModelcSide side) {
   if (side == MODELC_INPUT)
     return modelcProgram.inputCount;
+  if (side == MODELC_STATE)
+    return modelcProgram.stateCount;
   return side == MODELC_OUTPUT ? modelcProgram.outputCount : 0;
 }
 
@@ -56,8 +58,11 @@ Status findPort(ModelcSide side, size_t index, const Port *&port, ModelcError *e
   port = side == MODELC_INPUT ? modelcProgram.inputs : modelcProgram.outputs;
   if (index >= countPorts(side))
     return fail(error, MODELC_INVALID_ARGUMENT, "the model has no %s %zu",
-                side == MODELC_INPUT ? "input" : "output", index);
-  port += index;
+                side == MODELC_INPUT   ? "input"
+                : side == MODELC_STATE ? "state"
+                                       : "output",
+                index);
+  port = side == MODELC_STATE ? modelcProgram.states[index].port : port + index;
   return MODELC_OK;
 }
 
@@ -186,6 +191,57 @@ Status ownedOutput(ModelcContext *handle, size_t index, DLTensor *tensor, Modelc
   });
 }
 
+Status resetState(ModelcContext *handle, ModelcError *error) {
+  return withContext(handle, error, [&](Context &context) {
+    context.keptStates().reset();
+    return MODELC_OK;
+  });
+}
+
+Status truncateState(ModelcContext *handle, int64_t length, ModelcError *error) {
+  return withContext(handle, error, [&](Context &context) {
+    return context.keptStates().truncate(length, error);
+  });
+}
+
+Status stateLength(ModelcContext *handle, int64_t *length, ModelcError *error) {
+  MODELC_TRY(require(length, "length", error));
+  return withContext(handle, error, [&](Context &context) {
+    *length = context.keptStates().length();
+    return MODELC_OK;
+  });
+}
+
+/// Calls `work` with the context and the number of the state of this name.
+template <class Work>
+Status withState(ModelcContext *handle, const char *name, ModelcError *error, Work work) {
+  MODELC_TRY(require(name, "name", error));
+  for (int64_t state = 0; state < modelcProgram.stateCount; ++state)
+    if (Word{name, libc::strcspn(name, "")} == modelcProgram.states[state].port->name)
+      return withContext(handle, error, [&](Context &context) { return work(context, state); });
+  return fail(error, MODELC_INVALID_ARGUMENT, "the model has no state '%s'", name);
+}
+
+Status stateShape(ModelcContext *handle, const char *name, int64_t *shape, ModelcError *error) {
+  return withState(handle, name, error, [&](Context &context, int64_t state) -> Status {
+    const DLTensor tensor = context.keptStates().describe(state);
+    if (tensor.ndim == 0)
+      return MODELC_OK;
+    MODELC_TRY(require(shape, "shape", error));
+    libc::memcpy(shape, tensor.shape, tensor.ndim * sizeof *shape);
+    return MODELC_OK;
+  });
+}
+
+template <auto copy>
+Status copyState(ModelcContext *handle, const char *name, const DLTensor *tensor,
+                 ModelcError *error) {
+  MODELC_TRY(require(tensor, "tensor", error));
+  return withState(handle, name, error, [&](Context &context, int64_t state) {
+    return (context.*copy)(state, *tensor, error);
+  });
+}
+
 constexpr ModelcApi apiTable = {
     .size = sizeof(ModelcApi),
     .version = MODELC_ABI_VERSION,
@@ -204,6 +260,12 @@ constexpr ModelcApi apiTable = {
     .wait = waitForRuns,
     .owned_output = ownedOutput,
     .run_options_size = [] { return sizeof(ModelcRunOptions); },
+    .reset_state = resetState,
+    .truncate_state = truncateState,
+    .state_length = stateLength,
+    .state_shape = stateShape,
+    .get_state = copyState<&Context::getState>,
+    .set_state = copyState<&Context::setState>,
 };
 
 } // namespace

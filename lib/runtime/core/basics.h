@@ -9,6 +9,12 @@ namespace modelc::runtime {
 template <class T> constexpr T min(T a, T b) { return b < a ? b : a; }
 template <class T> constexpr T max(T a, T b) { return a < b ? b : a; }
 
+template <class T> void swap(T &a, T &b) {
+  const T first = a;
+  a = b;
+  b = first;
+}
+
 template <class T> constexpr T roundUp(T value, int64_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }

@@ -26,6 +26,7 @@ Context::~Context() {
     });
   routines.destroy();
   growingBuffers.release();
+  kept.release();
   delete queue;
 }
 
@@ -48,7 +49,9 @@ Status Context::open(const ModelcContextOptions &options, ModelcError *error) {
   const CudaDevice *gpu = model.gpu();
   if (gpu)
     queue = new CudaQueue(*gpu);
-  MODELC_TRY(growingBuffers.initialize(queue, error));
+  MODELC_TRY(kept.initialize(queue, error));
+  states = kept.addresses();
+  MODELC_TRY(growingBuffers.initialize(modelcProgram.growingBufferCount, queue, error));
   growing = growingBuffers.addresses();
   if (!gpu)
     return routines.create(error);
@@ -62,13 +65,13 @@ Status Context::open(const ModelcContextOptions &options, ModelcError *error) {
 }
 
 /// The host's workspace is the arena followed by each thread's scratch.
-int64_t Context::workspaceBytes(Device device) const {
-  const int64_t arenaBytes = roundUp(boundShapes.needs().arenaBytes[device], bufferAlignment);
-  return device == Host ? arenaBytes + pool.size() * scratchStride() : arenaBytes;
+int64_t Context::workspaceBytes(Device device, const Needs &needs) const {
+  const int64_t scratchBytes = pool.size() * roundUp(needs.scratchBytesPerThread, bufferAlignment);
+  return roundUp(needs.arenaBytes[device], bufferAlignment) + (device == Host ? scratchBytes : 0);
 }
 
 int64_t Context::callerWorkspaceBytes(Device device) const {
-  const int64_t bytes = workspaceBytes(device);
+  const int64_t bytes = workspaceBytes(device, boundShapes.needs());
   return bytes == 0 ? 0 : bytes + bufferAlignment - 1;
 }
 
@@ -84,9 +87,46 @@ Status Context::run(const DLTensor *inputTensors, const DLTensor *outputTensors,
   MODELC_TRY(placeWorkspace(Host, options.host_workspace));
   scratch = static_cast<char *>(arena[Host]) +
             roundUp(boundShapes.needs().arenaBytes[Host], bufferAlignment);
-  MODELC_TRY(queue ? model.gpu()->whileCurrent(error, [&] { return runWithGpu(); }) : runPlan());
+  MODELC_TRY(onDevice(error, [&] { return runWithStates(); }));
   lastRunSucceeded = true;
   return MODELC_OK;
+}
+
+Status Context::runWithStates() {
+  if (queue)
+    MODELC_TRY(queue->beginRun(runOptions->cuda_stream, runError));
+  Status result = kept.beginRun(boundShapes.nextStateExtents(), boundShapes.symbols(), runError);
+  if (result == MODELC_OK)
+    result = queue ? runWithGpu() : runPlan();
+  if (result == MODELC_OK)
+    kept.commit();
+  else if (kept.rollBack() != MODELC_OK)
+    kept.reset(); // Better than a state that is half of one run's and half of another's.
+  return result;
+}
+
+Status Context::getState(int64_t state, const DLTensor &tensor, ModelcError *error) {
+  const int64_t port = portOfState(state);
+  Buffer buffer = {};
+  MODELC_TRY(checkIs(port, tensor, kept.describe(state).shape, buffer.bytes, error));
+  MODELC_TRY(locateBuffer(port, tensor, buffer.bytes, gpuOrdinal(), buffer, error));
+  return onDevice(error, [&] {
+    if (queue)
+      MODELC_TRY(queue->beginRun(nullptr, error));
+    return kept.read(state, buffer, error);
+  });
+}
+
+Status Context::setState(int64_t state, const DLTensor &tensor, ModelcError *error) {
+  const int64_t port = portOfState(state);
+  Buffer buffer = {};
+  MODELC_TRY(checkFits(port, tensor, buffer.bytes, error));
+  MODELC_TRY(locateBuffer(port, tensor, buffer.bytes, gpuOrdinal(), buffer, error));
+  return onDevice(error, [&] {
+    if (queue)
+      MODELC_TRY(queue->beginRun(nullptr, error));
+    return kept.write(state, buffer, tensor.shape, error);
+  });
 }
 
 void Context::publish(int64_t output, void *data, const int64_t *extents) {
@@ -113,13 +153,13 @@ Status Context::wait(ModelcError *error) {
 }
 
 Status Context::locateBuffers(const DLTensor *inputTensors, const DLTensor *outputTensors) {
-  const int64_t gpu = queue ? model.gpu()->ordinal() : noGpu;
   for (int64_t port = 0; port < portCount(); ++port) {
     if (portAt(port).isOwned)
       continue;
     const DLTensor &tensor =
         isInput(port) ? inputTensors[port] : outputTensors[port - modelcProgram.inputCount];
-    MODELC_TRY(locateBuffer(port, tensor, boundShapes.bytes(port), gpu, buffers[port], runError));
+    MODELC_TRY(
+        locateBuffer(port, tensor, boundShapes.bytes(port), gpuOrdinal(), buffers[port], runError));
     addresses[port] = buffers[port].data;
   }
   return checkOutputsAreSeparate(buffers.data(), runError);
@@ -131,11 +171,15 @@ Status Context::placeWorkspace(Device device, const ModelcWorkspace &offered) {
     MODELC_TRY(checkWorkspace({static_cast<char *>(offered.data), bytes, device},
                               callerWorkspaceBytes(device), buffers.data(), runError));
     arena[device] = alignUp(offered.data, bufferAlignment);
-  } else if (device == Host) {
-    MODELC_TRY(hostWorkspace.reserve(workspaceBytes(Host), runError));
+    return MODELC_OK;
+  }
+  const int64_t bytes = max(workspaceBytes(device, boundShapes.needs()),
+                            workspaceBytes(device, boundShapes.needsAtBound()));
+  if (device == Host) {
+    MODELC_TRY(hostWorkspace.reserve(bytes, runError));
     arena[Host] = hostWorkspace.data();
   } else {
-    MODELC_TRY(queue->reserveArena(workspaceBytes(Cuda), runError));
+    MODELC_TRY(queue->reserveArena(bytes, runError));
     arena[Cuda] = queue->arenaData();
   }
   return MODELC_OK;
@@ -149,15 +193,17 @@ Status Context::runPlan() {
 }
 
 Status Context::runWithGpu() {
-  MODELC_TRY(queue->beginRun(runOptions->cuda_stream, runError));
+  const bool hasStates = modelcProgram.stateCount > 0;
   if (const Status failure = runStaged(); failure != MODELC_OK) {
+    if (hasStates) // The rows that the plan has reported as saved must be so.
+      queue->flush(nullptr);
     // Leave nothing behind that could touch the caller's buffers or be blamed on the next run.
     queue->discard();
     finishGpuWork(nullptr);
     return failure;
   }
-  // Only work that stays on the GPU may outlive the call.
-  bool mustWait = !runOptions->cuda_stream;
+  // Only work that stays on the GPU may outlive the call, and only if no state awaits its outcome.
+  bool mustWait = !runOptions->cuda_stream || hasStates;
   for (int64_t port = 0; port < portCount(); ++port)
     mustWait = mustWait || isStaged(port);
   return mustWait ? finishGpuWork(runError) : queue->leaveRunning(runError);
@@ -236,18 +282,6 @@ Status Context::callRoutine(int64_t call, int64_t device, const ModelcTensor *te
                       runError);
 }
 
-Status Context::copy(void *to, int64_t toDevice, const void *from, int64_t fromDevice,
-                     int64_t bytes) {
-  if (bytes == 0)
-    return MODELC_OK;
-  if (toDevice == Host && fromDevice == Host) {
-    libc::memcpy(to, from, bytes);
-    return MODELC_OK;
-  }
-  MODELC_TRY(queue->copy(to, toDevice, from, fromDevice, bytes, runError));
-  return toDevice == fromDevice ? MODELC_OK : queue->synchronize(runError);
-}
-
 Status Context::beforeTrip() {
   if (queue)
     MODELC_TRY(queue->limitBacklog(runError));
@@ -294,6 +328,16 @@ int64_t modelcGrow(Frame *frame, int64_t buffer, int64_t device, int64_t bytes, 
 
 int64_t modelcPublish(Frame *frame, int64_t output, void *data, const int64_t *extents) {
   static_cast<Context *>(frame)->publish(output, data, extents);
+  return MODELC_OK;
+}
+
+int64_t modelcKeepState(Frame *frame, int64_t state, const void *data, const int64_t *extents) {
+  return static_cast<Context *>(frame)->keepState(state, data, extents);
+}
+
+int64_t modelcNoteSavedRows(Frame *frame, int64_t state, const int64_t *offsets, const void *rows,
+                            int64_t count, int64_t length) {
+  static_cast<Context *>(frame)->keptStates().noteSavedRows(state, offsets, rows, count, length);
   return MODELC_OK;
 }
 

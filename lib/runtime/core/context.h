@@ -1,5 +1,5 @@
-// A Context holds all the mutable state of a run: bound shapes, workspaces, threads and the GPU
-// queue. The generated plan calls back into it to run kernels and copy data.
+// A Context holds all the mutable state of a run: bound shapes, workspaces, states, threads and the
+// GPU queue. The generated plan calls back into it to run kernels and copy data.
 #pragma once
 
 #include "runtime/core/buffers.h"
@@ -32,6 +32,11 @@ public:
   Status wait(ModelcError *error);
   Status describeOwned(int64_t output, DLTensor &tensor, ModelcError *error) const;
 
+  States &keptStates() { return kept; }
+  /// Copy between a state and a tensor of the caller's, which they check.
+  Status getState(int64_t state, const DLTensor &tensor, ModelcError *error);
+  Status setState(int64_t state, const DLTensor &tensor, ModelcError *error);
+
   // The plan's routines, as program.h describes them.
   Status runTasks(HostKernel kernel, const int64_t *arguments, int64_t tasks) {
     if (cancellable)
@@ -42,7 +47,12 @@ public:
   Status launch(int64_t kernel, const int64_t *arguments, int64_t argumentCount, int64_t blocks,
                 int64_t threads);
   Status callRoutine(int64_t call, int64_t device, const ModelcTensor *tensors);
-  Status copy(void *to, int64_t toDevice, const void *from, int64_t fromDevice, int64_t bytes);
+  Status copy(void *to, int64_t toDevice, const void *from, int64_t fromDevice, int64_t bytes) {
+    return copyBytes(queue, to, toDevice, from, fromDevice, bytes, runError);
+  }
+  Status keepState(int64_t state, const void *data, const int64_t *extents) {
+    return kept.keep(state, data, extents, runError);
+  }
   Status grow(int64_t buffer, int64_t device, int64_t bytes, int64_t keptBytes) {
     return growingBuffers.grow(buffer, device, bytes, keptBytes, runError);
   }
@@ -57,9 +67,15 @@ private:
   int64_t scratchStride() const {
     return roundUp(boundShapes.needs().scratchBytesPerThread, bufferAlignment);
   }
-  int64_t workspaceBytes(Device device) const;
+  /// Calls `work` with the CUDA context current, if there is one.
+  template <class Work> Status onDevice(ModelcError *error, Work work) {
+    return queue ? model.gpu()->whileCurrent(error, work) : work();
+  }
+  int64_t gpuOrdinal() const { return queue ? model.gpu()->ordinal() : noGpu; }
+  int64_t workspaceBytes(Device device, const Needs &needs) const;
   Status locateBuffers(const DLTensor *inputTensors, const DLTensor *outputTensors);
   Status placeWorkspace(Device device, const ModelcWorkspace &offered);
+  Status runWithStates();
   Status runPlan();
   Status runWithGpu();
   Status runStaged();
@@ -70,7 +86,8 @@ private:
   const Model &model;
   /// Null if the program does not use the GPU.
   CudaQueue *queue = nullptr;
-  Shapes boundShapes;
+  States kept;
+  Shapes boundShapes{kept};
   HostBuffer hostWorkspace;
   HostBuffer hostStaging;
   GrowingBuffers growingBuffers;

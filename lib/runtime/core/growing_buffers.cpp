@@ -4,15 +4,39 @@
 
 namespace modelc::runtime {
 
-Status GrowingBuffers::initialize(CudaQueue *gpu, ModelcError *error) {
+Status copyBytes(CudaQueue *queue, void *to, int64_t toDevice, const void *from, int64_t fromDevice,
+                 int64_t bytes, ModelcError *error) {
+  if (bytes == 0)
+    return MODELC_OK;
+  if (toDevice == Host && fromDevice == Host) {
+    libc::memcpy(to, from, bytes);
+    return MODELC_OK;
+  }
+  MODELC_TRY(queue->copy(to, toDevice, from, fromDevice, bytes, error));
+  return toDevice == fromDevice ? MODELC_OK : queue->synchronize(error);
+}
+
+Status GrowingBuffers::initialize(int64_t bufferCount, CudaQueue *gpu, ModelcError *error) {
   queue = gpu;
-  MODELC_TRY(starts.allocate(modelcProgram.growingBufferCount, error));
-  return blocks.allocate(modelcProgram.growingBufferCount, error);
+  MODELC_TRY(starts.allocate(bufferCount, error));
+  MODELC_TRY(blocks.allocate(bufferCount, error));
+  count = bufferCount;
+  return MODELC_OK;
 }
 
 void GrowingBuffers::release() {
-  for (int64_t i = 0; blocks.data() && i < modelcProgram.growingBufferCount; ++i)
-    destroy(blocks[i]);
+  for (int64_t buffer = 0; buffer < count; ++buffer)
+    release(buffer);
+}
+
+void GrowingBuffers::release(int64_t buffer) {
+  destroy(blocks[buffer]);
+  blocks[buffer] = nullptr;
+}
+
+void GrowingBuffers::swap(int64_t first, int64_t second) {
+  runtime::swap(blocks[first], blocks[second]);
+  runtime::swap(starts[first], starts[second]);
 }
 
 void GrowingBuffers::destroy(Block *block) {
@@ -46,14 +70,10 @@ Status GrowingBuffers::grow(int64_t buffer, int64_t device, int64_t bytes, int64
 
 Status GrowingBuffers::fill(Block &fresh, int64_t buffer, int64_t device, int64_t bytes,
                             int64_t keptBytes, ModelcError *error) {
-  if (device == Cuda) {
-    MODELC_TRY(queue->reserve(fresh.cuda, bytes, error));
-    return queue->copy(fresh.cuda.data(), Cuda, starts[buffer], Cuda, keptBytes, error);
-  }
-  MODELC_TRY(fresh.host.reserve(bytes, error));
-  if (keptBytes > 0)
-    libc::memcpy(fresh.host.data(), starts[buffer], keptBytes);
-  return MODELC_OK;
+  MODELC_TRY(device == Host ? fresh.host.reserve(bytes, error)
+                            : queue->reserve(fresh.cuda, bytes, error));
+  return copyBytes(queue, device == Host ? fresh.host.data() : fresh.cuda.data(), device,
+                   starts[buffer], device, keptBytes, error);
 }
 
 } // namespace modelc::runtime

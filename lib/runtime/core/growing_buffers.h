@@ -1,17 +1,23 @@
-// Memory for tensors whose size is only known in the middle of a run, and so cannot be planned in
-// the arena.
+// Memory for tensors that cannot be planned in the arena: states, and those whose size is only
+// known in the middle of a run.
 #pragma once
 
 #include "runtime/cuda/cuda_queue.h"
 
 namespace modelc::runtime {
 
+/// See modelcCopy. `queue` is null if the program does not use the GPU.
+Status copyBytes(CudaQueue *queue, void *to, int64_t toDevice, const void *from, int64_t fromDevice,
+                 int64_t bytes, ModelcError *error);
+
 class GrowingBuffers : Immovable {
 public:
   /// `gpu` is null if the program does not use one.
-  Status initialize(CudaQueue *gpu, ModelcError *error);
+  Status initialize(int64_t bufferCount, CudaQueue *gpu, ModelcError *error);
   /// Must come before the queue is destroyed.
   void release();
+  void release(int64_t buffer);
+  void swap(int64_t first, int64_t second);
 
   /// See modelcGrow.
   Status grow(int64_t buffer, int64_t device, int64_t bytes, int64_t keptBytes, ModelcError *error);
@@ -27,6 +33,7 @@ private:
               ModelcError *error);
   void destroy(Block *block);
 
+  int64_t count = 0;
   CudaQueue *queue = nullptr;
   Array<Block *> blocks;
   Array<void *> starts;

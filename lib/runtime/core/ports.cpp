@@ -38,7 +38,8 @@ const char *typeSuffix(uint8_t code) {
 } // namespace
 
 Text portText(int64_t index) {
-  return Text().append("%s '%s'", isInput(index) ? "input" : "output", portAt(index).name);
+  const char *side = isInput(index) ? "input" : index < portCount() ? "output" : "state";
+  return Text().append("%s '%s'", side, portAt(index).name);
 }
 
 Text typeText(DLDataType type) {

@@ -12,17 +12,25 @@ inline int64_t portCount() { return modelcProgram.inputCount + modelcProgram.out
 
 inline bool isInput(int64_t index) { return index < modelcProgram.inputCount; }
 
+/// For checks and messages, the states are numbered after the ports.
+inline int64_t portOfState(int64_t state) { return portCount() + state; }
+
 inline const Port &portAt(int64_t index) {
+  if (index >= portCount())
+    return *modelcProgram.states[index - portCount()].port;
   return isInput(index) ? modelcProgram.inputs[index]
                         : modelcProgram.outputs[index - modelcProgram.inputCount];
 }
 
+/// The states count as outputs after the last.
 inline int64_t outputAxesBefore(int64_t output) {
   int64_t axes = 0;
   for (int64_t i = 0; i < output; ++i)
-    axes += modelcProgram.outputs[i].rank;
+    axes += portAt(modelcProgram.inputCount + i).rank;
   return axes;
 }
+
+inline int64_t elementBytes(const Port &port) { return (port.typeBits + 7) / 8; }
 
 inline DLDataType typeOf(const Port &port) {
   return {static_cast<uint8_t>(port.typeCode), static_cast<uint8_t>(port.typeBits), 1};

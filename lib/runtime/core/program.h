@@ -43,6 +43,22 @@ struct Port {
   int64_t isOwned;
 };
 
+/// A tensor that the context keeps from run to run.
+struct State {
+  /// Describes it as the model's input.
+  const Port *port;
+  /// It starts as zeros of this shape, whose symbols are those of inputs.
+  const Axis *initialAxes;
+  int64_t growingAxis; ///< -1 if it has none.
+  /// The symbol for the room along that axis, which the runtime sets; -1 if the state is dense.
+  int64_t capacitySymbol;
+  /// Otherwise a run writes a second buffer, and the two change places if it succeeds.
+  int64_t isInPlace;
+  int64_t isConstant;
+  /// Not zero if the data decides its next shape. The plan calls modelcKeepState for it.
+  int64_t isMeasured;
+};
+
 /// What a run with given symbol values needs.
 struct Needs {
   int64_t arenaBytes[2]; ///< By Device.
@@ -67,6 +83,8 @@ struct Frame {
   uint32_t *counters;
   /// Not zero if the plan must call modelcBeforeTrip.
   int64_t cancellable;
+  /// For each state, its buffer and then its second buffer.
+  void *const *states;
 };
 
 /// Runs the tasks [begin, end). `arguments` holds pointers and integers, a word each.
@@ -121,7 +139,8 @@ struct Program {
   const char *const *shapeErrors;
   const char *const *indexErrors;
 
-  /// Writes the extents of all outputs (-1 where the data decides), and what the run needs.
+  /// Writes the extents of all outputs and then the states' next ones (-1 where the data decides),
+  /// and two Needs: this run's, and that of a token at the states' bounds, if they have any.
   /// Returns 0, or 1 + an index into `shapeErrors` if these sizes do not suit the model.
   int64_t (*prepare)(const int64_t *symbols, int64_t *outputExtents, Needs *needs);
   /// Runs the plan. Stops at the first routine below that returns other than 0, and returns that.
@@ -135,6 +154,9 @@ struct Program {
   /// If these are not empty, `weights` are instead in this file beside the library.
   const char *weightsFile = "";
   const char *weightsHash = "";
+
+  int64_t stateCount = 0;
+  const State *states = nullptr;
 };
 
 extern "C" {
@@ -164,6 +186,14 @@ int64_t modelcGrow(Frame *frame, int64_t buffer, int64_t device, int64_t bytes, 
 
 /// Hands an owned output, which lies on the host, to the caller.
 int64_t modelcPublish(Frame *frame, int64_t output, void *data, const int64_t *extents);
+
+/// Makes a tensor on the state's device its next value, unless it is a mere placeholder.
+int64_t modelcKeepState(Frame *frame, int64_t state, const void *data, const int64_t *extents);
+
+/// Says that the run has saved `count` rows of a state, each of `length` elements, before it
+/// overwrites them. `offsets` has where each starts, in elements, or -1 for one that needs no care.
+int64_t modelcNoteSavedRows(Frame *frame, int64_t state, const int64_t *offsets, const void *rows,
+                            int64_t count, int64_t length);
 
 /// Fails the run with `message`, because sizes that came from the data do not suit the model.
 int64_t modelcRefuse(Frame *frame, const char *message);

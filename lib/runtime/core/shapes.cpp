@@ -36,12 +36,69 @@ Status checkTypeAndRank(int64_t index, const DLTensor &tensor, ModelcError *erro
   return tensor.ndim == port.rank ? MODELC_OK : wrongShape(index, tensor, shapeText(port), error);
 }
 
+Status measure(int64_t port, const int64_t *shape, int64_t &bytes, ModelcError *error) {
+  const int64_t rank = portAt(port).rank;
+  bytes = elementBytes(portAt(port));
+  for (int64_t axis = 0; axis < rank; ++axis)
+    if (shape[axis] == 0) // Then the other axes may be as large as they like.
+      bytes = 0;
+  bool possible = true;
+  for (int64_t axis = 0; axis < rank; ++axis)
+    possible = possible && shape[axis] >= 0 && !__builtin_mul_overflow(bytes, shape[axis], &bytes);
+  if (!possible || bytes > largestBuffer)
+    return fail(error, MODELC_INVALID_TENSOR,
+                "%s cannot have the shape %s: no buffer could hold it", portText(port).get(),
+                shapeText(shape, rank).get());
+  return MODELC_OK;
+}
+
+Status checkShape(int64_t port, const DLTensor &tensor, const int64_t *expected,
+                  ModelcError *error) {
+  MODELC_TRY(checkTypeAndRank(port, tensor, error));
+  for (int64_t axis = 0; axis < tensor.ndim; ++axis)
+    if (tensor.shape[axis] != expected[axis])
+      return wrongShape(port, tensor, shapeText(expected, tensor.ndim), error);
+  return MODELC_OK;
+}
+
+Status checkAxes(int64_t index, const DLTensor &tensor, ModelcError *error) {
+  MODELC_TRY(checkTypeAndRank(index, tensor, error));
+  const Port &port = portAt(index);
+  for (int64_t i = 0; i < port.rank; ++i) {
+    const Axis &axis = port.axes[i];
+    const int64_t extent = tensor.shape[i];
+    if (extent < 0 || (axis.extent >= 0 && extent != axis.extent))
+      return wrongShape(index, tensor, shapeText(port), error);
+    if (axis.extent >= 0)
+      continue;
+    if (const Symbol &symbol = modelcProgram.symbols[axis.symbol];
+        extent < symbol.min || extent > symbol.max)
+      return wrongShape(
+          index, tensor,
+          shapeText(port).append(" with %s in %ld..%ld", symbol.name, symbol.min, symbol.max),
+          error);
+  }
+  return MODELC_OK;
+}
+
 } // namespace
+
+Status checkFits(int64_t port, const DLTensor &tensor, int64_t &bytes, ModelcError *error) {
+  MODELC_TRY(checkAxes(port, tensor, error));
+  return measure(port, tensor.shape, bytes, error);
+}
+
+Status checkIs(int64_t port, const DLTensor &tensor, const int64_t *shape, int64_t &bytes,
+               ModelcError *error) {
+  MODELC_TRY(checkShape(port, tensor, shape, error));
+  return measure(port, shape, bytes, error);
+}
 
 Status Shapes::initialize(ModelcError *error) {
   MODELC_TRY(symbolValues.allocate(modelcProgram.symbolCount, error));
   MODELC_TRY(symbolSources.allocate(modelcProgram.symbolCount, error));
-  MODELC_TRY(outputExtents.allocate(outputAxesBefore(modelcProgram.outputCount), error));
+  MODELC_TRY(outputExtents.allocate(
+      outputAxesBefore(modelcProgram.outputCount + modelcProgram.stateCount), error));
   return portBytes.allocate(portCount(), error);
 }
 
@@ -51,17 +108,17 @@ Status Shapes::bind(const DLTensor *inputs, size_t count, ModelcError *error) {
     symbolSources[symbol] = unbound;
   for (int64_t input = 0; input < modelcProgram.inputCount; ++input)
     MODELC_TRY(bindInput(input, inputs[input], error));
+  for (int64_t state = 0; state < modelcProgram.stateCount; ++state)
+    MODELC_TRY(bindInput(portOfState(state), states.describe(state, symbols()), error));
   return prepared ? MODELC_OK : prepare(inputs, error);
 }
 
 Status Shapes::bindInput(int64_t index, const DLTensor &tensor, ModelcError *error) {
-  MODELC_TRY(checkTypeAndRank(index, tensor, error));
+  MODELC_TRY(checkAxes(index, tensor, error));
   const Port &port = portAt(index);
   for (int64_t i = 0; i < port.rank; ++i) {
     const Axis &axis = port.axes[i];
     const int64_t extent = tensor.shape[i];
-    if (extent < 0 || (axis.extent >= 0 && extent != axis.extent))
-      return wrongShape(index, tensor, shapeText(port), error);
     if (axis.extent >= 0)
       continue;
 
@@ -73,11 +130,6 @@ Status Shapes::bindInput(int64_t index, const DLTensor &tensor, ModelcError *err
                         shapeText(port).append(", and %s makes %s %ld", portText(source).get(),
                                                symbol.name, value),
                         error);
-    if (extent < symbol.min || extent > symbol.max)
-      return wrongShape(
-          index, tensor,
-          shapeText(port).append(" with %s in %ld..%ld", symbol.name, symbol.min, symbol.max),
-          error);
     if (source == unbound)
       source = index;
     prepared = prepared && extent == value;
@@ -88,45 +140,31 @@ Status Shapes::bindInput(int64_t index, const DLTensor &tensor, ModelcError *err
 
 Status Shapes::prepare(const DLTensor *inputs, ModelcError *error) {
   for (int64_t input = 0; input < modelcProgram.inputCount; ++input)
-    MODELC_TRY(measure(input, inputs[input].shape, error));
+    MODELC_TRY(measure(input, inputs[input].shape, portBytes[input], error));
 
-  currentNeeds = {};
+  currentNeeds[0] = currentNeeds[1] = {};
   if (const int64_t problem =
-          modelcProgram.prepare(symbols(), outputExtents.data(), &currentNeeds)) {
+          modelcProgram.prepare(symbols(), outputExtents.data(), currentNeeds)) {
     Text shapes;
     for (int64_t input = 0; input < modelcProgram.inputCount; ++input)
       shapes.append("%s%s is %s", input > 0 ? ", " : "", portText(input).get(),
                     shapeText(inputs[input].shape, inputs[input].ndim).get());
+    if (states.grow())
+      shapes.append(", the state's length is %ld", states.length());
     return fail(error, MODELC_INVALID_TENSOR, "%s (%s)", modelcProgram.shapeErrors[problem - 1],
                 shapes.get());
   }
 
-  for (int64_t output = 0; output < modelcProgram.outputCount; ++output)
-    if (!modelcProgram.outputs[output].isOwned)
-      MODELC_TRY(measure(modelcProgram.inputCount + output, outputShape(output), error));
-  const int64_t sizes[] = {currentNeeds.arenaBytes[Host], currentNeeds.arenaBytes[Cuda],
-                           currentNeeds.scratchBytesPerThread};
+  for (int64_t port = modelcProgram.inputCount; port < portCount(); ++port)
+    if (!portAt(port).isOwned)
+      MODELC_TRY(
+          measure(port, outputShape(port - modelcProgram.inputCount), portBytes[port], error));
+  const int64_t sizes[] = {needs().arenaBytes[Host], needs().arenaBytes[Cuda],
+                           needs().scratchBytesPerThread};
   for (const int64_t size : sizes)
     if (size < 0 || size > largestBuffer)
       return fail(error, MODELC_OUT_OF_MEMORY, "the workspace for these shapes is too large");
   prepared = true;
-  return MODELC_OK;
-}
-
-Status Shapes::measure(int64_t port, const int64_t *shape, ModelcError *error) {
-  const int64_t rank = portAt(port).rank;
-  int64_t bytes = (portAt(port).typeBits + 7) / 8;
-  for (int64_t axis = 0; axis < rank; ++axis)
-    if (shape[axis] == 0) // Then the other axes may be as large as they like.
-      bytes = 0;
-  bool possible = true;
-  for (int64_t axis = 0; axis < rank; ++axis)
-    possible = possible && shape[axis] >= 0 && !__builtin_mul_overflow(bytes, shape[axis], &bytes);
-  if (!possible || bytes > largestBuffer)
-    return fail(error, MODELC_INVALID_TENSOR,
-                "%s cannot have the shape %s: no buffer could hold it", portText(port).get(),
-                shapeText(shape, rank).get());
-  portBytes[port] = bytes;
   return MODELC_OK;
 }
 
@@ -138,14 +176,8 @@ Status Shapes::checkOutputs(const DLTensor *outputs, size_t count, ModelcError *
   MODELC_TRY(checkCount("output", outputs, count, modelcProgram.outputCount, error));
   for (int64_t output = 0; output < modelcProgram.outputCount; ++output) {
     const int64_t port = modelcProgram.inputCount + output;
-    if (portAt(port).isOwned)
-      continue;
-    const DLTensor &tensor = outputs[output];
-    const int64_t *expected = outputShape(output);
-    MODELC_TRY(checkTypeAndRank(port, tensor, error));
-    for (int64_t axis = 0; axis < tensor.ndim; ++axis)
-      if (tensor.shape[axis] != expected[axis])
-        return wrongShape(port, tensor, shapeText(expected, tensor.ndim), error);
+    if (!portAt(port).isOwned)
+      MODELC_TRY(checkShape(port, outputs[output], outputShape(output), error));
   }
   return MODELC_OK;
 }

@@ -1,5 +1,6 @@
 #include "llvm/emit/emit_plan.h"
 
+#include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "ir/tensor/onnx_types.h"
 #include "llvm/emit/expr_emitter.h"
@@ -80,6 +81,7 @@ public:
         addresses[buffer] = locate(buffer);
     emitSteps(plan.steps);
     publishOwnedOutputs();
+    keepMeasuredStates();
     words->setOperand(0, builder.getInt64(mostWords));
     return finish();
   }
@@ -155,6 +157,7 @@ public:
         },
         step.device);
     entryCount += std::ssize(entries);
+    reportSavedRows(results);
     notifyObserver(entryCount - 1, results, step.device);
   }
 
@@ -183,6 +186,8 @@ private:
       return fromTable(offsetof(runtime::Frame, outputs));
     if (kind == Location::Kind::Growing)
       return fromTable(offsetof(runtime::Frame, growing));
+    if (kind == Location::Kind::State)
+      return fromTable(offsetof(runtime::Frame, states));
     const size_t bases = kind == Location::Kind::Weights ? offsetof(runtime::Frame, weights)
                                                          : offsetof(runtime::Frame, arena);
     return builder.CreatePtrAdd(perDevice(bases, buffer.device), expressions.emit(position));
@@ -249,6 +254,28 @@ private:
       if (output.value.hasMeasuredShape())
         callRuntime("modelcPublish",
                     {builder.getInt64(i), addressOf(output), pass(emitAll(output.value.shape()))});
+    }
+  }
+
+  void keepMeasuredStates() {
+    for (size_t i = 0; i < plan.states.size(); ++i)
+      if (const Buffer after = plan.states[i].after(); after.value.hasMeasuredShape())
+        callRuntime("modelcKeepState",
+                    {builder.getInt64(i), addressOf(after), pass(emitAll(after.value.shape()))});
+  }
+
+  /// Hands over the undo log of a state, if that is what a call has just written.
+  void reportSavedRows(const Values &results) {
+    expressions.forget();
+    for (size_t i = 0; i < plan.states.size(); ++i) {
+      const PlannedState &state = plan.states[i];
+      if (!state.inPlace || !std::ranges::contains(results, state.inPlace->savedOffsets))
+        continue;
+      const Value &rows = state.inPlace->savedRows;
+      callRuntime("modelcNoteSavedRows",
+                  concat(Words{builder.getInt64(i)},
+                         addressesOf({state.inPlace->savedOffsets, rows}, state.device),
+                         emitAll(rows.shape())));
     }
   }
 
@@ -369,6 +396,26 @@ private:
   BufferMap<llvm::Value *> addresses;
 };
 
+/// The dimensions of a run that adds one token to states that are nearly at their bounds. Empty if
+/// no state has a bound.
+Substitution dimensionsAtBound(const Plan &plan) {
+  Substitution values;
+  for (const PlannedState &state : plan.states) {
+    if (!state.growingAxis)
+      continue;
+    const Expr &length = state.input.shape()[*state.growingAxis];
+    const Expr &next = state.output.shape()[*state.growingAxis];
+    if (length.bounds().max == largestExtent)
+      continue;
+    for (const Expr &symbol : collect({next}, Op::Symbol))
+      values[symbol] = symbol == length ? length.bounds().max : 1;
+    for (const auto &[condition, message] : plan.requirements)
+      if (condition.op() == Op::Equal && std::ranges::contains(condition.operands(), next))
+        values[condition.operand(condition.operand(0) == next ? 1 : 0)] = length.bounds().max;
+  }
+  return values;
+}
+
 } // namespace
 
 std::vector<std::string> cudaKernelNames(const Plan &plan) {
@@ -393,13 +440,18 @@ llvm::Function *emitPrepare(llvm::Module &module, const Plan &plan) {
   };
   Exprs extents;
   for (const Buffer &output : plan.outputs)
-    for (const Expr &extent : output.value.shape())
-      extents.push_back(extent.isMeasured() ? -1 : extent);
+    extents = concat(std::move(extents), output.value.shape());
+  for (const PlannedState &state : plan.states)
+    extents = concat(std::move(extents), state.output.shape());
+  std::ranges::replace_if(extents, &Expr::isMeasured, -1);
   storeWords(extents, function->getArg(1));
   static_assert(sizeof(runtime::Needs) == 3 * wordBytes);
-  storeWords({plan.memoryOf(Device::Host).arenaBytes, plan.memoryOf(Device::Cuda).arenaBytes,
-              plan.scratchBytesPerThread},
-             function->getArg(2));
+  Exprs needs{plan.memoryOf(Device::Host).arenaBytes, plan.memoryOf(Device::Cuda).arenaBytes,
+              plan.scratchBytesPerThread};
+  const Substitution atBound = dimensionsAtBound(plan);
+  for (const Expr &bytes : Exprs(needs))
+    needs.push_back(atBound.empty() ? 0 : substitute(bytes, atBound));
+  storeWords(needs, function->getArg(2));
   return prepare.finish();
 }
 

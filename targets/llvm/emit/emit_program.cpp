@@ -62,16 +62,27 @@ public:
     });
   }
 
+  Word port(const Buffer &buffer) {
+    const Value &value = buffer.value;
+    const DLDataType type = toDlpack(value.dtype());
+    return record<runtime::Port>({text(value.name()), number(type.code), number(type.bits),
+                                  number(std::to_underlying(buffer.device)), number(value.rank()),
+                                  axes(value.shape()), number(value.hasMeasuredShape())});
+  }
+
   Word ports(const std::vector<Buffer> &buffers) {
-    return table(buffers, [&](const Buffer &buffer) {
-      const Value &value = buffer.value;
-      const DLDataType type = toDlpack(value.dtype());
-      return record<runtime::Port>(
-          {text(value.name()), number(type.code), number(type.bits),
-           number(std::to_underlying(buffer.device)), number(value.rank()),
-           table(value.shape(), [&](const Expr &extent) { return axisOf(extent); }),
-           number(value.hasMeasuredShape())});
-    });
+    return table(buffers, [&](const Buffer &buffer) { return port(buffer); });
+  }
+
+  Word state(const PlannedState &state) {
+    const bool hasCapacity = state.inPlace && state.growingAxis;
+    return record<runtime::State>(
+        {define(port({state.input, state.device})), axes(state.initialShape),
+         number(state.growingAxis ? static_cast<int64_t>(*state.growingAxis) : -1),
+         hasCapacity ? symbolNumber(state.inPlace->storage.shape()[*state.growingAxis])
+                     : number(-1),
+         number(state.inPlace.has_value()), number(state.isConstant),
+         number(state.output.hasMeasuredShape())});
   }
 
   Word routineCall(const Call &call, int64_t stateOwner) const {
@@ -94,12 +105,17 @@ private:
                                     llvm::GlobalValue::PrivateLinkage, contents);
   }
 
-  Word axisOf(const Expr &extent) {
+  /// -1 for anything but a symbol.
+  Word symbolNumber(const Expr &extent) const {
     const auto symbol = std::ranges::find(plan.symbols, extent);
-    return record<runtime::Axis>(
-        {number(extent.asInteger().value_or(-1)),
-         number(symbol == plan.symbols.end() ? -1 : symbol - plan.symbols.begin()),
-         text(formulas.textOf(extent))});
+    return number(symbol == plan.symbols.end() ? -1 : symbol - plan.symbols.begin());
+  }
+
+  Word axes(const Shape &shape) {
+    return table(shape, [&](const Expr &extent) {
+      return record<runtime::Axis>({number(extent.asInteger().value_or(-1)), symbolNumber(extent),
+                                    text(formulas.textOf(extent))});
+    });
   }
 
   llvm::Module &module;
@@ -158,6 +174,8 @@ void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &cpu) {
           [&](const Call *call) { return t.routineCall(*call, stateOwnerOf(call, routineCalls)); }),
       t.external(weightsFileSymbol),
       t.external(weightsHashSymbol),
+      t.number(plan.states.size()),
+      t.table(plan.states, [&](const PlannedState &state) { return t.state(state); }),
   });
   auto *global =
       new llvm::GlobalVariable(module, program->getType(), true, llvm::GlobalValue::ExternalLinkage,

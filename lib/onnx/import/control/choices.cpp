@@ -130,9 +130,10 @@ Value settleOutput(OpContext &op, const Operand &operand, const SourceGraph &gra
 
   std::vector<Alternative> kept = all;
   if (rankOf(all.front()) != rankOf(all.back())) {
-    const auto declared = graph.outputRanks.find(name);
+    const auto declared = graph.outputShapes.find(name);
     std::erase_if(kept, [&](const Alternative &alternative) {
-      return declared == graph.outputRanks.end() || rankOf(alternative) != declared->second;
+      return declared == graph.outputShapes.end() ||
+             rankOf(alternative) != std::ssize(declared->second);
     });
     if (kept.empty())
       throw modelError("{}, but an output's rank must not vary", describe(*choice, name, all))
@@ -143,7 +144,7 @@ Value settleOutput(OpContext &op, const Operand &operand, const SourceGraph &gra
     const std::string problem =
         fmt::format("the output '{}' must have its declared rank {}; give inputs for which {}, or "
                     "compile with --dim or --shape to fix what decides its rank",
-                    printable(name), declared->second, describe(*choice, name, kept));
+                    printable(name), declared->second.size(), describe(*choice, name, kept));
     op.add(Requirement{holds, problem});
     op.enclosing().section.remarks.push_back(
         {{name, "If", op.position()}, "can fail a run: " + problem});
