@@ -13,8 +13,9 @@ const ContribOperators &contribOperators() {
     ContribOperators operators;
     for (const auto family : {microsoft::attentionOperators, microsoft::blockQuantizedOperators,
                               microsoft::experimentalOperators, microsoft::fusedOperators,
-                              microsoft::integerProductOperators, microsoft::normalizationOperators,
-                              microsoft::qLinearOperators, microsoft::rotaryOperators})
+                              microsoft::groupQueryOperators, microsoft::integerProductOperators,
+                              microsoft::normalizationOperators, microsoft::qLinearOperators,
+                              microsoft::rotaryOperators})
       operators = concat(std::move(operators), family());
     return operators;
   }();

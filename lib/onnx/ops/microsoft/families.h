@@ -9,6 +9,7 @@ ContribOperators attentionOperators();
 ContribOperators blockQuantizedOperators();
 ContribOperators experimentalOperators();
 ContribOperators fusedOperators();
+ContribOperators groupQueryOperators();
 ContribOperators integerProductOperators();
 ContribOperators normalizationOperators();
 ContribOperators qLinearOperators();

@@ -1,4 +1,5 @@
-// Rotary position embedding, which the optimizer puts before MultiHeadAttention.
+#include "onnx/ops/microsoft/rotary.h"
+
 #include "onnx/import/axes.h"
 #include "onnx/ops/microsoft/families.h"
 #include "onnx/ops/standard/attention.h"
@@ -16,22 +17,6 @@ Expr positionOf(OpContext &op, const Shape &heads, const Indices &at) {
                       ? op.inputOfShape(PositionIds, tokens, "list of positions")(only(at, {0, 2}))
                       : op.scalarInput(PositionIds) + cast(DType::Int64, at[2]);
   return op.checkedIndex(ids, id, op.input(Cosines).shape()[0], product(heads));
-}
-
-/// Rotates the first `pairs` pairs of features of [batch, head, position, feature].
-Value rotated(OpContext &op, const Value &x, const Expr &pairs) {
-  const bool isInterleaved = op.flag("interleaved");
-  return op.map(x.shape(), [&](const Indices &at) {
-    const Expr feature = min(at[3], 2 * pairs - 1);
-    const Expr pair = isInterleaved ? feature / 2 : feature % pairs;
-    const Expr side = isInterleaved ? feature % 2 : feature / pairs;
-    const Expr partner = isInterleaved ? 2 * pair + 1 - side : pair + (1 - side) * pairs;
-    const Indices angle{positionOf(op, x.shape(), at), pair};
-    const Expr across = widen(x(replaced(at, 3, partner))) * widen(op.input(Sines)(angle));
-    const Expr turned =
-        widen(x(at)) * widen(op.input(Cosines)(angle)) + select(equal(side, 0), -across, across);
-    return select(at[3] < 2 * pairs, cast(x.dtype(), turned), x(at));
-  });
 }
 
 Value importRotaryEmbedding(OpContext &op) {
@@ -54,11 +39,26 @@ Value importRotaryEmbedding(OpContext &op) {
   }
   op.require(stated == 0 ? equal(width, x.shape()[3]) : width <= x.shape()[3],
              "it rotates {} features, but a head has {}", width, x.shape()[3]);
-  const Value y = rotated(op, x, width / 2);
+  const Rotation rotation{op.input(Cosines), op.input(Sines), op.flag("interleaved")};
+  const Value y = op.map(x.shape(), [&](const Indices &at) {
+    return rotation.apply(x, at, positionOf(op, x.shape(), at));
+  });
   return isMerged ? mergeHeads(op, y) : y;
 }
 
 } // namespace
+
+Expr Rotation::apply(const Value &x, const Indices &at, const Expr &position) const {
+  const Expr &pairs = cosines.shape()[1];
+  const Expr isTurned = at[3] < 2 * pairs;
+  const Expr pair = isInterleaved ? at[3] / 2 : at[3] % pairs;
+  const Expr side = isInterleaved ? at[3] % 2 : at[3] / pairs;
+  const Expr partner = isInterleaved ? 2 * pair + 1 - side : pair + (1 - side) * pairs;
+  const Expr across = widen(x(replaced(at, 3, partner))) * widen(sines({position, pair}));
+  const Expr turned =
+      widen(x(at)) * widen(cosines({position, pair})) + select(equal(side, 0), -across, across);
+  return guarded(isTurned, cast(x.dtype(), turned), x(at));
+}
 
 ContribOperators rotaryOperators() {
   return {{{"com.microsoft.RotaryEmbedding", importRotaryEmbedding},

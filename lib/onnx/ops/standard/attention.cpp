@@ -43,13 +43,6 @@ Value afterPast(OpContext &op, Input past, const Value &current) {
   return op.hasInput(past) ? concatenate(op, {op.input(past), current}, 2) : current;
 }
 
-Value softcapped(OpContext &op, const Value &scores) {
-  const double cap = op.attr("softcap", 0.0);
-  return cap == 0
-             ? scores
-             : op.pointwise({scores}, [&](const Exprs &in) { return tanh(in[0] / cap) * cap; });
-}
-
 /// What the mask adds to the score `at`. From opset 24, it may stop short of the last keys.
 Expr maskBias(OpContext &op, const Value &scores, const Indices &at) {
   const Value mask = op.input(Mask);
@@ -160,6 +153,13 @@ Value attentionScores(OpContext &op, const Value &queries, const Value &keys,
   const DType type = products.dtype();
   const Expr factor = scale ? cast(type, *scale) : 1 / sqrt(cast(type, features));
   return op.map(shape, [&](const Indices &at) { return products(at) * factor; });
+}
+
+Value softcapped(OpContext &op, const Value &scores) {
+  const double cap = op.attr("softcap", 0.0);
+  return cap == 0
+             ? scores
+             : op.pointwise({scores}, [&](const Exprs &in) { return tanh(in[0] / cap) * cap; });
 }
 
 Value mixValues(OpContext &op, const Value &weights, const Value &values) {

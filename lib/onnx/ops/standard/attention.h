@@ -17,6 +17,9 @@ Value mergeHeads(OpContext &op, const Value &x);
 Value attentionScores(OpContext &op, const Value &queries, const Value &keys,
                       std::optional<double> scale);
 
+/// Applies the node's `softcap`, if it has one.
+Value softcapped(OpContext &op, const Value &scores);
+
 /// The weighted sums of `values`. `weights` has the shape of the scores.
 Value mixValues(OpContext &op, const Value &weights, const Value &values);
 
