@@ -411,6 +411,8 @@ void addPinned(const std::vector<Node> &nodes, std::unordered_set<Value> &pinned
 std::unordered_set<Value> pinnedValues(const FusedProgram &program) {
   std::unordered_set<Value> pinned(program.outputs.begin(), program.outputs.end());
   addPinned(program.primitives, pinned);
+  for (const InPlaceState &state : program.states)
+    pinned.insert(state.versions.begin(), state.versions.end());
   return pinned;
 }
 
