@@ -7,19 +7,6 @@
 namespace modelc::cuda {
 namespace {
 
-/// The softmax's operand, with the first product's epilogue in place of each load of its result.
-Expr scoreInTermsOf(const Gemm &scores, const Loops &softmax, const Expr &operand) {
-  const Store &stored = scores.epilogue.front();
-  const Expr row = offsetAlong(concat(scores.batches, scores.rows));
-  const Indices point = concat(unflatten(row, extentsOf(softmax.axes)),
-                               unflatten(scores.column, extentsOf(softmax.reduced)));
-  return rewriteLoads(valueAt(operand, concat(softmax.axes, softmax.reduced), point),
-                      [&](const Expr &e) {
-                        const bool isProduct = e.source() == stored.buffer;
-                        return isProduct ? select(predicateOf(e), stored.value, 0) : e;
-                      });
-}
-
 /// A lane takes keys in pairs, so a mask of odd or unknown length is padded, once for all layers.
 Expr withEvenMasks(const Expr &score, const Gemm &scores, OperandPacker &packer) {
   if (provablyDivisible(scores.columnCount(), 2))

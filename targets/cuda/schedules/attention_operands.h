@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/schedules/operands.h"
-#include "cuda/schedules/softmax.h"
+#include "fusion/softmax.h"
 
 namespace modelc::cuda {
 

@@ -1,10 +1,11 @@
-#include "cuda/schedules/softmax.h"
+#include "fusion/softmax.h"
 
 #include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 #include <limits>
 
-namespace modelc::cuda {
+namespace modelc {
 namespace {
 
 /// `e` without its fences, and without the conversions of a float32 to a half type and back.
@@ -47,4 +48,16 @@ std::optional<Softmax> asSoftmax(const Loops &loops) {
   return std::nullopt;
 }
 
-} // namespace modelc::cuda
+Expr scoreInTermsOf(const Gemm &scores, const Loops &softmax, const Expr &operand) {
+  const Store &stored = scores.epilogue.front();
+  const Expr row = offsetAlong(concat(scores.batches, scores.rows));
+  const Indices point = concat(unflatten(row, extentsOf(softmax.axes)),
+                               unflatten(scores.column, extentsOf(softmax.reduced)));
+  return rewriteLoads(valueAt(operand, concat(softmax.axes, softmax.reduced), point),
+                      [&](const Expr &e) {
+                        const bool isProduct = e.source() == stored.buffer;
+                        return isProduct ? select(predicateOf(e), stored.value, 0) : e;
+                      });
+}
+
+} // namespace modelc

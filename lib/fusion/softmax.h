@@ -1,9 +1,9 @@
 // Recognizes a softmax, which flash attention computes in its own way.
 #pragma once
 
-#include "fusion/fused_kernel.h"
+#include "fusion/gemm.h"
 
-namespace modelc::cuda {
+namespace modelc {
 
 struct Softmax {
   /// The rows whose weights become 0 where they would be NaN.
@@ -21,4 +21,7 @@ struct Softmax {
 /// Nothing unless the loops store only a softmax along its rows, in whatever floating type.
 std::optional<Softmax> asSoftmax(const Loops &loops);
 
-} // namespace modelc::cuda
+/// The softmax's operand at each point of the scores' product, in terms of its sum.
+Expr scoreInTermsOf(const Gemm &scores, const Loops &softmax, const Expr &operand);
+
+} // namespace modelc
