@@ -22,6 +22,9 @@ public:
   /// Room that the kernel fills itself.
   Value uninitialized(DType type, Shape shape, std::string_view role);
 
+  /// Adds a preparation, all of whose stores go to one such tensor.
+  void prepare(Loops loops) { kernels.push_back(std::move(loops)); }
+
   /// The kernels that fill the temporaries so far, in order.
   const std::vector<Loops> &preparations() const { return kernels; }
 

@@ -21,6 +21,9 @@ struct Recipe {
   /// What must run before it, to prepare its operands.
   std::vector<Loops> preparations;
   Expr guard = true;
+  /// If set, this runs after the preparations, and writes one tensor of partial results that the
+  /// launch from `build` combines.
+  std::function<Launch()> buildPartial;
 };
 
 /// The first whose guard holds runs. The last guard must always hold.

@@ -130,6 +130,12 @@ std::vector<Variant> Scheduler::variantsOf(const Recipe &recipe, bool hasStandIn
     needsAlignment |= call.variants.size() > 1;
   }
 
+  if (recipe.buildPartial) {
+    Launch partial = recipe.buildPartial();
+    partial.details.emplace_back("schedule", recipe.schedule);
+    ifUnaligned.launches.push_back(ifAligned.launches.emplace_back(std::move(partial)));
+  }
+
   const Launch &aligned = ifAligned.launches.emplace_back(buildLaunch(recipe, {}, kernel));
   const Unaligned exposed = exposedIn(aligned);
   ifUnaligned.launches.push_back(
