@@ -1,5 +1,6 @@
 #include "fusion/passes/kernel_pass.h"
 #include "fusion/uses.h"
+#include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
@@ -51,7 +52,7 @@ class ScaleAbsorber {
 public:
   ScaleAbsorber(FusedProgram &program, const PrecisionOptions &options)
       : remarks(program.remarks), options(options), uses(program),
-        narrowed(tensorsToNarrow(program, options)) {}
+        narrowed(tensorsToNarrow(program, options)), boundary(program.boundary()) {}
 
   bool absorbWithin(FusedNodes &nodes) {
     std::unordered_map<Value, Scaling> scalings;
@@ -62,11 +63,11 @@ public:
         scalings.clear();
       } else if (const std::optional<Scaling> scaling = asScaling(*kernel)) {
         scalings[scaling->result] = *scaling;
-      } else if (const Product *product = kernel->as<Product>();
-                 product && product->precision != Precision::Fp32 && !product->im2col) {
+      } else if (const Product *product = kernel->as<Product>(); product && !product->im2col) {
         for (const auto side : {&Product::lhs, &Product::rhs})
           if (const Expr operand = product->*side;
               operand.op() == Op::Load && scalings.contains(operand.source()) &&
+              (isReduced(*product) || scalesCache(scalings[operand.source()], *product, side)) &&
               absorb(scalings[operand.source()], *kernel, side))
             absorbed.insert(scalings[operand.source()].kernel);
       }
@@ -75,6 +76,19 @@ public:
   }
 
 private:
+  bool isReduced(const Product &product) const {
+    return options.wanted != Precision::Fp32 && product.precision != Precision::Fp32;
+  }
+
+  /// Whether it scales keys that outlive the run, and so would copy all of them for each token.
+  bool scalesCache(const Scaling &scaling, const Product &product, Expr Product::*side) const {
+    if (side != &Product::rhs || !boundary.contains(scaling.load.source()) ||
+        product.reduced.size() != 1)
+      return false;
+    const Expr keys = withScaledSums(product, side, scaling).rhs;
+    return keys.op() == Op::Load && strideOf(offsetOf(keys), product.reduced[0]) == 1;
+  }
+
   bool absorb(const Scaling &scaling, FusedKernel &kernel, Expr Product::*side) {
     Product &product = *kernel.as<Product>();
     Product changed = withScaledSums(product, side, scaling);
@@ -97,7 +111,8 @@ private:
       return "the scaled tensor is also read elsewhere";
     if (options.keepsInFp32(scaling.kernel->origins))
       return "the scaling is kept in fp32";
-    if (options.wanted != Precision::Tf32 && !narrowed.contains(scaling.load.source()))
+    if (isReduced(changed) && options.wanted != Precision::Tf32 &&
+        !narrowed.contains(scaling.load.source()))
       return "the unscaled tensor is not stored in 16 bits";
     return std::nullopt;
   }
@@ -106,16 +121,16 @@ private:
   const PrecisionOptions &options;
   const Uses uses;
   const std::unordered_set<Value> narrowed;
+  const std::unordered_set<Value> boundary;
 };
 
 } // namespace
 
 /// Removes a kernel that only scales an operand of one product, as exporters do to attention's
-/// queries and keys, and scales the sums instead. That changes rounding, so it is only done where
-/// the precision is reduced anyway, and in 16 bits only if the unscaled tensor is stored so anyway.
+/// queries and keys, and scales the sums instead. That changes rounding, so it is only done for a
+/// cache of keys, or where the precision is reduced anyway, and in 16 bits only if the unscaled
+/// tensor is stored so anyway.
 bool absorbScales(FusedProgram &program, const PassTarget &target) {
-  if (target.precision.wanted == Precision::Fp32)
-    return false;
   ScaleAbsorber absorber(program, target.precision);
   bool changed = false;
   forEachNodeList(program.nodes, [&](FusedNodes &list) { changed |= absorber.absorbWithin(list); });
