@@ -3,6 +3,7 @@
 #include "idioms/idioms.h"
 #include "interpreter/execute.h"
 #include "interpreter/rounding_noise.h"
+#include "interpreter/strided_copy.h"
 #include "ir/expr/shape.h"
 #include "support/error.h"
 
@@ -177,6 +178,8 @@ bool isKnownWhenCompiling(const Expr &e) {
 }
 
 Tensor evaluate(const Map &map) {
+  if (std::optional<Tensor> copy = evaluateStridedCopy(map))
+    return *copy;
   return blamingTheModel([&] { return compute(map, Environment{}); });
 }
 
