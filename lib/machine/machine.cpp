@@ -10,9 +10,11 @@ bool holds(DType type, Interval range) {
 
 } // namespace
 
-const DotInstruction *Machine::dotFor(Interval lhs, Interval rhs) const {
+const DotInstruction *Machine::dotFor(Interval lhs, Interval rhs, int64_t terms) const {
+  const int64_t largest = std::max(-lhs.min, lhs.max) * std::max(-rhs.min, rhs.max) * terms;
   for (const DotInstruction &instruction : dots)
-    if (holds(instruction.lhs, lhs) && holds(instruction.rhs, rhs))
+    if (holds(instruction.lhs, lhs) && holds(instruction.rhs, rhs) &&
+        (instruction.sum == DType::Int32 || holds(instruction.sum, {-largest, largest})))
       return &instruction;
   return nullptr;
 }

@@ -37,6 +37,9 @@ struct DotInstruction {
   Precision precision = Precision::Fp32;
 };
 
+/// More products than a sum of 16 bits is ever trusted with.
+inline constexpr int64_t manyTerms = 1 << 15;
+
 struct Machine {
   VectorUnit vectors;
   Caches caches;
@@ -45,8 +48,9 @@ struct Machine {
   /// The best first.
   std::vector<DotInstruction> dots;
 
-  /// The best instruction whose operand types hold integers in these ranges. Null if there is none.
-  const DotInstruction *dotFor(Interval lhs, Interval rhs) const;
+  /// The best instruction whose operand types hold integers in these ranges, and whose sum holds
+  /// `terms` of their products. Null if there is none.
+  const DotInstruction *dotFor(Interval lhs, Interval rhs, int64_t terms = manyTerms) const;
   /// The best that multiplies floats in a reduced precision. Null if there is none.
   const DotInstruction *dotFor(Precision precision) const;
 };

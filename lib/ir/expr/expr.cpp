@@ -267,7 +267,8 @@ Expr fence(const Expr &product) {
 }
 
 Expr dot(const Expr &sums, const Expr &group, const Expr &groups) {
-  invariant(groups.lanes() == sums.lanes() * group.lanes(), "a dot product of unequal lengths");
+  invariant(groups.lanes() % sums.lanes() == 0 && groups.lanes() % group.lanes() == 0,
+            "a dot product of unequal lengths");
   return intern({.op = Op::Dot,
                  .dtype = sums.dtype(),
                  .lanes = sums.lanes(),

@@ -131,7 +131,8 @@ Expr extract(const Expr &vector, const Expr &lane);
 std::optional<Expr> uniformValue(const Expr &e);
 /// Keeps a floating-point product out of FMAs. Anything else is returned as it is.
 Expr fence(const Expr &product);
-/// Adds to each lane of `sums` the dot product of `group` with that lane's part of `groups`.
+/// Multiplies `groups` by `group`, which is repeated to that length, and adds to each lane of
+/// `sums` that lane's part of the products.
 Expr dot(const Expr &sums, const Expr &group, const Expr &groups);
 Expr shuffleXor(const Expr &x, int mask);
 
