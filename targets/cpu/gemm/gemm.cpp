@@ -1,7 +1,6 @@
 #include "cpu/gemm/gemm.h"
 
 #include "cpu/gemm/microkernel.h"
-#include "cpu/loops/loops_common.h"
 #include "cpu/loops/vector_math.h"
 #include "ir/expr/index.h"
 #include "ir/expr/shape.h"
@@ -13,35 +12,26 @@ namespace {
 
 using Streamed = GemmConfig::Streamed;
 
-/// With fewer rows than this, reading the right operand again costs more than missing the cache.
-constexpr int64_t fewestRowsPerBlock = 200;
 /// With fewer tiles than this, they alone are too little to share between threads.
 constexpr int64_t fewestParallelTiles = 8;
 /// A guess that only ranks the order that does not suit behind the one that does.
 constexpr double costOfOtherOrder = 1.1;
 
-/// The whole right operand stays in cache while the rows pass by once.
-void streamRows(KernelBuilder &b, const Gemm &gemm, Microkernel &tiles) {
-  const Shape extents = concat(extentsOf(gemm.batches), {tiles.tileCount()});
-  forEachInParallel(b, extents, tiles.cyclesPerTile() * tiles.panelCount(), [&](const Indices &at) {
-    b.loop("panel", tiles.panelCount(),
-           [&](const Expr &panel) { tiles.emit({{at.begin(), at.end() - 1}, at.back(), panel}); });
-  });
-}
-
-/// A block of rows stays in cache while the panels pass by, each prefetched during the one before.
-void streamPanels(KernelBuilder &b, const Gemm &gemm, Microkernel &tiles, const Caches &caches) {
-  const Expr rowBytes = max(gemm.depth() * byteSize(gemm.lhs.dtype()), 1);
-  const Expr rowsPerBlock = max(caches.localBytes / rowBytes, fewestRowsPerBlock);
-  const Expr blocks = ceilDiv(gemm.rowCount(), rowsPerBlock);
-  const Expr tilesPerBlock = ceilDiv(tiles.tileCount(), max(blocks, 1));
-  const Shape extents = concat(extentsOf(gemm.batches), {blocks, tiles.panelCount()});
-  forEachInParallel(b, extents, tiles.cyclesPerTile() * tilesPerBlock, [&](const Indices &at) {
-    const Indices batch(at.begin(), at.begin() + gemm.batches.size());
-    const Expr &block = at[batch.size()], &panel = at.back();
-    const Expr first = b.let("first", block * tilesPerBlock);
-    b.loop("tile", min(tilesPerBlock, tiles.tileCount() - first), [&](const Expr &index) {
-      tiles.emit({batch, first + index, panel, index, tilesPerBlock});
+/// A tile of several rows would convert each weight again, in the units that multiply.
+void streamWidenedPanels(KernelBuilder &b, const PlainGemm &problem, const Panels &panels,
+                         Tile tile, const Machine &machine) {
+  const Gemm &gemm = problem.gemm;
+  const Expr size = gemm.depth() * tile.width();
+  const Value widened = b.local("panel", DType::Float32, size, LocalBuffer::Space::Scratch);
+  Microkernel tiles(b, problem, {widened, gemm.rhs, true}, tile, machine);
+  tiles.streamPanels(sizeof(float), machine.caches, [&](const Indices &batch, const Expr &panel) {
+    const Expr start =
+        (flatten(batch, extentsOf(gemm.batches)) * tiles.panelCount() + panel) * size;
+    b.loop("vector", size / tile.lanes, [&](const Expr &v) {
+      const Expr offset = start + v * tile.lanes;
+      b.prefetch(panels.value, offset + prefetchBytes / byteSize(panels.value.dtype()));
+      b.write(
+          {{widened, v * tile.lanes, cast(DType::Float32, panels.value.at(offset, tile.lanes))}});
     });
   });
 }
@@ -51,9 +41,12 @@ Launch build(const std::string &name, const PlainGemm &problem, const Panels &pa
   KernelBuilder b(name);
   Microkernel tiles(b, problem, panels, config.tile, machine);
   if (config.streamed == Streamed::Rows)
-    streamRows(b, problem.gemm, tiles);
+    tiles.streamRows();
+  else if (isHalf(panels.value.dtype()) && config.tile.rows > 1 && !tiles.tileCount().is(1) &&
+           !getenv("INREG"))
+    streamWidenedPanels(b, problem, panels, config.tile, machine);
   else
-    streamPanels(b, problem.gemm, tiles, machine.caches);
+    tiles.streamPanels(byteSize(problem.gemm.lhs.dtype()), machine.caches);
   return b.finish(expandMath);
 }
 
@@ -86,7 +79,7 @@ Recipes gemmRecipes(const FusedKernel &kernel, const ScheduleContext &context) {
   OperandPacker packer(kernel);
   const PlainGemm problem(product, context.machine, packer);
   const GemmConfig chosen = context.choose(candidates(problem, context.machine));
-  const Panels panels = problem.packRhs(chosen.tile, packer);
+  const Panels panels = problem.packRhs(chosen.tile, packer, context.machine.caches.localBytes);
 
   const auto recipe = [&](const GemmConfig &config, const Expr &guard) {
     const auto builder = [name = kernelName(product, problem.gemm), problem, panels, config,

@@ -6,6 +6,7 @@
 #include "ir/expr/shape.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace modelc::cpu {
 namespace {
@@ -17,15 +18,6 @@ DotInstruction instructionFor(const Gemm &gemm, const Machine &machine) {
     return fma;
   return *machine.dotFor(analyzeOperand(gemm.lhs).range().value(),
                          analyzeOperand(gemm.rhs).range().value());
-}
-
-bool isPlain(const Expr &e, const Exprs &reduced) {
-  if (e.op() != Op::Load || !predicateOf(e).is(1) || offsetOf(e).readsMemory())
-    return false;
-  return std::ranges::all_of(reduced, [&](const Expr &axis) {
-    const std::optional<Expr> stride = strideOf(offsetOf(e), axis);
-    return stride && !dependsOnAny(*stride, reduced);
-  });
 }
 
 /// Makes the last K axis a multiple of `groupSize`. The left operand is zero where it is
@@ -62,13 +54,6 @@ Expr padImage(const Product &conv, const Expr &channel, DType type, OperandPacke
       .at(flatten(read, shape));
 }
 
-Expr copyRows(const Gemm &gemm, DType type, OperandPacker &packer) {
-  Exprs axes = concat(gemm.batches, gemm.rows);
-  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(gemm.lhs, axis); });
-  axes = concat(axes, gemm.reduced);
-  return packer.temporary({axes, cast(type, gemm.lhs)}, "lhs").at(offsetAlong(axes));
-}
-
 /// Integer products pass through a register, and a weight that is widened on the way needs two more
 /// for each of its first two parameters.
 int spareRegisters(const Gemm &gemm) {
@@ -81,13 +66,45 @@ int spareRegisters(const Gemm &gemm) {
   return forProducts + (2 * std::min<int>(parameters, 2));
 }
 
-/// An element of the panels: quantized weights as they are, and anything else ready to multiply.
+/// An element of the panels: quantized and half weights as they are, and anything else ready to
+/// multiply.
 Expr panelElement(const Gemm &gemm, const DotInstruction &instruction) {
   const Expr part = gemm.constantPartOfRhs().value_or(gemm.rhs);
+  if (gemm.hasPlainWeights() && part.op() == Op::Cast && isHalf(part.operand(0).dtype()))
+    return part.operand(0);
   return part == gemm.rhs ? cast(instruction.rhs, part) : part;
 }
 
 } // namespace
+
+Value narrowedWithoutLoss(const Value &constant) {
+  if (constant.dtype() != DType::Float32)
+    return constant;
+  const Tensor &wide = *constant.constant();
+  const std::span halves(reinterpret_cast<const uint16_t *>(wide.bytes().data()), 2 * wide.size());
+  if (std::ranges::any_of(halves | std::views::stride(2), std::identity()))
+    return constant;
+  Tensor narrow(DType::BFloat16, wide.extents());
+  std::ranges::copy(halves | std::views::drop(1) | std::views::stride(2),
+                    reinterpret_cast<uint16_t *>(narrow.mutableBytes().data()));
+  return {constant.name(), narrow};
+}
+
+bool isPlain(const Expr &e, const Exprs &reduced) {
+  if (e.op() != Op::Load || !predicateOf(e).is(1) || offsetOf(e).readsMemory())
+    return false;
+  return std::ranges::all_of(reduced, [&](const Expr &axis) {
+    const std::optional<Expr> stride = strideOf(offsetOf(e), axis);
+    return stride && !dependsOnAny(*stride, reduced);
+  });
+}
+
+Expr copyRows(const Gemm &gemm, DType type, OperandPacker &packer) {
+  Exprs axes = concat(gemm.batches, gemm.rows);
+  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(gemm.lhs, axis); });
+  axes = concat(axes, gemm.reduced);
+  return packer.temporary({axes, cast(type, gemm.lhs)}, "lhs").at(offsetAlong(axes));
+}
 
 PlainGemm::PlainGemm(const Product &product, const Machine &machine, OperandPacker &packer)
     : gemm(asGemm(product).value()), instruction(instructionFor(gemm, machine)) {
@@ -117,7 +134,7 @@ Expr PlainGemm::panelBytes(const Tile &tile) const {
          byteSize(panelElement(gemm, instruction).dtype());
 }
 
-Panels PlainGemm::packRhs(const Tile &tile, OperandPacker &packer) const {
+Panels PlainGemm::packRhs(const Tile &tile, OperandPacker &packer, int64_t cachedBytes) const {
   const int groupSize = instruction.groupSize;
   const Expr panel = axis("panel", ceilDiv(gemm.columnCount(), tile.width()));
   const Expr within = axis("within", tile.width() * groupSize);
@@ -131,9 +148,11 @@ Panels PlainGemm::packRhs(const Tile &tile, OperandPacker &packer) const {
     element = valueAt(element, {last}, {kAxes.back() * groupSize + within % groupSize});
   }
   const Map map{concat(gemm.batches, {panel}, kAxes, {within}), element};
-  if (const std::optional<Expr> part = gemm.constantPartOfRhs())
-    return {packer.constant(map, "weights"), *part};
-  return {packer.temporary(map, "rhs"), gemm.rhs};
+  const std::optional<Expr> part = gemm.constantPartOfRhs();
+  if (!part)
+    return {packer.temporary(map, "rhs"), gemm.rhs};
+  const Value weights = packer.constant(map, "weights");
+  return {provably(weights.bytes() > cachedBytes) ? narrowedWithoutLoss(weights) : weights, *part};
 }
 
 } // namespace modelc::cpu

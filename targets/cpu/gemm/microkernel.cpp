@@ -1,6 +1,5 @@
 #include "cpu/gemm/microkernel.h"
 
-#include "cpu/loops/loops_common.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -17,8 +16,8 @@ constexpr int64_t unrolledFloatGroups = 4;
 
 Microkernel::Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels panels, Tile tile,
                          const Machine &machine)
-    : b(b), gemm(problem.gemm), instruction(problem.instruction), panels(std::move(panels)),
-      tile(tile), cacheLineBytes(machine.caches.lineBytes),
+    : Tiles(b, problem.gemm, tile), instruction(problem.instruction), panels(std::move(panels)),
+      cacheLineBytes(machine.caches.lineBytes),
       // LLVM would regroup unrolled integer sums, and run out of registers.
       unrolledGroups(gemm.isInteger() ? 1 : unrolledFloatGroups) {
   for (const Expr &axis : gemm.reduced) {
@@ -49,44 +48,10 @@ Expr Microkernel::panelSize() const {
   return product(groupExtents()) * instruction.groupSize * tile.width();
 }
 
-Expr Microkernel::cyclesPerTile() const {
-  return product(groupExtents()) * std::lround(tile.cyclesPerK()) +
-         (estimateCycles(expressionsOf(gemm.epilogue)) * tile.rows * tile.vectors);
+Expr Microkernel::cyclesToAccumulate() const {
+  return product(groupExtents()) * std::lround(tile.cyclesPerK());
 }
 
-/// A static row count ends in a shorter tile. A dynamic one repeats its last row instead.
-void Microkernel::emit(const Place &place) {
-  const Expr rest = gemm.rowCount() % tile.rows;
-  if (rest.is(0) || !rest.isConstant())
-    return emit(place, tile.rows);
-  const Expr lastTile = gemm.rowCount() / tile.rows;
-  b.when(
-      place.tile < lastTile, [&] { emit(place, tile.rows); },
-      [&] {
-        Place last = place;
-        last.tile = lastTile;
-        emit(last, *rest.asInteger());
-      });
-}
-
-void Microkernel::emit(const Place &place, int height) {
-  std::vector<Indices> rows;
-  for (int r = 0; r < height; ++r) {
-    Expr row = place.tile * tile.rows + r;
-    if (!(gemm.rowCount() % tile.rows).isConstant())
-      row = b.let("row", min(row, gemm.rowCount() - 1));
-    rows.push_back(concat(place.batch, unflatten(row, extentsOf(gemm.rows))));
-  }
-  const Exprs sums = accumulate(place, rows);
-
-  const Expr wholePanels = gemm.columnCount() / tile.width();
-  b.when(
-      provablyDivisible(gemm.columnCount(), tile.width()) ? true : place.panel < wholePanels,
-      [&] { emitEpilogue(rows, sums, place.panel, tile.width()); },
-      [&] { emitEpilogue(rows, sums, wholePanels, gemm.columnCount() % tile.width()); });
-}
-
-/// The sums of a tile, row by row.
 Exprs Microkernel::accumulate(const Place &place, const std::vector<Indices> &rows) {
   const Expr lhsStart = substitute(offsetOf(gemm.lhs), gemm.reduced, Exprs(gemm.reduced.size(), 0));
   Exprs rowStarts, sums;
@@ -96,7 +61,7 @@ Exprs Microkernel::accumulate(const Place &place, const std::vector<Indices> &ro
       sums.push_back(b.declare("sum", splat(cast(instruction.sum, 0), tile.lanes)));
   }
   const Expr panel = flatten(place.batch, extentsOf(gemm.batches)) * panelCount() + place.panel;
-  const Expr panelStart = b.let("rhs", panel * panelSize());
+  const Expr panelStart = panels.holdsOnlyCurrent ? 0 : b.let("panel", panel) * panelSize();
   const Shape extents = groupExtents();
 
   const auto addGroup = [&](Indices at) {
@@ -152,12 +117,22 @@ Expr Microkernel::multiplyAdd(const Expr &sum, const Expr &lhsOffset, const Expr
   return instruction.groupSize > 1 ? dot(sum, left, right) : sum + left * right;
 }
 
-/// A tile fetches its share of the next panel, a little in each round.
+/// A tile fetches its share of the next panel, a little in each round. A tile of one row passes
+/// over the panels just once, and fetches what it is about to read.
 void Microkernel::prefetchNextPanel(const Place &place, const Expr &panelStart,
                                     const Expr &groupsDone) {
-  if (!place.prefetchPart.defined() || place.prefetchParts.is(1))
+  if (!place.prefetchPart.defined() || panels.holdsOnlyCurrent || isSubByte(panels.value.dtype()))
     return;
   const int64_t lineLength = cacheLineBytes / byteSize(panels.value.dtype());
+  const int64_t roundLength = unrolledGroups * instruction.groupSize * tile.width();
+  if (tile.rows == 1) {
+    for (int64_t start = 0; start < roundLength; start += lineLength)
+      b.prefetch(panels.value, panelStart + groupsDone * instruction.groupSize * tile.width() +
+                                   start + prefetchBytes / byteSize(panels.value.dtype()));
+    return;
+  }
+  if (place.prefetchParts.is(1))
+    return;
   const Expr share = ceilDiv(tile.width() * instruction.groupSize, place.prefetchParts);
   const int64_t lines = ceilDiv(share * unrolledGroups, lineLength).asInteger().value_or(1);
   const Expr perGroup = b.let("perGroup", min(share, lines * lineLength / unrolledGroups));
@@ -165,21 +140,6 @@ void Microkernel::prefetchNextPanel(const Place &place, const Expr &panelStart,
     b.prefetch(panels.value,
                panelStart + panelSize() + line * lineLength +
                    (place.prefetchPart * product(groupExtents()) + groupsDone) * perGroup);
-}
-
-void Microkernel::emitEpilogue(const std::vector<Indices> &rows, const Exprs &sums,
-                               const Expr &panel, const Expr &columnsInPanel) {
-  const Vectorizer vectorize(tile.lanes, VectorStyle::Simd);
-  Stores stores;
-  for (size_t i = 0; i < sums.size(); ++i) {
-    const Expr column = (i % tile.vectors * tile.lanes) + vectorize.lane();
-    const Stores results =
-        gemm.epilogueAt(rows[i / tile.vectors], panel * tile.width() + column,
-                        extract(sums[i], vectorize.lane()), column < columnsInPanel);
-    stores = concat(std::move(stores), vectorize(results));
-    if ((i + 1) % vectorsInLockstep == 0 || i + 1 == sums.size())
-      b.write(std::exchange(stores, {}));
-  }
 }
 
 } // namespace modelc::cpu
