@@ -148,6 +148,16 @@ Exprs Attention::expressions() const {
   return concat(scores.expressions(), softmax.expressions(), output.expressions());
 }
 
+void Attention::change(const ExprChange &change) {
+  scores.change(change);
+  softmax.change(change);
+  output.change(change);
+}
+
+void FusedKernel::change(const ExprChange &change) {
+  std::visit([&](auto &part) { part.change(change); }, work);
+}
+
 Stores FusedKernel::stores() const {
   return std::visit([](const auto &part) { return part.allStores(); }, work);
 }

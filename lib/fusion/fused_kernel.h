@@ -92,6 +92,7 @@ struct Attention {
   /// Those that reach memory.
   Stores allStores() const { return output.epilogue; }
   Exprs expressions() const;
+  void change(const ExprChange &change);
   Expr flops() const { return scores.flops() + softmax.flops() + output.flops(); }
 };
 
@@ -115,6 +116,7 @@ struct FusedKernel {
   /// Whether it has no point to compute, whatever the dimensions are.
   bool isEmpty() const;
 
+  void change(const ExprChange &change);
   /// Makes it use other tensors in place of some, converting their type on each access.
   void retype(const Retyping &replacements);
 };

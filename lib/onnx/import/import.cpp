@@ -17,6 +17,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
 namespace modelc {
 namespace {
@@ -65,6 +66,20 @@ void attributeTo(const Origin &owner, std::vector<Node> &primitives) {
   }
 }
 
+/// The large constants that several nodes read.
+std::unordered_set<Value> findTiedWeights(const SourceGraph &graph, const Values &constants) {
+  constexpr int64_t fewestElements = 1 << 16;
+  std::unordered_map<std::string_view, int> readers;
+  for (const SourceNode &node : graph.nodes)
+    for (const std::string &name : node.reads)
+      ++readers[name];
+  std::unordered_set<Value> tied;
+  for (const Value &constant : constants)
+    if (constant.constant()->size() >= fewestElements && readers[constant.name()] > 1)
+      tied.insert(constant);
+  return tied;
+}
+
 /// Where imported nodes go.
 struct Destination {
   std::vector<Node> &nodes;
@@ -105,6 +120,7 @@ public:
     Scope scope;
     for (const Value &value : concat(inputs.fed, inputs.constants))
       scope.define(value.name(), value);
+    tiedWeights = findTiedWeights(model.graph, inputs.constants);
     Section section{.sharedAxes = inputs.sharedAxes};
     std::ranges::copy_if(inputs.fed, std::back_inserter(section.states),
                          [&](const Value &input) { return states.contains(input.name()); });
@@ -241,6 +257,8 @@ private:
                               : newOrigin(node.name, node.opType);
     const EnclosingGraph enclosing = enclosingGraphOf(node, opsets, scope, destination);
     OpContext op(origin, node, operandsOf(node, scope, destination), opsets, enclosing);
+    if (node.opType == "Transpose" && tiedWeights.contains(op.input(0)))
+      op.forbidFolding(); // It would be stored a second time.
     if (!checkKnownInputs(node, op, origin) || scope.blocksAny(node.reads))
       return std::nullopt;
     if (dependsOnChoice(op))
@@ -390,6 +408,7 @@ private:
   GrowthBudget budget;
   ElementTracer tracer;
   UnknownOperands unknownOperands;
+  std::unordered_set<Value> tiedWeights;
   size_t nodeCount = 0;
 };
 
