@@ -107,10 +107,15 @@ template <class Action> auto blamingTheModel(const Action &action) {
 std::vector<Tensor> interpretIn(Environment environment, Graph graph,
                                 std::span<const Tensor> inputs, const ResultObserver &observer) {
   applyIdioms(graph);
-  if (inputs.size() != graph.inputs.size())
-    throw usageError("the model takes {} inputs, not {}", graph.inputs.size(), inputs.size());
+  const Values ports = inputPorts(graph);
+  if (inputs.size() != ports.size())
+    throw usageError("the model takes {} inputs, not {}", ports.size(), inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
-    bindInput(graph.inputs[i], inputs[i], environment);
+    bindInput(ports[i], inputs[i], environment);
+  for (const State &state : graph.states) {
+    const Value &input = graph.inputs[state.input];
+    bindInput(input, {input.dtype(), environment.extentsOf(state.initialShape)}, environment);
+  }
   for (const Requirement &requirement : graph.requirements)
     environment.check(requirement);
 
@@ -131,13 +136,26 @@ std::vector<Tensor> interpretIn(Environment environment, Graph graph,
         environment.tensors.erase(value);
   }
   std::vector<Tensor> outputs;
-  outputs.reserve(graph.outputs.size());
-  for (const Value &output : graph.outputs)
+  for (const Value &output : outputPorts(graph))
     outputs.push_back(environment.tensorOf(output));
   return outputs;
 }
 
+Values withoutStates(const Values &values, const Graph &graph, size_t State::*side) {
+  Values ports;
+  for (size_t i = 0; i < values.size(); ++i)
+    if (!std::ranges::contains(graph.states, i, side))
+      ports.push_back(values[i]);
+  return ports;
+}
+
 } // namespace
+
+Values inputPorts(const Graph &graph) { return withoutStates(graph.inputs, graph, &State::input); }
+
+Values outputPorts(const Graph &graph) {
+  return withoutStates(graph.outputs, graph, &State::output);
+}
 
 std::vector<Tensor> interpret(const Graph &graph, std::span<const Tensor> inputs,
                               const ResultObserver &observer) {

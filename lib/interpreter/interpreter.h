@@ -9,7 +9,12 @@ namespace modelc {
 /// Called with each result of each node.
 using ResultObserver = std::function<void(const Node &, const Value &, const Tensor &)>;
 
-/// Runs a graph. Inputs of the wrong type or shape, and bad indices in them, are usage errors.
+/// The inputs and the outputs that are not states.
+Values inputPorts(const Graph &graph);
+Values outputPorts(const Graph &graph);
+
+/// Runs a graph on its ports; any states are as in a new context. Inputs of the wrong type or
+/// shape, and bad indices in them, are usage errors.
 std::vector<Tensor> interpret(const Graph &graph, std::span<const Tensor> inputs,
                               const ResultObserver &observer = {});
 

@@ -115,6 +115,7 @@ CompiledLibrary::CompiledLibrary(const Path &path) : file(path) {
         .withNote("compile it again");
   inputPorts = describePorts(MODELC_INPUT);
   outputPorts = describePorts(MODELC_OUTPUT);
+  statePorts = describePorts(MODELC_STATE);
 }
 
 std::vector<PortInfo> CompiledLibrary::describePorts(ModelcSide side) const {

@@ -26,6 +26,7 @@ public:
   std::string_view graphJson() const { return table->graph_json(); }
   const std::vector<PortInfo> &inputs() const { return inputPorts; }
   const std::vector<PortInfo> &outputs() const { return outputPorts; }
+  const std::vector<PortInfo> &states() const { return statePorts; }
 
   /// Whether one of the graph JSON's partitions has the device "cuda".
   bool usesGpu() const;
@@ -42,6 +43,7 @@ private:
   const ModelcApi *table = nullptr;
   std::vector<PortInfo> inputPorts;
   std::vector<PortInfo> outputPorts;
+  std::vector<PortInfo> statePorts;
 };
 
 } // namespace modelc

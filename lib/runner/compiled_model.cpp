@@ -85,6 +85,10 @@ CompiledModel::Binding CompiledModel::bind(std::span<const Tensor> inputs) {
 }
 
 void CompiledModel::run(const Binding &binding, const Observer &observer) {
+  if (startLength == 0)
+    resetState();
+  else if (startLength)
+    truncateState(*startLength);
   Observation observation{observer};
   const ModelcRunOptions runOptions = {.size = sizeof runOptions,
                                        .observer = observer ? Observation::notify : nullptr,
@@ -95,6 +99,32 @@ void CompiledModel::run(const Binding &binding, const Observer &observer) {
   if (observation.failure)
     std::rethrow_exception(observation.failure);
   check(status);
+}
+
+void CompiledModel::resetState() { check(loaded.api().reset_state(context.get(), &error)); }
+
+void CompiledModel::truncateState(int64_t length) {
+  check(loaded.api().truncate_state(context.get(), length, &error));
+}
+
+int64_t CompiledModel::stateLength() {
+  int64_t length = 0;
+  check(loaded.api().state_length(context.get(), &length, &error));
+  return length;
+}
+
+Tensor CompiledModel::state(const PortInfo &state) {
+  Extents extents(state.axes.size());
+  check(loaded.api().state_shape(context.get(), state.name.c_str(), extents.data(), &error));
+  const Tensor value(state.dtype, extents);
+  const DLTensor view = dlpackView(value);
+  check(loaded.api().get_state(context.get(), state.name.c_str(), &view, &error));
+  return value;
+}
+
+void CompiledModel::setState(const std::string &name, const Tensor &value) {
+  const DLTensor view = dlpackView(value);
+  check(loaded.api().set_state(context.get(), name.c_str(), &view, &error));
 }
 
 void CompiledModel::check(ModelcStatus status) const {

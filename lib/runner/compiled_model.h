@@ -48,12 +48,23 @@ public:
   Binding bind(std::span<const Tensor> inputs);
   void run(const Binding &binding, const Observer &observer = {});
 
+  /// These need a library that has states.
+  void resetState();
+  void truncateState(int64_t length);
+  int64_t stateLength();
+  Tensor state(const PortInfo &state);
+  void setState(const std::string &name, const Tensor &value);
+  /// Makes each later run start from the states' present length, or from a reset if that is 0, so
+  /// that it can be repeated.
+  void rewindBeforeEachRun() { startLength = stateLength(); }
+
 private:
   void check(ModelcStatus status) const;
 
   CompiledLibrary loaded;
   ModelOptions options;
   ModelcError error = {};
+  std::optional<int64_t> startLength;
   std::unique_ptr<ModelcContext, void (*)(ModelcContext *)> context;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <ranges>
 
 namespace modelc {
@@ -18,6 +19,12 @@ std::string typeName(const Tensor &tensor) {
 std::vector<std::string> namesOf(std::span<const PortInfo> ports) {
   const auto names = ports | std::views::transform(&PortInfo::name);
   return {names.begin(), names.end()};
+}
+
+bool hasDimension(std::span<const PortInfo> ports, const std::string &name) {
+  return std::ranges::any_of(ports, [&](const PortInfo &port) {
+    return std::ranges::contains(port.axes, name, &AxisInfo::text);
+  });
 }
 
 DimensionValues dimensionsOf(std::span<const PortInfo> inputs, std::span<const Tensor> tensors) {

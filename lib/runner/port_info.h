@@ -35,6 +35,8 @@ std::string typeName(const Tensor &tensor);
 
 std::vector<std::string> namesOf(std::span<const PortInfo> ports);
 
+bool hasDimension(std::span<const PortInfo> ports, const std::string &name);
+
 /// The values that these input tensors give the dynamic dimensions.
 DimensionValues dimensionsOf(std::span<const PortInfo> inputs, std::span<const Tensor> tensors);
 

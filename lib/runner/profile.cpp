@@ -48,7 +48,8 @@ std::optional<double> billionsPerSecond(const json &perCall, const KernelProfile
 } // namespace
 
 std::vector<KernelProfile> profileKernels(CompiledModel &model,
-                                          const CompiledModel::Binding &binding, double seconds) {
+                                          const CompiledModel::Binding &binding,
+                                          const DimensionValues &given, double seconds) {
   const json graph = json::parse(model.graphJson());
   const json &entries = graph.at("kernels");
   std::vector<std::vector<double>> samples(entries.size());
@@ -61,8 +62,7 @@ std::vector<KernelProfile> profileKernels(CompiledModel &model,
       samples[i].push_back(usage[i].milliseconds);
   }
 
-  const DimensionValues dimensions =
-      withFormulas(dimensionsOf(model.library().inputs(), binding.inputs), graph);
+  const DimensionValues dimensions = withFormulas(given, graph);
   std::vector<KernelProfile> kernels;
   for (size_t i = 0; i < entries.size(); ++i) {
     const json &entry = entries[i];

@@ -20,6 +20,7 @@ struct KernelProfile {
 
 /// Observes runs for about `seconds`. A copy's time counts towards the kernel after it.
 std::vector<KernelProfile> profileKernels(CompiledModel &model,
-                                          const CompiledModel::Binding &binding, double seconds);
+                                          const CompiledModel::Binding &binding,
+                                          const DimensionValues &given, double seconds);
 
 } // namespace modelc

@@ -4,6 +4,7 @@
 #include "interpreter/rounding_noise.h"
 
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include <ranges>
 
@@ -29,10 +30,14 @@ Graph importReference(const CompiledLibrary &library, const Path &model,
   for (const PortInfo &port : library.inputs())
     if (!options.constants.contains(port.name))
       options.keptInputs.insert(port.name);
+  const auto described = nlohmann::json::parse(library.graphJson());
+  for (const auto &state : described.value("states", nlohmann::json::array()))
+    options.states.emplace_back(state["name"], state["output"]);
+  options.lastTokens = described.value("last_tokens", options.lastTokens);
   try {
     Graph graph = importModel(model, options);
-    checkSameNames("inputs", graph.inputs, library.inputs());
-    checkSameNames("outputs", graph.outputs, library.outputs());
+    checkSameNames("inputs", inputPorts(graph), library.inputs());
+    checkSameNames("outputs", outputPorts(graph), library.outputs());
     return graph;
   } catch (const Error &error) {
     if (error.kind() != ErrorKind::Usage)

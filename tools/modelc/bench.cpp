@@ -1,5 +1,6 @@
 #include "run_options.h"
 #include "runner/bench_report.h"
+#include "runner/seeded_inputs.h"
 
 #include <CLI/CLI.hpp>
 
@@ -15,6 +16,24 @@ struct BenchOptions {
   bool json = false;
 };
 
+/// Gives seeded contents to the states whose length --dim sets, and adds their dimensions.
+void fillStates(CompiledModel &model, const DimensionValues &given, DimensionValues &dimensions) {
+  for (const PortInfo &state : model.library().states()) {
+    DimensionValues own;
+    bool isGiven = false;
+    for (const AxisInfo &axis : state.axes) {
+      isGiven |= given.contains(axis.text) && !hasDimension(model.library().inputs(), axis.text);
+      if (axis.isDynamic)
+        own[axis.text] =
+            dimensions.try_emplace(axis.text, given.contains(axis.text) ? given.at(axis.text) : 0)
+                .first->second;
+    }
+    if (isGiven)
+      model.setState(state.name, seededInputs({&state, 1}, own).front());
+  }
+  model.rewindBeforeEachRun();
+}
+
 void bench(const BenchOptions &options) {
   requireNonNegative("--seconds", options.seconds);
   BenchReport report;
@@ -23,15 +42,18 @@ void bench(const BenchOptions &options) {
   CompiledModel model(options.library, {.threads = options.execution.threads});
   report.loadMs = loading.milliseconds();
 
-  const CompiledModel::Binding binding = model.bind(options.inputs.readOrMake(model.library()));
-  report.dimensions = dimensionsOf(model.library().inputs(), binding.inputs);
+  const std::vector<Tensor> inputs = options.inputs.readOrMake(model.library());
+  report.dimensions = dimensionsOf(model.library().inputs(), inputs);
+  if (!model.library().states().empty())
+    fillStates(model, parseDimensions(options.inputs.dimensions), report.dimensions);
+  const CompiledModel::Binding binding = model.bind(inputs);
   const Stopwatch firstRun;
   model.run(binding);
   report.firstRunMs = firstRun.milliseconds();
 
   report.timing = timeRuns([&] { model.run(binding); }, options.seconds);
   if (options.profile)
-    report.kernels = profileKernels(model, binding, options.seconds);
+    report.kernels = profileKernels(model, binding, report.dimensions, options.seconds);
   fmt::print("{}", options.json ? toJson(report) : toText(report));
 }
 

@@ -46,7 +46,11 @@ std::vector<Tensor> InputOptions::read(std::span<const std::string> names) const
 std::vector<Tensor> InputOptions::readOrMake(const CompiledLibrary &library) const {
   if (areGiven())
     return read(namesOf(library.inputs()));
-  const DimensionValues given = parseDimensions(dimensions);
+  DimensionValues given = parseDimensions(dimensions);
+  std::erase_if(given, [&](const auto &dimension) {
+    return hasDimension(library.states(), dimension.first) &&
+           !hasDimension(library.inputs(), dimension.first);
+  });
   std::vector<Tensor> inputs = seededInputs(library.inputs(), given);
   for (const auto &[name, value] : dimensionsOf(library.inputs(), inputs))
     if (!given.contains(name))

@@ -59,6 +59,7 @@ public:
          {"inputs", listOf(plan.inputs, port)},
          {"outputs", listOf(plan.outputs, port)},
          {"states", listOf(plan.states, [&](const auto &state) { return describeState(state); })},
+         {"last_tokens", lastTokens()},
          {"partitions", partitions()},
          {"kernels", std::move(kernels)},
          {"copies", std::move(copies)},
@@ -214,6 +215,15 @@ private:
                             },
                             [](const auto &) {}},
                  step.kind);
+  }
+
+  Json lastTokens() const {
+    Json outputs = Json::array();
+    for (const Partition &partition : plan.partitions)
+      for (const Origin &node : partition.nodes)
+        if (node.opType == lastTokenOperator)
+          outputs.push_back(node.name);
+    return outputs;
   }
 
   Json partitions() const {

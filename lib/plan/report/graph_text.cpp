@@ -160,7 +160,8 @@ std::string describeGraphJson(std::string_view graphJson) {
   std::string text =
       fmt::format("{} for {}{}\n", plainText(graph["name"]), plainText(graph["target"]),
                   precision == "fp32" ? "" : " in " + printable(precision));
-  text += describePorts(graph["inputs"], "input") + describePorts(graph["outputs"], "output");
+  text += describePorts(graph["inputs"], "input") + describePorts(graph["outputs"], "output") +
+          describePorts(graph.value("states", Json::array()), "state");
 
   std::vector<std::vector<const Json *>> kernels(graph["partitions"].size());
   for (const Json &kernel : graph["kernels"])
