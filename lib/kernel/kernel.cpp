@@ -37,8 +37,8 @@ void addBlock(StructureBuilder &builder, const Block &block) {
                              },
                              [](const Barrier &) {},
                              [&](const Prefetch &s) {
-                               const auto &[buffer, offset] = s;
-                               builder.addAll(buffer, offset);
+                               const auto &[buffer, offset, level] = s;
+                               builder.addAll(buffer, offset, level);
                              },
                              [&](const Intrinsic &s) {
                                const auto &[function, addresses, arguments, immediates, result] = s;

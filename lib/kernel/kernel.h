@@ -50,6 +50,8 @@ struct Barrier {};
 struct Prefetch {
   Value buffer;
   Expr offset;
+  /// The cache to fetch it into: 1 or 2.
+  int64_t level = 2;
 };
 
 /// Source from a plug-in, in the language that the target prints.

@@ -149,9 +149,9 @@ void KernelBuilder::when(const Expr &condition, const Body &then, const Body &ot
 
 void KernelBuilder::barrier() { kernel.body.push_back({Barrier{}}); }
 
-void KernelBuilder::prefetch(const Value &buffer, const Expr &offset) {
+void KernelBuilder::prefetch(const Value &buffer, const Expr &offset, int64_t level) {
   if (!offset.isConstant())
-    kernel.body.push_back({Prefetch{buffer, offset}});
+    kernel.body.push_back({Prefetch{buffer, offset, level}});
 }
 
 void KernelBuilder::call(Intrinsic intrinsic) { kernel.body.push_back({std::move(intrinsic)}); }

@@ -34,7 +34,7 @@ public:
             const std::function<void(const Indices &)> &body, LoopKind kind = LoopKind::Serial);
   void when(const Expr &condition, const Body &then, const Body &otherwise = {});
   void barrier();
-  void prefetch(const Value &buffer, const Expr &offset);
+  void prefetch(const Value &buffer, const Expr &offset, int64_t level = 2);
   void call(Intrinsic intrinsic);
   /// Returns a variable for the result.
   Expr call(Intrinsic intrinsic, std::string_view name, DType type, int lanes = 1);

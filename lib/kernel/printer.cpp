@@ -60,7 +60,9 @@ public:
 
   void operator()(const Barrier &) { line("barrier"); }
 
-  void operator()(const Prefetch &s) { line("prefetch {}[{}]", s.buffer.name(), textOf(s.offset)); }
+  void operator()(const Prefetch &s) {
+    line("prefetch {}[{}] to L{}", s.buffer.name(), textOf(s.offset), s.level);
+  }
 
   void operator()(const Intrinsic &s) {
     std::vector<std::string> parts;

@@ -131,11 +131,11 @@ void BlockPanels::prefetch(KernelBuilder &b, const Expr &panel, const Expr &bloc
   const int64_t wordsPerBlock = problem.blockSize / numbersPerWord();
   const Expr start = wordOffset(panel, block * wordsPerBlock) * wordBytes + prefetchBytes;
   for (int64_t line = 0; line < wordsPerBlock * width * wordBytes; line += caches.lineBytes)
-    b.prefetch(bytes, start + line);
+    b.prefetch(bytes, start + line, 1);
   if (scale.blocks > 1) {
     const int64_t ahead = prefetchBytes / (wordsPerBlock * wordBytes);
     for (int64_t i = 0; i < width; i += caches.lineBytes / byteSize(scale.stored.dtype()))
-      b.prefetch(scale.stored, (panel * scale.blocks + block) * width + i + ahead);
+      b.prefetch(scale.stored, (panel * scale.blocks + block) * width + i + ahead, 1);
   }
 }
 

@@ -127,8 +127,10 @@ void Microkernel::prefetchNextPanel(const Place &place, const Expr &panelStart,
   const int64_t roundLength = unrolledGroups * instruction.groupSize * tile.width();
   if (tile.rows == 1) {
     for (int64_t start = 0; start < roundLength; start += lineLength)
-      b.prefetch(panels.value, panelStart + groupsDone * instruction.groupSize * tile.width() +
-                                   start + prefetchBytes / byteSize(panels.value.dtype()));
+      b.prefetch(panels.value,
+                 panelStart + groupsDone * instruction.groupSize * tile.width() + start +
+                     prefetchBytes / byteSize(panels.value.dtype()),
+                 1);
     return;
   }
   if (place.prefetchParts.is(1))

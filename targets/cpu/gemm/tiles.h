@@ -9,7 +9,7 @@
 namespace modelc::cpu {
 
 /// How far ahead a product of one row fetches its weights. The hardware stops at each page's end.
-inline const int64_t prefetchBytes = getenv("PF") ? atoi(getenv("PF")) : 4096;
+inline constexpr int64_t prefetchBytes = 4096;
 
 class Tiles {
 public:

@@ -92,10 +92,10 @@ public:
   void operator()(const Verbatim &) { throw internalError("CUDA C in a CPU kernel"); }
 
   void operator()(const Prefetch &s) {
-    // For reading, into the second-level cache, as data.
+    // For reading, as data. LLVM counts locality from 3, for the first level, downwards.
     builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder.getPtrTy()},
                             {expressions.addressOf(s.buffer, s.offset), builder.getInt32(0),
-                             builder.getInt32(2), builder.getInt32(1)});
+                             builder.getInt32(4 - s.level), builder.getInt32(1)});
   }
 
 private:
