@@ -51,25 +51,29 @@ private:
     Exprs sums;
     for (size_t i = 0; i < rows.size() * tile.vectors; ++i)
       sums.push_back(b.declare("sum", splat(cast(DType::Float32, 0), tile.lanes)));
+    std::vector<IntegerRows> own;
+    for (const Indices &row : rows)
+      own.push_back({inRow(lhs.number, row), inRow(lhs.scale, row), inRow(lhs.correction, row)});
     b.loop("block", problem.blockCount(), [&](const Expr &block) {
       if (tile.rows == 1)
         panels.prefetch(b, place.panel, block, caches);
-      const auto atBlock = [&](const Expr &e, size_t i) {
-        return at(e, rows[i / tile.vectors], block * problem.blockSize);
+      const auto atBlock = [&](Expr IntegerRows::*part, size_t i) {
+        return valueAt(own[i / tile.vectors].*part, gemm.reduced, {block * problem.blockSize});
       };
       Exprs integers;
       for (size_t i = 0; i < sums.size(); ++i) {
         const Expr zeroPoint = panels.zeroPointAt(place.panel, block, columnOf(i)) + shift;
-        const Expr correction = atBlock(lhs.correction, i);
+        const Expr correction = atBlock(&IntegerRows::correction, i);
         integers.push_back(b.declare(
             "integers", vectorize(zeroPoint.isConstant() ? correction : correction * zeroPoint)));
       }
       b.loop("run", problem.blockSize / run, [&](const Expr &number) {
-        addRun(integers, place.panel, rows, block * problem.blockSize + number * run);
+        addRun(integers, place.panel, own, block * problem.blockSize + number * run);
       });
       Exprs updated;
       for (size_t i = 0; i < sums.size(); ++i) {
-        const Expr scale = panels.scaleAt(place.panel, block, columnOf(i)) * atBlock(lhs.scale, i);
+        const Expr scale =
+            panels.scaleAt(place.panel, block, columnOf(i)) * atBlock(&IntegerRows::scale, i);
         updated.push_back(sums[i] + cast(DType::Float32, integers[i]) * vectorize(scale));
       }
       b.assign(sums, updated);
@@ -79,11 +83,15 @@ private:
 
   Expr columnOf(size_t sum) const { return (sum % tile.vectors * tile.lanes) + vectorize.lane(); }
 
-  Expr at(const Expr &e, const Indices &row, const Expr &k) const {
-    return valueAt(e, concat(gemm.batches, gemm.rows, gemm.reduced), concat(row, {k}));
+  /// `e` in one row, whose start in each tensor is worked out just once.
+  Expr inRow(const Expr &e, const Indices &row) {
+    return rewriteLoads(valueAt(e, concat(gemm.batches, gemm.rows), row), [&](const Expr &load) {
+      const Expr start = valueAt(offsetOf(load), gemm.reduced, {0});
+      return load.source().at(offsetOf(load) - start + b.let("start", start), 1, predicateOf(load));
+    });
   }
 
-  void addRun(const Exprs &integers, const Expr &panel, const std::vector<Indices> &rows,
+  void addRun(const Exprs &integers, const Expr &panel, const std::vector<IntegerRows> &rows,
               const Expr &start) {
     const bool isNarrow = lhs.instruction.sum == DType::Int16;
     Exprs sums = integers;
@@ -96,8 +104,8 @@ private:
         const Expr k = start + word * panels.numbersPerWord();
         Exprs updated;
         for (size_t i = 0; i < sums.size(); ++i) {
-          const Expr offset =
-              offsetOf(at(lhs.number, rows[i / tile.vectors], k)) + field * BlockPanels::wordBytes;
+          const Expr offset = valueAt(offsetOf(rows[i / tile.vectors].number), gemm.reduced, {k}) +
+                              field * BlockPanels::wordBytes;
           updated.push_back(dot(sums[i], lhs.number.source().at(offset, BlockPanels::wordBytes),
                                 weightsAt(panel, k, field, i % tile.vectors)));
         }
