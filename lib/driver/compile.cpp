@@ -22,8 +22,7 @@
 namespace modelc {
 namespace {
 
-/// Beyond this, linking would take several times as much memory, and tools that read libraries
-/// begin to fail.
+/// Beyond this, tools that read libraries begin to fail.
 constexpr int64_t mostEmbeddedBytes = int64_t{3} << 29;
 /// Enough of the hash to tell apart the weights files in one folder.
 constexpr size_t hashDigitsInName = 16;
@@ -166,9 +165,8 @@ std::string compile(Graph graph, const CompileOptions &options) {
   const llvmgen::LibraryOptions libraryOptions{
       cpu,          graphJson,  gpu.fatbin, entryPointOf(plan), options.keepTemporaries,
       options.jobs, weightsHash};
-  options.log->timed("LLVM and linking", [&] {
-    llvmgen::buildLibrary(std::move(plan), libraryOptions, cache, files.add(".so"));
-  });
+  options.log->timed("LLVM and linking",
+                     [&] { llvmgen::buildLibrary(plan, libraryOptions, cache, files.add(".so")); });
   if (cache.failure())
     options.onWarning(*cache.failure());
   if (!options.cacheFolder.empty())

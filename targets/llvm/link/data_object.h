@@ -1,4 +1,5 @@
-// Writes data straight into an ELF object file, so that weights never pass through LLVM.
+// Writes data straight into an ELF object file, and weights straight into the library, so that
+// they never pass through LLVM or the linker.
 #pragma once
 
 #include "runtime/objects.h"
@@ -20,7 +21,17 @@ struct DataSymbol {
   std::vector<Piece> pieces;
 };
 
+/// The section that holds the weights, and the linker script that gives it the last segment.
+inline constexpr std::string_view weightsSection = ".weights";
+inline constexpr std::string_view weightsScript =
+    "SECTIONS { .weights : { *(.weights) } } INSERT AFTER .bss;\n";
+
+/// The weights only get room, since the linker would hold two copies of them in memory.
 void writeDataObject(const Path &file, Architecture architecture,
-                     const std::vector<DataSymbol> &symbols);
+                     const std::vector<DataSymbol> &symbols,
+                     const std::vector<DataSymbol> &weights);
+
+/// Copies a library that was linked with such an object, and fills in its weights.
+void addWeights(const Path &linked, const std::vector<DataSymbol> &weights, const Path &library);
 
 } // namespace modelc::llvmgen

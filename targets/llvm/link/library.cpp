@@ -9,7 +9,6 @@
 
 #include <llvm/IR/Module.h>
 
-#include <malloc.h>
 #include <set>
 
 namespace modelc::llvmgen {
@@ -41,7 +40,8 @@ std::vector<Path> filesOfRoutines(const Plan &plan, const Path &folder) {
 
 } // namespace
 
-void buildLibrary(Plan plan, const LibraryOptions &options, CodeCache &cache, const Path &library) {
+void buildLibrary(const Plan &plan, const LibraryOptions &options, CodeCache &cache,
+                  const Path &library) {
   const TemporaryDirectory work(library.parent_path());
   const std::vector<const Kernel *> kernels = kernelsOn(Device::Host, plan.steps);
   const size_t kernelModules = (kernels.size() + kernelsPerModule - 1) / kernelsPerModule;
@@ -66,21 +66,19 @@ void buildLibrary(Plan plan, const LibraryOptions &options, CodeCache &cache, co
                           }));
   });
 
-  std::vector<DataSymbol> data{textSymbol(graphJsonSymbol, options.graphJson),
-                               textSymbol(fatbinSymbol, options.fatbin),
-                               textSymbol(weightsFileSymbol, plan.weightsFile),
-                               textSymbol(weightsHashSymbol, options.weightsHash)};
+  const std::vector<DataSymbol> data{textSymbol(graphJsonSymbol, options.graphJson),
+                                     textSymbol(fatbinSymbol, options.fatbin),
+                                     textSymbol(weightsFileSymbol, plan.weightsFile),
+                                     textSymbol(weightsHashSymbol, options.weightsHash)};
+  std::vector<DataSymbol> weights;
   for (const Device device : {Device::Host, Device::Cuda})
-    data.push_back(plan.weightsFile.empty()
-                       ? weightsOn(device, plan)
-                       : DataSymbol{weightsSymbols[std::to_underlying(device)]});
+    weights.push_back(plan.weightsFile.empty()
+                          ? weightsOn(device, plan)
+                          : DataSymbol{weightsSymbols[std::to_underlying(device)]});
   objects.push_back(work / "data.o");
-  writeDataObject(objects.back(), options.cpu.architecture, data);
-  const std::vector<Path> foreign = filesOfRoutines(plan, work.path());
-  // The linker makes two more copies of the weights, so this one is freed first.
-  plan = {};
-  malloc_trim(0);
-  linkLibrary(objects, foreign, options.cpu, options.entryPoint, work.path(), library);
+  writeDataObject(objects.back(), options.cpu.architecture, data, weights);
+  linkLibrary(objects, filesOfRoutines(plan, work.path()), weights, options.cpu, options.entryPoint,
+              work.path(), library);
 }
 
 } // namespace modelc::llvmgen

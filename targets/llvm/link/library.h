@@ -23,6 +23,7 @@ struct LibraryOptions {
   std::string weightsHash;
 };
 
-void buildLibrary(Plan plan, const LibraryOptions &options, CodeCache &cache, const Path &library);
+void buildLibrary(const Plan &plan, const LibraryOptions &options, CodeCache &cache,
+                  const Path &library);
 
 } // namespace modelc::llvmgen

@@ -49,25 +49,34 @@ void makeExecutable(const Path &file) {
 } // namespace
 
 void linkLibrary(const std::vector<Path> &objects, const std::vector<Path> &foreign,
-                 const TargetCpu &cpu, const std::string &alias, const Path &workFolder,
-                 const Path &library) {
+                 const std::vector<DataSymbol> &weights, const TargetCpu &cpu,
+                 const std::string &alias, const Path &workFolder, const Path &library) {
   const Path runtime = workFolder / "runtime.o";
   writeFile(runtime, runtimeObject(cpu.architecture));
   const Path exports = workFolder / "exports.map";
   writeFile(exports, fmt::format("{{ global: modelc_get_api; {}; local: *; }};\n", alias));
+  const Path script = workFolder / "weights.ld", linked = workFolder / "linked.so";
+  writeFile(script, weightsScript);
 
-  std::vector<std::string> arguments{
-      "ld.lld",        "-shared",        "-zdefs",        "-znow",
-      "-znoexecstack", "--eh-frame-hdr", "--gc-sections", "--version-script=" + exports.string(),
-      runtime.string()};
+  std::vector<std::string> arguments{"ld.lld",
+                                     "-shared",
+                                     "-zdefs",
+                                     "-znow",
+                                     "-znoexecstack",
+                                     "--eh-frame-hdr",
+                                     "--gc-sections",
+                                     "--version-script=" + exports.string(),
+                                     "--script=" + script.string(),
+                                     runtime.string()};
   if (alias != "modelc_get_api")
     arguments.push_back(fmt::format("--defsym={}=modelc_get_api", alias));
   arguments.insert(arguments.end(), objects.begin(), objects.end());
   arguments = concat(std::move(arguments), argumentsFor(foreign),
                      systemLibraries(!foreign.empty(), cpu.architecture, workFolder));
-  writeThroughPipe(library, [&](const std::string &pipe) {
+  writeThroughPipe(linked, [&](const std::string &pipe) {
     runLinker(concat(arguments, {"--output=" + pipe}), !foreign.empty());
   });
+  addWeights(linked, weights, library);
   makeExecutable(library);
 }
 
