@@ -16,7 +16,11 @@ std::string OperandPacker::nameFor(std::string_view role) {
 }
 
 Value OperandPacker::constant(const Map &map, std::string_view role) {
-  return {nameFor(role), evaluate(map)};
+  Value packed(nameFor(role), evaluate(map));
+  // Or the weights would be in memory twice by the time that the last are packed.
+  for (const Value &source : loadedValues({map.value}))
+    source.constant()->releasePages();
+  return packed;
 }
 
 Value OperandPacker::temporary(const Map &map, std::string_view role) {

@@ -46,6 +46,11 @@ MappedFile::MappedFile(const Path &path, ErrorKind blame) {
   size = status.st_size;
 }
 
+void MappedFile::release(std::span<const std::byte> part) const {
+  const size_t offset = part.data() - bytes().data(), spare = offset % ::getpagesize();
+  ::madvise(static_cast<char *>(data) + offset - spare, spare + part.size(), MADV_DONTNEED);
+}
+
 MappedFile::~MappedFile() {
   if (data)
     ::munmap(data, size);

@@ -24,6 +24,8 @@ public:
 
   std::span<const std::byte> bytes() const { return {static_cast<const std::byte *>(data), size}; }
   std::string_view text() const { return {static_cast<const char *>(data), size}; }
+  /// Takes a part of it out of the process's memory. Reading that again brings it back.
+  void release(std::span<const std::byte> part) const;
 
 private:
   void *data = nullptr;

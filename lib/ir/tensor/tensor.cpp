@@ -1,6 +1,6 @@
 #include "ir/tensor/tensor.h"
 
-#include "support/error.h"
+#include "support/files.h"
 
 #include <fmt/ranges.h>
 
@@ -23,6 +23,12 @@ Tensor converted(DType from, DType to, Extents extents, std::vector<Scalar> valu
     tensor.set(i, values[i]);
   return tensor;
 }
+
+/// Keeps a file mapped. As the deleter of a tensor's data, it marks every view of that data.
+struct KeepMapped {
+  std::shared_ptr<const MappedFile> file;
+  void operator()(const void *) const {}
+};
 
 std::byte lowBits(int64_t count) { return static_cast<std::byte>((1 << count) - 1); }
 
@@ -65,6 +71,16 @@ Tensor::Tensor(DType type, Extents extents, const std::byte *data,
                const std::shared_ptr<const void> &owner)
     : type(type), shape(std::move(extents)), count(elementCount(shape)), stride(byteSize(type)),
       data(owner, data) {}
+
+Tensor Tensor::inFile(const std::shared_ptr<const MappedFile> &file, int64_t offset,
+                      int64_t length) {
+  return {DType::UInt8, {length}, file->bytes().data() + offset, {file.get(), KeepMapped{file}}};
+}
+
+void Tensor::releasePages() const {
+  if (const auto *mapped = std::get_deleter<KeepMapped>(packed ? packed : data))
+    mapped->file->release(heldBytes());
+}
 
 Tensor Tensor::fromPacked(DType type, Extents extents, const Tensor &bytes) {
   invariant(bytes.size() == packedByteCount(type, extents), "the bytes do not fill the tensor");

@@ -9,6 +9,8 @@
 
 namespace modelc {
 
+class MappedFile;
+
 using Extents = std::vector<int64_t>;
 
 /// The product of the extents. A model error if one is negative or the bytes would overflow.
@@ -28,6 +30,9 @@ public:
   Tensor(DType type, Extents extents, const std::byte *data,
          const std::shared_ptr<const void> &owner);
 
+  /// Bytes of a mapped file, from this offset on.
+  static Tensor inFile(const std::shared_ptr<const MappedFile> &file, int64_t offset,
+                       int64_t length);
   /// Read-only elements that are packed as in an ONNX file: the first takes the lowest bits of a
   /// byte. `bytes` has as many as packedByteCount() says.
   static Tensor fromPacked(DType type, Extents extents, const Tensor &bytes);
@@ -57,6 +62,9 @@ public:
   }
   /// The element converted to double, whatever its type.
   double realAt(int64_t position) const;
+
+  /// If the data is in a mapped file, lets go of its pages until they are next read.
+  void releasePages() const;
 
   /// The same data, or a copy if its elements are not aligned.
   Tensor aligned() const;

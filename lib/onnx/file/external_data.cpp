@@ -69,8 +69,7 @@ Tensor ExternalData::read(DType type, const Extents &extents,
     throw modelError("its {} bytes at offset {} run past the end of '{}', which has {}", needed,
                      offset, printable(location), file->bytes().size())
         .withNote("the file may be truncated, or a Git LFS pointer; download it again");
-  return Tensor::fromPacked(type, extents,
-                            {DType::UInt8, {needed}, file->bytes().data() + offset, file});
+  return Tensor::fromPacked(type, extents, Tensor::inFile(file, offset, needed));
 }
 
 } // namespace modelc
