@@ -10,6 +10,9 @@
 namespace modelc {
 namespace {
 
+/// Copying a constant of fewer elements in each run costs next to nothing.
+constexpr int64_t smallestTable = 1024;
+
 std::expected<ImportedSection, OperandMismatch> tryImport(const Side &side,
                                                           const Expr &condition) try {
   return side.import(condition);
@@ -56,6 +59,28 @@ Operand eitherKnown(OpContext &op, const Branches &branches, const Value &a, Exp
   return op.fromElements(a.dtype(), a.shape(), aElements);
 }
 
+/// Whether two results are constants that a branch can choose between without copying either.
+bool areTables(const Value &a, const Value &b) {
+  const auto isTable = [](const Value &x) {
+    return x.defined() && x.constant() && x.constant()->size() >= smallestTable;
+  };
+  return isTable(a) && isTable(b) && a.dtype() == b.dtype() && a.rank() == b.rank();
+}
+
+/// A view of one or the other, as of Phi-3's rotary angles for short and for long contexts.
+Value eitherTable(OpContext &op, const Expr &condition, const Value &a, const Value &b) {
+  Tensor joined(a.dtype(), {a.constant()->size() + b.constant()->size()});
+  const auto rest = std::ranges::copy(a.constant()->bytes(), joined.mutableBytes().begin()).out;
+  std::ranges::copy(b.constant()->bytes(), rest);
+  const Value both(a.name(), joined);
+  Shape shape;
+  for (const auto &[first, second] : std::views::zip(a.shape(), b.shape()))
+    shape.push_back(select(condition, first, second));
+  return op.map(shape, [&](const Indices &at) {
+    return both({select(condition, 0, a.size()) + flatten(at, shape)});
+  });
+}
+
 Operands runEither(OpContext &op, const Branches &branches, ImportedSection then,
                    ImportedSection otherwise) {
   const InnerSymbols inThen(then.nodes), inOtherwise(otherwise.nodes);
@@ -66,6 +91,9 @@ Operands runEither(OpContext &op, const Branches &branches, ImportedSection then
     const auto aElements = knownOutside(a, inThen), bElements = knownOutside(b, inOtherwise);
     if (branches.keepsKnownElements && aElements && bElements) {
       known[i] = eitherKnown(op, branches, tensorOf(a), *aElements, tensorOf(b), *bElements);
+      a = b = Value();
+    } else if (areTables(tensorOf(a), tensorOf(b))) {
+      known[i] = eitherTable(op, branches.condition, tensorOf(a), tensorOf(b));
       a = b = Value();
     }
     encodings[i].include(a, inThen);
