@@ -43,10 +43,10 @@ bool formUnfusedKernels(FusedProgram &program) {
 } // namespace
 
 KernelPasses kernelPassesFor(const PassTarget &target, const std::set<std::string> &given) {
-  // These two move work between kernels, which is fusion of a kind.
+  // These move work between kernels, which is fusion of a kind.
   std::set<std::string> disabled = given;
   if (disabled.contains(std::string(fusionPass)))
-    disabled.insert({"absorb-scales", "merge-products"});
+    disabled.insert({"absorb-scales", "merge-products", "join-siblings"});
 
   KernelPasses passes;
   for (const Row &row : rows) {

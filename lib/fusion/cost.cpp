@@ -4,6 +4,9 @@
 #include "ir/expr/shape.h"
 #include "support/overloaded.h"
 
+#include <algorithm>
+#include <ranges>
+
 namespace modelc {
 namespace {
 
@@ -31,7 +34,11 @@ Expr trafficOf(const FusedKernel &kernel) {
         return bytesStored(loops.stores, pointCount(loops.axes)) +
                bytesStored(loops.innerStores, pointCount(concat(loops.axes, loops.reduced)));
       },
-      ofProduct, [&](const Attention &attention) { return ofProduct(attention.output); }};
+      ofProduct, [&](const Attention &attention) { return ofProduct(attention.output); },
+      [&](const Siblings &siblings) {
+        return std::ranges::fold_left(siblings.products | std::views::transform(ofProduct), Expr(0),
+                                      std::plus());
+      }};
   return bytesOf(kernel.reads()) + std::visit(stored, kernel.work);
 }
 

@@ -4,6 +4,8 @@
 #include "ir/expr/shape.h"
 #include "support/overloaded.h"
 
+#include <algorithm>
+
 namespace modelc {
 namespace {
 
@@ -41,6 +43,8 @@ public:
     (*this)(attention.softmax);
     (*this)(attention.output);
   }
+
+  void operator()(Siblings &siblings) const { std::ranges::for_each(siblings.products, *this); }
 
 private:
   Expr convertLoads(const Expr &expression) const {
@@ -92,6 +96,13 @@ void addWork(StructureBuilder &builder, const Attention &attention) {
   addWork(builder, scores);
   addWork(builder, softmax);
   addWork(builder, output);
+}
+
+void addWork(StructureBuilder &builder, const Siblings &siblings) {
+  const auto &[products] = siblings;
+  builder.add(std::ssize(products));
+  for (const Product &product : products)
+    addWork(builder, product);
 }
 
 } // namespace
@@ -154,6 +165,32 @@ void Attention::change(const ExprChange &change) {
   output.change(change);
 }
 
+Stores Siblings::allStores() const {
+  Stores stores;
+  for (const Product &product : products)
+    stores = concat(std::move(stores), product.epilogue);
+  return stores;
+}
+
+Exprs Siblings::expressions() const {
+  Exprs all;
+  for (const Product &product : products)
+    all = concat(std::move(all), product.expressions());
+  return all;
+}
+
+void Siblings::change(const ExprChange &change) {
+  for (Product &product : products)
+    product.change(change);
+}
+
+Expr Siblings::flops() const {
+  Expr total = 0;
+  for (const Product &product : products)
+    total = total + product.flops();
+  return total;
+}
+
 void FusedKernel::change(const ExprChange &change) {
   std::visit([&](auto &part) { part.change(change); }, work);
 }
@@ -185,7 +222,8 @@ bool FusedKernel::isEmpty() const {
         return pointCount(loops.stores.empty() ? concat(loops.axes, loops.reduced) : loops.axes);
       },
       [](const Product &product) { return pointCount(product.axes); },
-      [](const Attention &attention) { return pointCount(attention.output.axes); }};
+      [](const Attention &attention) { return pointCount(attention.output.axes); },
+      [](const Siblings &siblings) { return pointCount(siblings.products.front().axes); }};
   return std::visit(points, work).is(0);
 }
 

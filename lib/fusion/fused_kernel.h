@@ -96,10 +96,21 @@ struct Attention {
   Expr flops() const { return scores.flops() + softmax.flops() + output.flops(); }
 };
 
+/// Products of the same rows by different weights, in one kernel. An epilogue may read what that of
+/// an earlier product with as many columns stores at the same point.
+struct Siblings {
+  std::vector<Product> products;
+
+  Stores allStores() const;
+  Exprs expressions() const;
+  void change(const ExprChange &change);
+  Expr flops() const;
+};
+
 using Retyping = std::unordered_map<Value, Value>;
 
 struct FusedKernel {
-  std::variant<Loops, Product, Attention> work;
+  std::variant<Loops, Product, Attention, Siblings> work;
   Origins origins;
   /// What to call its function. If empty, its schedule names it.
   std::string label;

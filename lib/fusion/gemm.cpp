@@ -65,6 +65,17 @@ std::optional<Gemm> asGemm(const Product &product) {
   return gemm;
 }
 
+bool multipliesByWeights(const Product &product) {
+  const std::optional<Gemm> gemm = asGemm(product);
+  return gemm && !gemm->isSwapped && gemm->batches.empty() && gemm->column == product.axes.back() &&
+         gemm->constantPartOfRhs();
+}
+
+bool haveSameRows(const Product &a, const Product &b) {
+  return a.reduced == b.reduced &&
+         std::ranges::equal(a.axes.begin(), a.axes.end() - 1, b.axes.begin(), b.axes.end() - 1);
+}
+
 std::string kernelName(const Product &product, const Gemm &gemm) {
   return std::string(gemm.isInteger() ? "int8_" : "") + (product.im2col ? "conv" : "matmul");
 }

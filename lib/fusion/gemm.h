@@ -41,6 +41,11 @@ struct Gemm {
 /// depthwise convolution or a dot product.
 std::optional<Gemm> asGemm(const Product &product);
 
+/// Whether it is a Gemm with one matrix of weights on the right, along its last axis.
+bool multipliesByWeights(const Product &product);
+/// Whether two products have the same axes, but for the last.
+bool haveSameRows(const Product &a, const Product &b);
+
 /// What its kernel is called: "matmul", "conv", "int8_conv".
 std::string kernelName(const Product &product, const Gemm &gemm);
 

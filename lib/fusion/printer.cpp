@@ -113,6 +113,11 @@ public:
     });
   }
 
+  void operator()(const Siblings &siblings) {
+    for (const Product &product : siblings.products)
+      (*this)(product);
+  }
+
   std::string text;
 
 private:

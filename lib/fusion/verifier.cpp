@@ -95,6 +95,14 @@ public:
     written.erase(attention.probabilities());
   }
 
+  void operator()(const Siblings &siblings) {
+    for (const Product &product : siblings.products) {
+      expect(product.lhs == siblings.products.front().lhs, product.origin.name,
+             "has other rows than its siblings");
+      (*this)(product);
+    }
+  }
+
 private:
   bool isAvailable(const Value &value) const {
     return value.constant() || value.isToken() || inputs.contains(value) ||

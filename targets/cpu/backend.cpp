@@ -1,9 +1,9 @@
 #include "cpu/backend.h"
 
 #include "cpu/attention/attention.h"
-#include "cpu/blocks/block_gemm.h"
-#include "cpu/gemm/gemm.h"
 #include "cpu/loops/loops.h"
+#include "cpu/products.h"
+#include "fusion/gemm.h"
 
 namespace modelc::cpu {
 namespace {
@@ -12,10 +12,8 @@ Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
   if (kernel.as<Attention>())
     return attentionRecipes(kernel, context);
   const Product *product = kernel.as<Product>();
-  if (product && asBlockGemm(*product))
-    return blockGemmRecipes(kernel, context);
-  if (product && asGemm(*product))
-    return gemmRecipes(kernel, context);
+  if (kernel.as<Siblings>() || (product && asGemm(*product)))
+    return productRecipes(kernel, context);
   return {loopsRecipe(product ? product->asLoops() : *kernel.as<Loops>(), context)};
 }
 

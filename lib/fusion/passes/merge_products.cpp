@@ -22,17 +22,6 @@ struct Family {
   std::vector<const FusedKernel *> members;
 };
 
-bool multipliesByWeights(const Product &product) {
-  const std::optional<Gemm> gemm = asGemm(product);
-  return gemm && !gemm->isSwapped && gemm->batches.empty() && gemm->column == product.axes.back() &&
-         gemm->constantPartOfRhs();
-}
-
-bool haveSameRows(const Product &a, const Product &b) {
-  return a.reduced == b.reduced &&
-         std::ranges::equal(a.axes.begin(), a.axes.end() - 1, b.axes.begin(), b.axes.end() - 1);
-}
-
 /// Why a product can be in no family.
 Refusal refuseAny(const FusedKernel &kernel) {
   if (!asGemm(*kernel.as<Product>()).value().hasPlainWeights())

@@ -2,7 +2,6 @@
 
 #include "cpu/blocks/float_blocks.h"
 #include "cpu/blocks/integer_blocks.h"
-#include "cpu/loops/vector_math.h"
 
 #include <fmt/format.h>
 
@@ -12,6 +11,10 @@ namespace {
 /// Up to here, passing over a panel again for each row takes less time than a tile does.
 constexpr int64_t mostSingleIntegerRows = 2;
 constexpr int64_t mostSingleFloatRows = 3;
+/// The registers of a tile's operands: the weights and a broadcast, and for integers the packed
+/// weights, a mask and two products as well.
+constexpr int floatOperands = BlockPanels::vectors + 1;
+constexpr int integerOperands = floatOperands + BlockPanels::vectors + 3;
 
 /// The tiles of the panels' width. `spare` registers hold something other than sums.
 Tile chooseTile(const Gemm &gemm, int registersPerSum, int spare, const ScheduleContext &context) {
@@ -25,47 +28,37 @@ Tile chooseTile(const Gemm &gemm, int registersPerSum, int spare, const Schedule
   return context.choose(tiles);
 }
 
-Recipe recipeFor(std::string_view method, int bits, Tile tile, const Expr &guard,
-                 const OperandPacker &packer, std::function<void(KernelBuilder &)> emit) {
-  return {fmt::format("{} {}, {}-bit blocks", method, toString(tile), bits),
-          [bits, emit = std::move(emit)](const Unaligned &) {
-            KernelBuilder b(fmt::format("int{}_matmul", bits));
-            emit(b);
-            return b.finish(expandMath);
-          },
-          packer.preparations(), guard};
-}
-
 } // namespace
 
-Recipes blockGemmRecipes(const FusedKernel &kernel, const ScheduleContext &context) {
-  const Product &product = *kernel.as<Product>();
+Tilings blockGemmTilings(const Product &product, OperandPacker &packer,
+                         const ScheduleContext &context) {
   const Machine &machine = context.machine;
   const BlockGemm problem = asBlockGemm(product).value();
-  const Expr rows = problem.gemm.rowCount();
-  const int bits = problem.weights.bits();
-  OperandPacker packer(kernel);
   const BlockPanels panels(problem, machine.vectors, packer);
+  const auto tilings = [&](std::string_view method, Tile tile, int64_t mostSingleRows,
+                           const auto &lhs, auto makeTiles) {
+    const int bits = problem.weights.bits();
+    const auto tiling = [&](Tile shape, const Expr &guard) {
+      return Tiling{.schedule = fmt::format("{} {}, {}-bit blocks", method, toString(shape), bits),
+                    .kernelName = fmt::format("int{}_matmul", bits),
+                    .guard = guard,
+                    .makeTiles = [=, &machine](KernelBuilder &b) {
+                      return makeTiles(b, problem, panels, lhs, shape, machine);
+                    }};
+    };
+    return Tilings{tiling(tile.oneRow(), problem.gemm.rowCount() <= mostSingleRows),
+                   tiling(tile, true)};
+  };
 
   if (const std::optional<IntegerRows> lhs = prepareIntegerRows(problem, machine, packer)) {
     // With 16 registers, the float sums wait in memory while a block is summed in integers.
-    const Tile tile = chooseTile(problem.gemm, machine.vectors.registers > 16 ? 2 : 1, 8, context);
-    const auto recipe = [&](Tile shape, const Expr &guard) {
-      return recipeFor("integer gemm", bits, shape, guard, packer, [=, &machine](KernelBuilder &b) {
-        emitIntegerBlocks(b, problem, panels, *lhs, shape, machine);
-      });
-    };
-    return {recipe(tile.oneRow(), rows <= mostSingleIntegerRows), recipe(tile, true)};
+    const int registersPerSum = machine.vectors.registers > 16 ? 2 : 1;
+    return tilings("integer gemm",
+                   chooseTile(problem.gemm, registersPerSum, integerOperands, context),
+                   mostSingleIntegerRows, *lhs, makeIntegerTiles);
   }
-
-  const PlainGemm lhs = prepareFloatRows(problem, product, machine, packer);
-  const Tile tile = chooseTile(problem.gemm, 1, BlockPanels::vectors + 1, context);
-  const auto recipe = [&](Tile shape, const Expr &guard) {
-    return recipeFor("gemm", bits, shape, guard, packer, [=, &machine](KernelBuilder &b) {
-      emitFloatBlocks(b, problem, panels, lhs, shape, machine);
-    });
-  };
-  return {recipe(tile.oneRow(), rows <= mostSingleFloatRows), recipe(tile, true)};
+  return tilings("gemm", chooseTile(problem.gemm, 1, floatOperands, context), mostSingleFloatRows,
+                 prepareFloatRows(problem, product, machine, packer), makeFloatTiles);
 }
 
 } // namespace modelc::cpu

@@ -4,11 +4,13 @@
 #pragma once
 
 #include "cpu/blocks/block_weights.h"
+#include "cpu/gemm/tiles.h"
 #include "schedule/recipe.h"
 
 namespace modelc::cpu {
 
-/// `kernel` is a Product that asBlockGemm() takes.
-Recipes blockGemmRecipes(const FusedKernel &kernel, const ScheduleContext &context);
+/// For a Product that asBlockGemm() takes.
+Tilings blockGemmTilings(const Product &product, OperandPacker &packer,
+                         const ScheduleContext &context);
 
 } // namespace modelc::cpu

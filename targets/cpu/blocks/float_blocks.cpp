@@ -135,27 +135,24 @@ PlainGemm prepareFloatRows(const BlockGemm &problem, Product product, const Mach
   return {product, machine, packer};
 }
 
-void emitFloatBlocks(KernelBuilder &b, const BlockGemm &problem, const BlockPanels &panels,
-                     const PlainGemm &rows, Tile tile, const Machine &machine) {
+std::unique_ptr<Tiles> makeFloatTiles(KernelBuilder &b, const BlockGemm &problem,
+                                      const BlockPanels &panels, const PlainGemm &rows, Tile tile,
+                                      const Machine &machine) {
   if (tile.rows == 1)
-    return FloatRow(b, problem, panels, rows.gemm, tile, machine.caches)
-        .streamPanels(sizeof(float), machine.caches);
-
-  const Value widened =
-      b.local("panel", DType::Float32, problem.blockCount() * problem.blockSize * tile.width(),
-              LocalBuffer::Space::Scratch);
-  Microkernel tiles(b, rows, {widened, rows.gemm.rhs, true}, tile, machine);
-  tiles.streamPanels(sizeof(float), machine.caches, [&](const Indices &, const Expr &panel) {
+    return std::make_unique<FloatRow>(b, problem, panels, rows.gemm, tile, machine.caches);
+  const auto widen = [&, tile](const Value &scratch, const Indices &, const Expr &panel) {
     b.loop("block", problem.blockCount(), [&](const Expr &block) {
       panels.prefetch(b, panel, block, machine.caches);
       const std::vector<Widener> weights = widenersFor(b, problem, panels, tile, panel, block);
       forEachInBlock(b, problem, block, [&](const Expr &start, int64_t within) {
         for (int v = 0; v < tile.vectors; ++v)
-          b.write({{widened, (start + within) * tile.width() + v * tile.lanes,
+          b.write({{scratch, (start + within) * tile.width() + v * tile.lanes,
                     weights[v].centered(start, within) * weights[v].scale}});
       });
     });
-  });
+  };
+  return std::make_unique<WideningMicrokernel>(b, rows, problem.blockCount() * problem.blockSize,
+                                               tile, machine, widen);
 }
 
 } // namespace modelc::cpu

@@ -4,6 +4,7 @@
 
 #include "cpu/blocks/block_weights.h"
 #include "cpu/gemm/gemm_operands.h"
+#include "cpu/gemm/tiles.h"
 
 namespace modelc::cpu {
 
@@ -11,7 +12,9 @@ namespace modelc::cpu {
 PlainGemm prepareFloatRows(const BlockGemm &problem, Product product, const Machine &machine,
                            OperandPacker &packer);
 
-void emitFloatBlocks(KernelBuilder &b, const BlockGemm &problem, const BlockPanels &panels,
-                     const PlainGemm &rows, Tile tile, const Machine &machine);
+/// The tiles refer to the arguments.
+std::unique_ptr<Tiles> makeFloatTiles(KernelBuilder &b, const BlockGemm &problem,
+                                      const BlockPanels &panels, const PlainGemm &rows, Tile tile,
+                                      const Machine &machine);
 
 } // namespace modelc::cpu

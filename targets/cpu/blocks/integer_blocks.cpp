@@ -1,6 +1,5 @@
 #include "cpu/blocks/integer_blocks.h"
 
-#include "cpu/gemm/tiles.h"
 #include "ir/expr/shape.h"
 
 #include <numeric>
@@ -42,6 +41,8 @@ public:
         vectorize(tile.lanes, VectorStyle::Simd) {}
 
 private:
+  int64_t lhsElementBytes() const override { return 1; }
+
   Expr cyclesToAccumulate() const override {
     // One row waits for memory, at a few bytes a cycle.
     return gemm.depth() * tile.vectors * std::max(tile.rows, 4) / 6;
@@ -179,9 +180,10 @@ std::optional<IntegerRows> prepareIntegerRows(const BlockGemm &problem, const Ma
   return IntegerRows{number, rows->scale, correction, *instruction};
 }
 
-void emitIntegerBlocks(KernelBuilder &b, const BlockGemm &problem, const BlockPanels &panels,
-                       const IntegerRows &lhs, Tile tile, const Machine &machine) {
-  IntegerBlocks(b, problem, panels, lhs, tile, machine.caches).streamPanels(1, machine.caches);
+std::unique_ptr<Tiles> makeIntegerTiles(KernelBuilder &b, const BlockGemm &problem,
+                                        const BlockPanels &panels, const IntegerRows &lhs,
+                                        Tile tile, const Machine &machine) {
+  return std::make_unique<IntegerBlocks>(b, problem, panels, lhs, tile, machine.caches);
 }
 
 } // namespace modelc::cpu

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/blocks/block_weights.h"
-#include "cpu/gemm/register_tile.h"
+#include "cpu/gemm/tiles.h"
 
 namespace modelc::cpu {
 
@@ -21,7 +21,9 @@ struct IntegerRows {
 std::optional<IntegerRows> prepareIntegerRows(const BlockGemm &problem, const Machine &machine,
                                               OperandPacker &packer);
 
-void emitIntegerBlocks(KernelBuilder &b, const BlockGemm &problem, const BlockPanels &panels,
-                       const IntegerRows &lhs, Tile tile, const Machine &machine);
+/// The tiles refer to the arguments.
+std::unique_ptr<Tiles> makeIntegerTiles(KernelBuilder &b, const BlockGemm &problem,
+                                        const BlockPanels &panels, const IntegerRows &lhs,
+                                        Tile tile, const Machine &machine);
 
 } // namespace modelc::cpu

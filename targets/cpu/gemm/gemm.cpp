@@ -1,7 +1,6 @@
 #include "cpu/gemm/gemm.h"
 
 #include "cpu/gemm/microkernel.h"
-#include "cpu/loops/vector_math.h"
 #include "ir/expr/index.h"
 #include "ir/expr/shape.h"
 
@@ -17,37 +16,24 @@ constexpr int64_t fewestParallelTiles = 8;
 /// A guess that only ranks the order that does not suit behind the one that does.
 constexpr double costOfOtherOrder = 1.1;
 
-/// A tile of several rows would convert each weight again, in the units that multiply.
-void streamWidenedPanels(KernelBuilder &b, const PlainGemm &problem, const Panels &panels,
-                         Tile tile, const Machine &machine) {
+std::unique_ptr<Tiles> makeTiles(KernelBuilder &b, const PlainGemm &problem, const Panels &panels,
+                                 const GemmConfig &config, const Machine &machine) {
   const Gemm &gemm = problem.gemm;
-  const Expr size = gemm.depth() * tile.width();
-  const Value widened = b.local("panel", DType::Float32, size, LocalBuffer::Space::Scratch);
-  Microkernel tiles(b, problem, {widened, gemm.rhs, true}, tile, machine);
-  tiles.streamPanels(sizeof(float), machine.caches, [&](const Indices &batch, const Expr &panel) {
-    const Expr start =
-        (flatten(batch, extentsOf(gemm.batches)) * tiles.panelCount() + panel) * size;
-    b.loop("vector", size / tile.lanes, [&](const Expr &v) {
-      const Expr offset = start + v * tile.lanes;
+  const Tile tile = config.tile;
+  if (config.streamed == Streamed::Rows || !isHalf(panels.value.dtype()) || tile.rows == 1 ||
+      provably(gemm.rowCount() <= tile.rows))
+    return std::make_unique<Microkernel>(b, problem, panels, tile, machine);
+  const auto widen = [=, &b](const Value &scratch, const Indices &batch, const Expr &panel) {
+    const Expr before =
+        flatten(batch, extentsOf(gemm.batches)) * ceilDiv(gemm.columnCount(), tile.width());
+    b.loop("vector", scratch.size() / tile.lanes, [&](const Expr &v) {
+      const Expr offset = (before + panel) * scratch.size() + v * tile.lanes;
       b.prefetch(panels.value, offset + prefetchBytes / byteSize(panels.value.dtype()));
       b.write(
-          {{widened, v * tile.lanes, cast(DType::Float32, panels.value.at(offset, tile.lanes))}});
+          {{scratch, v * tile.lanes, cast(DType::Float32, panels.value.at(offset, tile.lanes))}});
     });
-  });
-}
-
-Launch build(const std::string &name, const PlainGemm &problem, const Panels &panels,
-             const GemmConfig &config, const Machine &machine) {
-  KernelBuilder b(name);
-  Microkernel tiles(b, problem, panels, config.tile, machine);
-  if (config.streamed == Streamed::Rows)
-    tiles.streamRows();
-  else if (isHalf(panels.value.dtype()) && config.tile.rows > 1 && !tiles.tileCount().is(1) &&
-           !getenv("INREG"))
-    streamWidenedPanels(b, problem, panels, config.tile, machine);
-  else
-    tiles.streamPanels(byteSize(problem.gemm.lhs.dtype()), machine.caches);
-  return b.finish(expandMath);
+  };
+  return std::make_unique<WideningMicrokernel>(b, problem, gemm.depth(), tile, machine, widen);
 }
 
 } // namespace
@@ -74,22 +60,19 @@ Candidates<GemmConfig> candidates(const PlainGemm &problem, const Machine &machi
   return configs;
 }
 
-Recipes gemmRecipes(const FusedKernel &kernel, const ScheduleContext &context) {
-  const Product &product = *kernel.as<Product>();
-  OperandPacker packer(kernel);
-  const PlainGemm problem(product, context.machine, packer);
-  const GemmConfig chosen = context.choose(candidates(problem, context.machine));
-  const Panels panels = problem.packRhs(chosen.tile, packer, context.machine.caches.localBytes);
-
-  const auto recipe = [&](const GemmConfig &config, const Expr &guard) {
-    const auto builder = [name = kernelName(product, problem.gemm), problem, panels, config,
-                          &machine = context.machine](const Unaligned &) {
-      return build(name, problem, panels, config, machine);
-    };
-    return Recipe{toString(config), builder, packer.preparations(), guard};
+Tilings gemmTilings(const Product &product, OperandPacker &packer, const ScheduleContext &context) {
+  const Machine &machine = context.machine;
+  const PlainGemm problem(product, machine, packer);
+  const GemmConfig chosen = context.choose(candidates(problem, machine));
+  const Panels panels = problem.packRhs(chosen.tile, packer, machine.caches.localBytes);
+  const auto tiling = [&](const GemmConfig &config, const Expr &guard) {
+    return Tiling{toString(config), kernelName(product, problem.gemm), guard,
+                  config.streamed == Streamed::Rows, [=, &machine](KernelBuilder &b) {
+                    return makeTiles(b, problem, panels, config, machine);
+                  }};
   };
-  return {recipe({chosen.tile.oneRow(), chosen.streamed}, problem.isOneRow()),
-          recipe(chosen, true)};
+  return {tiling({chosen.tile.oneRow(), chosen.streamed}, problem.isOneRow()),
+          tiling(chosen, true)};
 }
 
 } // namespace modelc::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/gemm/gemm_operands.h"
+#include "cpu/gemm/tiles.h"
 #include "schedule/recipe.h"
 
 namespace modelc::cpu {
@@ -19,7 +20,7 @@ std::string toString(const GemmConfig &config);
 
 Candidates<GemmConfig> candidates(const PlainGemm &problem, const Machine &machine);
 
-/// `kernel` is a Product that asGemm() takes. Dynamic rows get a variant for just one.
-Recipes gemmRecipes(const FusedKernel &kernel, const ScheduleContext &context);
+/// For a Product that asGemm() takes. Dynamic rows get a variant for just one.
+Tilings gemmTilings(const Product &product, OperandPacker &packer, const ScheduleContext &context);
 
 } // namespace modelc::cpu

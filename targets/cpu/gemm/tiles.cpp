@@ -4,6 +4,8 @@
 #include "ir/expr/index.h"
 #include "ir/expr/shape.h"
 
+#include <algorithm>
+
 namespace modelc::cpu {
 namespace {
 
@@ -20,21 +22,49 @@ void Tiles::streamRows() {
   });
 }
 
-void Tiles::streamPanels(int64_t lhsElementBytes, const Caches &caches, const PanelStart &start) {
-  const Expr rowBytes = max(gemm.depth() * lhsElementBytes, 1);
-  const Expr rowsPerBlock = max(caches.localBytes / rowBytes, fewestRowsPerBlock);
-  const Expr blocks = ceilDiv(gemm.rowCount(), rowsPerBlock);
-  const Expr tilesPerBlock = ceilDiv(tileCount(), max(blocks, 1));
-  const Shape extents = concat(extentsOf(gemm.batches), {blocks, panelCount()});
-  forEachInParallel(b, extents, cyclesPerTile() * tilesPerBlock, [&](const Indices &at) {
+void Tiles::streamPanels(std::span<const std::unique_ptr<Tiles>> products, const Caches &caches) {
+  const Tiles &first = *products.front();
+  const Gemm &gemm = first.gemm;
+  const Expr rowBytes = max(gemm.depth() * first.lhsElementBytes(), 1);
+  const Expr blocks =
+      ceilDiv(gemm.rowCount(), max(caches.localBytes / rowBytes, fewestRowsPerBlock));
+
+  // Each width gets a range of the panels' numbers.
+  std::vector<Tiles *> firstOfWidth;
+  Expr panels = 0, cycles = 0;
+  const auto columnsOf = [](const Tiles *tiles) { return tiles->gemm.columnCount(); };
+  for (const auto &tiles : products) {
+    if (!std::ranges::contains(firstOfWidth, columnsOf(tiles.get()), columnsOf))
+      panels = panels + firstOfWidth.emplace_back(tiles.get())->panelCount();
+    if (columnsOf(tiles.get()) == columnsOf(&first))
+      cycles = cycles + tiles->cyclesPerTile() * tiles->tilesPerBlock(blocks);
+  }
+  const Shape extents = concat(extentsOf(gemm.batches), {blocks, panels});
+  forEachInParallel(first.b, extents, cycles, [&](const Indices &at) {
     const Indices batch(at.begin(), at.begin() + gemm.batches.size());
-    const Expr &block = at[batch.size()], &panel = at.back();
-    const Expr first = b.let("first", block * tilesPerBlock);
-    if (start)
-      start(batch, panel);
-    b.loop("tile", min(tilesPerBlock, tileCount() - first),
-           [&](const Expr &index) { emit({batch, first + index, panel, index, tilesPerBlock}); });
+    Expr panel = at.back();
+    for (const Tiles *wide : firstOfWidth) {
+      const Expr isOwn =
+          firstOfWidth.size() == 1 ? true : (panel >= 0) & (panel < wide->panelCount());
+      first.b.when(isOwn, [&] {
+        const Expr own = firstOfWidth.size() == 1
+                             ? panel
+                             : first.b.let("panel", clamp(panel, 0, wide->panelCount() - 1));
+        for (const auto &tiles : products)
+          if (columnsOf(tiles.get()) == columnsOf(wide))
+            tiles->emitBlock(batch, at[batch.size()], blocks, own);
+      });
+      panel = panel - wide->panelCount();
+    }
   });
+}
+
+void Tiles::emitBlock(const Indices &batch, const Expr &block, const Expr &blocks,
+                      const Expr &panel) {
+  const Expr count = tilesPerBlock(blocks), first = b.let("first", block * count);
+  startPanel(batch, panel);
+  b.loop("tile", min(count, tileCount() - first),
+         [&](const Expr &index) { emit({batch, first + index, panel, index, count}); });
 }
 
 Expr Tiles::cyclesPerTile() const {

@@ -22,9 +22,6 @@ public:
     Expr prefetchPart;
     Expr prefetchParts;
   };
-  /// Called before the tiles of a panel, with its batch and its number.
-  using PanelStart = std::function<void(const Indices &, const Expr &)>;
-
   Tiles(KernelBuilder &b, Gemm gemm, Tile tile) : b(b), gemm(std::move(gemm)), tile(tile) {}
   Tiles(const Tiles &) = delete;
   Tiles &operator=(const Tiles &) = delete;
@@ -36,13 +33,17 @@ public:
   void emit(const Place &place);
   /// The whole right operand stays in cache while the rows pass by once.
   void streamRows();
-  /// A block of rows stays in cache while the panels pass by.
-  void streamPanels(int64_t lhsElementBytes, const Caches &caches, const PanelStart &start = {});
+  /// A block of rows stays in cache while the panels of these products pass by. They must have the
+  /// same rows. Those of one width go through each panel in order, and need the same tile.
+  static void streamPanels(std::span<const std::unique_ptr<Tiles>> products, const Caches &caches);
 
 protected:
   /// The sums of a tile, row by row. Each row has an index for each of the batches and the rows.
   virtual Exprs accumulate(const Place &place, const std::vector<Indices> &rows) = 0;
   virtual Expr cyclesToAccumulate() const = 0;
+  virtual int64_t lhsElementBytes() const { return byteSize(gemm.lhs.dtype()); }
+  /// Comes before the tiles of a streamed panel.
+  virtual void startPanel(const Indices & /*batch*/, const Expr & /*panel*/) {}
 
   KernelBuilder &b;
   Gemm gemm;
@@ -50,9 +51,24 @@ protected:
 
 private:
   Expr cyclesPerTile() const;
+  Expr tilesPerBlock(const Expr &blocks) const { return ceilDiv(tileCount(), max(blocks, 1)); }
+  void emitBlock(const Indices &batch, const Expr &block, const Expr &blocks, const Expr &panel);
   void emit(const Place &place, int height);
   void emitEpilogue(const std::vector<Indices> &rows, const Exprs &sums, const Expr &panel,
                     const Expr &columnsInPanel);
 };
+
+/// One way to compute a product in tiles, with its operands prepared.
+struct Tiling {
+  /// For the plan, and for its kernel.
+  std::string schedule;
+  std::string kernelName;
+  Expr guard = true;
+  bool streamsRows = false;
+  std::function<std::unique_ptr<Tiles>(KernelBuilder &)> makeTiles;
+};
+
+/// The one for the fewest rows, and the one for the rest.
+using Tilings = std::array<Tiling, 2>;
 
 } // namespace modelc::cpu
