@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.commands import Library, compile_model
 from benchmarks.generation.feeds import CAPACITY, GENERATING
 from benchmarks.generation.files import Files
-from benchmarks.generation.rounds import Entrant, Race, Timing, describe_bandwidth
+from benchmarks.generation.rounds import Entrant, Race, Timing, describe_bandwidth, streamed_bytes
 from benchmarks.report import LimitError, Row, print_table
 
 MOST_SECONDS, MOST_MEMORY, LEAST_SHARE = 60, 2, 0.8
@@ -31,8 +31,7 @@ def decoding(library: Library, race: Race, threads: int, _: Path) -> list[str]:
         "modelc": Entrant("modelc", library.path),
     }
     rounds = race.take_rounds(entrants, threads)
-    weights_bytes = library.graph["memory"]["weights_bytes"]
-    share = np.median(rounds.shares("modelc", LENGTH, weights_bytes, library.model))
+    share = np.median(rounds.shares("modelc", LENGTH, streamed_bytes(library), library.model))
     cells = [f"{np.median(rounds.rates(name, f'after {LENGTH}')):.1f}" for name in entrants]
     cells += [describe_bandwidth(rounds), f"{share:.0%}"]
     if share < LEAST_SHARE:

@@ -1,7 +1,9 @@
 """Times engines in alternating rounds, each in a process of its own."""
 
 import json
+import math
 import os
+import re
 import statistics
 import sys
 from dataclasses import dataclass, field
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.commands import CheckError, output_of
+from benchmarks.commands import CheckError, Library, output_of
 from benchmarks.generation.bandwidth import Bandwidth
 from benchmarks.generation.feeds import Array
 from benchmarks.generation.files import decoder_config
@@ -18,6 +20,9 @@ from benchmarks.models.suite import Model
 
 # Quantizations differ, so this only shows that an engine computed the right thing.
 LEAST_CORRELATION = 0.8
+# How the graph JSON names what a product's schedule has packed.
+PACKED = re.compile(r"\.(weights|scales|zero_points)\d*(#\d+)?$")
+ITEM_BYTES = {"uint8": 1, "float16": 2, "bfloat16": 2, "float32": 4, "int32": 4}
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,16 @@ class Race:
         correlation = np.mean([np.corrcoef(ours, theirs)[0, 1] for ours, theirs in pairs])
         if not correlation >= LEAST_CORRELATION:
             raise CheckError(f"{name}: its logits correlate with a peer's by {correlation:.2f}")
+
+
+def streamed_bytes(library: Library) -> float:
+    """The weights that a step reads whole: those of its products, but no table of embeddings."""
+    sizes = {
+        tensor["offset"]: math.prod(tensor["shape"]) * ITEM_BYTES[tensor["dtype"]]
+        for tensor in library.graph["tensors"]
+        if tensor["storage"] == "weights" and PACKED.search(tensor["name"])
+    }
+    return float(sum(sizes.values()))
 
 
 def describe_bandwidth(rounds: Rounds) -> str:

@@ -11,7 +11,14 @@ from benchmarks.commands import compile_model
 from benchmarks.generation import llama_build
 from benchmarks.generation.feeds import GENERATING, passage_tokens
 from benchmarks.generation.files import Files
-from benchmarks.generation.rounds import Entrant, Race, Rounds, Timing, describe_bandwidth
+from benchmarks.generation.rounds import (
+    Entrant,
+    Race,
+    Rounds,
+    Timing,
+    describe_bandwidth,
+    streamed_bytes,
+)
 from benchmarks.models.suite import Model
 from benchmarks.report import LimitError, Row, print_header, print_row, print_table
 
@@ -26,12 +33,7 @@ DECODING = ["after 16", "after 1000"]
 INT4, QDQ, FP32 = "modelc, int4", "modelc, int4 as QDQ", "modelc, fp32 from Optimum"
 ORT_INT4, ORT_FP32 = "ORT, int4", "ORT, fp32"
 LLAMA, LLAMA_FLASH = "llama.cpp, Q4_0", "llama.cpp, Q4_0, flash attention"
-# modelc's file, and the builder's of that precision, which holds tied weights once.
-LIBRARIES = {
-    INT4: ("smollm2_int4", "smollm2_int4"),
-    QDQ: ("smollm2_qdq", "smollm2_int4"),
-    FP32: ("smollm2_optimum", "smollm2_fp32_pruned"),
-}
+LIBRARIES = {INT4: "smollm2_int4", QDQ: "smollm2_qdq", FP32: "smollm2_optimum"}
 
 
 @dataclass(frozen=True)
@@ -88,12 +90,10 @@ def speed_ups(rounds: Rounds, target: Target, _: Path) -> list[str]:
 
 def run(modelc: Path, files: Files, timing: Timing, folder: Path) -> bool:
     entrants, weights_bytes = peers(files), {}
-    for name, pair in LIBRARIES.items():
-        model, tied = files.models(list(pair))
-        library = compile_model(modelc, model, folder, *GENERATING)
+    for name, file in LIBRARIES.items():
+        library = compile_model(modelc, files.model(file), folder, *GENERATING)
         entrants[name] = Entrant("modelc", library.path)
-        # A step reads only one row of embeddings that are kept apart from the head.
-        weights_bytes[name] = min(library.graph["memory"]["weights_bytes"], tied.weights_mb * 1e6)
+        weights_bytes[name] = streamed_bytes(library)
 
     print(f"Against ORT {version('onnxruntime')} and llama-cpp-python {llama_build.VERSION}.")
     print(f"Tokens a second; medians of {timing.rounds} alternating rounds.")
