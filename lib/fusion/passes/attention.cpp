@@ -41,9 +41,11 @@ bool linesUp(const Attention &attention, const Gemm &scores, const Gemm &output)
          !std::ranges::contains(loadedValues({output.rhs}), probabilities);
 }
 
-/// Only a softmax gets a remark: a normalization between two products is not meant as attention.
+/// Only a softmax gets a remark. A normalization between two products is not meant as attention,
+/// nor is a quantization, which takes the largest magnitude.
 bool takesMaximum(const Loops &loops) {
-  return !loops.reductions.empty() && loops.reductions[0][0].combiner() == Op::Max;
+  return !loops.reductions.empty() && loops.reductions[0][0].combiner() == Op::Max &&
+         loops.reductions[0][0].element().op() != Op::Abs;
 }
 
 class AttentionFinder {
