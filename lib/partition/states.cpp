@@ -1,6 +1,8 @@
 #include "partition/states.h"
 
 #include "fusion/fuse.h"
+#include "support/error.h"
+#include "support/text.h"
 
 #include <fmt/format.h>
 
@@ -44,6 +46,17 @@ const Node &definerOf(const Value &value, const Region &region) {
       region.nodes, [&](const Node &node) { return std::ranges::contains(node.outputs, value); });
 }
 
+/// A state that runs only read gets its extents from set_state, and a measured one from a run.
+void checkExtentsAreKnown(const PlannedState &state) {
+  for (size_t axis = 0; axis < state.input.rank() && !state.isConstant; ++axis)
+    if (const Expr &extent = state.input.shape()[axis];
+        axis != state.growingAxis && state.initialShape[axis].is(0) && !extent.isConstant() &&
+        !state.output.shape()[axis].isMeasured())
+      throw usageError("--state {}={}: axis {} does not grow, and nothing says how long it is",
+                       printable(state.input.name()), printable(state.output.name()), axis)
+          .withNote(fmt::format("give its length with --dim {}=N", printable(toString(extent))));
+}
+
 } // namespace
 
 std::vector<PlannedState> planStates(const Graph &graph, std::vector<AssignedRegion> &regions,
@@ -74,6 +87,7 @@ std::vector<PlannedState> planStates(const Graph &graph, std::vector<AssignedReg
                            "copies a state in each run: " + found.error()});
     }
   }
+  std::ranges::for_each(states, checkExtentsAreKnown);
   return states;
 }
 
