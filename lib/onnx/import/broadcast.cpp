@@ -72,7 +72,10 @@ Expr broadcastExtent(const Expr &a, const Expr &b, const SizeFacts &facts) {
   const bool aSuffices = oneImpliesOne(a, b, facts), bSuffices = oneImpliesOne(b, a, facts);
   if (aSuffices && bSuffices) // They are equal, then, so take the simpler.
     return a != b && complexityOf(b) < complexityOf(a) ? b : a;
-  return aSuffices ? a : bSuffices ? b : eitherNotOne(a, b);
+  if (aSuffices || bSuffices)
+    return aSuffices ? a : b;
+  const Expr either = eitherNotOne(a, b);
+  return facts.proves(equal(either, a)) ? a : facts.proves(equal(either, b)) ? b : either;
 }
 
 Shape withRank(const Shape &shape, size_t rank) {
@@ -111,6 +114,14 @@ void requireBroadcastsTo(OpContext &op, const Value &value, const Shape &shape) 
   }
   op.require(fits, "the shape {} of '{}' does not broadcast to {}", toString(value.shape()),
              printable(value.name()), toString(shape));
+}
+
+bool settlesBroadcast(const Expr &condition) {
+  const auto isPartOf = [](const Expr &part, const Expr &whole) {
+    return part != whole && std::ranges::contains(partsOf(whole), part);
+  };
+  return condition.op() == Op::Equal && (isPartOf(condition.operand(0), condition.operand(1)) ||
+                                         isPartOf(condition.operand(1), condition.operand(0)));
 }
 
 Indices broadcastIndices(const Shape &operand, const Shape &result, const Indices &at,

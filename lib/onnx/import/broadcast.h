@@ -11,6 +11,10 @@ Shape broadcastShape(OpContext &op, const Values &values);
 /// For broadcasting in one direction only. An omitted value passes.
 void requireBroadcastsTo(OpContext &op, const Value &value, const Shape &shape);
 
+/// Whether the condition says which of its operands' extents a broadcast has, as attention's second
+/// product does for scores that were added to a mask with a dimension of its own.
+bool settlesBroadcast(const Expr &condition);
+
 /// The indices into an operand for the point `at` of the result. They are linear in `at`.
 /// The facts may show that a dynamic axis is never stretched, which keeps its loads contiguous.
 Indices broadcastIndices(const Shape &operand, const Shape &result, const Indices &at,

@@ -1,6 +1,7 @@
 #include "onnx/import/import.h"
 
 #include "onnx/file/model_file.h"
+#include "onnx/import/broadcast.h"
 #include "onnx/import/composite.h"
 #include "onnx/import/control/choices.h"
 #include "onnx/import/graph_inputs.h"
@@ -112,7 +113,9 @@ public:
            const Values &constants = {})
       : model(model), custom(custom), graph(graph), budget(model, constants) {}
 
-  void run(const GraphInputs &inputs, const StatePairs &states) {
+  /// The nodes may rely on `foreseen`, which the graph then requires.
+  void run(const GraphInputs &inputs, const StatePairs &states,
+           const std::vector<Requirement> &foreseen) {
     if (model.graph.outputs.empty())
       throw modelError("the graph has no outputs");
     graph.name = model.name;
@@ -122,6 +125,8 @@ public:
       scope.define(value.name(), value);
     tiedWeights = findTiedWeights(model.graph, inputs.constants);
     Section section{.sharedAxes = inputs.sharedAxes};
+    for (const Requirement &requirement : foreseen)
+      section.facts.learn(requirement.condition);
     std::ranges::copy_if(inputs.fed, std::back_inserter(section.states),
                          [&](const Value &input) { return states.contains(input.name()); });
     try {
@@ -134,7 +139,7 @@ public:
 
     for (const std::string &name : model.graph.outputs)
       addOutput(name, outputTensor(name, scope, {graph.nodes, section}));
-    graph.requirements = std::move(section.requirements);
+    graph.requirements = concat(std::move(section.requirements), foreseen);
     graph.remarks = std::move(section.remarks);
     removeUnusedNodes(graph.nodes, graph.outputs);
   }
@@ -417,10 +422,10 @@ Graph importSource(const SourceModel &model, ImportOptions options) {
   const StatePairs states = pairStates(model, options);
   for (const auto &[input, output] : states)
     options.keptInputs.insert(input);
-  const auto import = [&] {
+  const auto import = [&](const std::vector<Requirement> &foreseen = {}) {
     Graph graph;
     const GraphInputs inputs = resolveInputs(model, options);
-    Importer(model, options.operators, graph, inputs.constants).run(inputs, states);
+    Importer(model, options.operators, graph, inputs.constants).run(inputs, states, foreseen);
     return graph;
   };
   Graph graph = import();
@@ -429,6 +434,11 @@ Graph importSource(const SourceModel &model, ImportOptions options) {
       options.dimensions[name] = {extent, extent};
     graph = import();
   }
+  // Known from the start, these give a mask's sum the scores' own shape, so that attention fuses.
+  std::vector<Requirement> settling = graph.requirements;
+  std::erase_if(settling, [](const Requirement &r) { return !settlesBroadcast(r.condition); });
+  if (!settling.empty())
+    graph = import(settling);
   addStates(graph, model.graph, states);
   for (const std::string &output : options.lastTokens)
     keepLastToken(graph, output);
