@@ -1,5 +1,6 @@
 #include "fusion/grouped_attention.h"
 
+#include "ir/expr/emptiness.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -101,6 +102,10 @@ Exprs maskingConditions(const Expr &score, const Expr &sum) {
 
 } // namespace
 
+Expr GroupedAttention::anyRow() const {
+  return axis("any", zeroIfAny(symbolsThatEmpty(product(extentsOf(outerAxes()))), 1));
+}
+
 Exprs GroupedAttention::masks() const {
   Exprs found;
   visit({score}, [&](const Expr &e) {
@@ -128,7 +133,7 @@ Expr GroupedAttention::normalized(const Expr &weighted, const Expr &peak, const 
   const Expr isZero = zeroed == Softmax::Zeroed::All      ? !(total > 0)
                       : zeroed == Softmax::Zeroed::Masked ? equal(peak, never)
                                                           : Expr(false);
-  return select(isZero, 0, weighted * (1 / total));
+  return select(isZero | equal(key.extent(), 0), 0, weighted * (1 / total));
 }
 
 Expr weightOf(const Expr &score, const Expr &peak) {

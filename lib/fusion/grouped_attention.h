@@ -32,6 +32,9 @@ struct GroupedAttention {
   Stores epilogue;
 
   Exprs outerAxes() const { return concat(heads, rows); }
+  /// An axis of one point, or of none if there are no rows. It gates work that all rows share,
+  /// whose operands are then not computed either.
+  Expr anyRow() const;
   /// The largest parts of `score` that do not depend on the sum, but on the key: masks and biases.
   Exprs masks() const;
   /// The condition under which the data of a mask takes all weight from a key, provided that the

@@ -34,6 +34,7 @@ void skipMaskedKeys(GroupedAttention &attention, OperandPacker &packer) {
   };
   const Accumulator first = extreme(Op::Min, INT32_MAX), last = extreme(Op::Max, -1);
   const Expr seesAny = last.variable >= 0, row = 2 * offsetAlong(axes);
+  axes = concat({attention.anyRow()}, axes);
   const Value ranges = packer.uninitialized(DType::Int32, concat(extentsOf(axes), {2}), "keys");
   packer.prepare(
       {.axes = axes,

@@ -54,8 +54,9 @@ Expr withTransposedMasks(const GroupedAttention &attention, int64_t blockRows,
     std::erase_if(axes, [&](const Expr &a) { return a == position || !dependsOn(mask, a); });
     axes = concat(axes, {block, attention.key, within});
     const Expr row = block * blockRows + within;
-    const Value copy =
-        packer.temporary({axes, valueAt(mask, {position}, {row}, row < position.extent())}, "mask");
+    const Value copy = packer.temporary({concat({attention.anyRow()}, axes),
+                                         valueAt(mask, {position}, {row}, row < position.extent())},
+                                        "mask");
     transposed[mask] = copy.at(substitute(offsetAlong(axes), {block, within},
                                           {position / blockRows, position % blockRows}));
   }
