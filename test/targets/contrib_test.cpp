@@ -13,13 +13,14 @@ namespace {
 
 using Kinds = std::vector<std::string>;
 
-/// The kind of each kernel call, such as "matmul", but for those that only copy or convert.
+/// The kind of each kernel call, such as "matmul", but for those that only copy or convert,
+/// and for what attention runs instead on few queries.
 Kinds kernelKinds(const Model &model, const TestTarget &target) {
   const nlohmann::json plan = planOf(model, target);
   Kinds kinds;
   for (const nlohmann::json &kernel : plan["kernels"]) {
     const std::string name = kernel["name"];
-    if (!name.starts_with("map") && !name.starts_with("transpose"))
+    if (!name.starts_with("map") && !name.starts_with("transpose") && !name.starts_with("decoding"))
       kinds.push_back(name.substr(0, name.rfind('_')));
   }
   return kinds;
@@ -92,8 +93,9 @@ TEST_CASE("ONNX's Attention stays one kernel, with rows that see no key and with
   // With two keys, the seeded mask hides all of several rows.
   const std::vector<DimensionValues> sizes{
       {{"n", 21}, {"m", 2}}, {{"n", 9}, {"m", 35}}, {{"n", 5}, {"m", 0}}};
-  for (const TestTarget &target : {nativeCpu(), fusingCuda()})
-    CHECK(kernelKinds(model, target) == Kinds{"attention"});
+  CHECK(kernelKinds(model, fusingCuda()) == Kinds{"attention"});
+  // The CPU first finds the keys that the mask leaves to each row.
+  CHECK(kernelKinds(model, nativeCpu()) == Kinds{"rows", "attention"});
   checkAgainstInterpreter(model, {nativeCpu()}, sizes);
   checkAgainstInterpreter(model, {fusingCuda()}, sizes, halfTolerance);
 

@@ -95,7 +95,7 @@ public:
       : attention(attention), grouping(grouping), partials(partials), config(config),
         machine(machine), lanes(machine.vectors.floatLanes()),
         members(*grouping.member.extent().asInteger()), vectorize(lanes, VectorStyle::Simd),
-        b("attention") {}
+        b("decoding") {}
 
   Launch build() && {
     constexpr auto scratch = LocalBuffer::Space::Scratch;
