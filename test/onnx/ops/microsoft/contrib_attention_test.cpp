@@ -133,7 +133,7 @@ TEST_CASE("the variants of attention that modelc lacks are refused") {
   checkNodeRefused({"com.microsoft.MultiHeadAttention<num_heads = 1, unidirectional = 1>",
                     {wave({1, 2, 2}, 0), wave({1, 3, 2}, 1), wave({1, 3, 2}, 2)}},
                    {"as many new keys as queries"});
-  for (const std::string name : {"com.microsoft.GroupQueryAttention", "com.microsoft.MatMulNBits"})
+  for (const std::string name : {"com.microsoft.PagedAttention", "com.microsoft.MoE"})
     checkNodeRefused({name, {wave({1}, 0)}},
                      {name, "before ONNX Runtime optimized or quantized it"});
 }

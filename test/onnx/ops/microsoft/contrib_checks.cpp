@@ -31,6 +31,20 @@ Tensor signedBytes(const Extents &extents, double phase) {
   return ofWave(DType::Int8, extents, phase, [](double x) { return std::trunc(x * 60); });
 }
 
+Tensor eighths(const Extents &extents, int64_t step) {
+  Tensor tensor(DType::Float32, extents);
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.set(i, Scalar::ofReal(static_cast<double>((i * step % 17) - 8) / 8));
+  return tensor;
+}
+
+Tensor steppedBytes(const Extents &extents, int64_t step, int64_t first) {
+  Tensor tensor(DType::UInt8, extents);
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.set(i, Scalar::ofInteger(((i * step) + first) % 256));
+  return tensor;
+}
+
 std::string NodeCase::model(size_t outputCount) const {
   std::vector<std::string> declarations, arguments, results;
   for (const std::optional<Tensor> &input : inputs) {

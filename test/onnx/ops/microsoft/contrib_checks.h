@@ -11,6 +11,10 @@ Tensor wave(const Extents &extents, double phase);
 Tensor bytes(const Extents &extents, double phase);
 Tensor signedBytes(const Extents &extents, double phase);
 
+/// The floats (i * step % 17 - 8) / 8, and the bytes (i * step + first) % 256.
+Tensor eighths(const Extents &extents, int64_t step);
+Tensor steppedBytes(const Extents &extents, int64_t step, int64_t first = 0);
+
 inline Tensor scale(double value) { return floats({}, {value}); }
 inline Tensor zeroPoint(int64_t value) { return ints({}, {value}, DType::UInt8); }
 
