@@ -42,7 +42,8 @@ TEST_CASE("a profile gives each kernel its time and rates") {
   CompiledModel model(program("lookup"), {.threads = 1});
   const std::vector<Tensor> inputs = {Tensor(DType::Float32, {100'000, 4}),
                                       Tensor(DType::Float32, {100'000}), longs({0})};
-  const std::vector<KernelProfile> kernels = profileKernels(model, model.bind(inputs), 0.05);
+  const std::vector<KernelProfile> kernels = profileKernels(
+      model, model.bind(inputs), dimensionsOf(model.library().inputs(), inputs), 0.05);
   REQUIRE(kernels.size() == 2);
   const KernelProfile &scale = kernels[0];
   CHECK(scale.ops == std::vector<std::string>{"Mul", "Add"});
