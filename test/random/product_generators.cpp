@@ -153,6 +153,31 @@ Operand quantizedProduct(Draft &draft, const Operand &x) {
                      {x, one, xZero, b, one, bZero, outputScale, draft.fresh(x.type, {}, {0, 3})});
 }
 
+/// Weights of a few bits with a scale for each block along the K axis, and perhaps such rows too.
+Operand blockQuantizedProduct(Draft &draft, const Operand &x) {
+  require(x.shape.back().isConstant());
+  const int64_t blockSize = draft.pick({16, 32, 64});
+  const auto dequantized = [&](const Operand &numbers, int64_t axis, bool hasZeroPoints) {
+    Shape blocks = numbers.shape;
+    blocks[axis] = ceilDiv(blocks[axis], blockSize);
+    const auto parameter = [&](DType type, const Contents &contents) {
+      return staticExtents(blocks) ? draft.weight(type, blocks, contents)
+                                   : draft.input(type, blocks, contents);
+    };
+    Operands operands{numbers, parameter(DType::Float32, {1, 2, 1.0 / 64})};
+    if (hasZeroPoints)
+      operands.push_back(parameter(numbers.type, Contents::anything()));
+    return draft.exact(fmt::format("DequantizeLinear<axis={},block_size={}>", axis, blockSize),
+                       operands);
+  };
+  const DType type = draft.pick({DType::Int2, DType::UInt2, DType::Int4, DType::UInt4, DType::Int4,
+                                 DType::UInt4, DType::Int8, DType::UInt8});
+  const Operand weights =
+      draft.weight(type, {x.shape.back(), anyWidth(draft, x)}, Contents::anything());
+  return multiplyMatrices(draft, x.type == DType::Int8 ? dequantized(x, x.rank() - 1, false) : x,
+                          dequantized(weights, 0, draft.oneIn(2)));
+}
+
 /// softmax(scale * x kᵀ + mask) v, spelled out as exporters do.
 Operand attention(Draft &draft, const Operand &x) {
   const Expr keys = draft.maybeDynamic(anyWidth(draft, x, 2));
@@ -177,12 +202,14 @@ Operand attention(Draft &draft, const Operand &x) {
 
 Generators productGenerators() {
   const Types types = concat(floatTypes(), {DType::Int32, DType::Int64});
-  return {{"MatMul", matMul, 12, types, 1, 3},
-          {"Gemm", gemm, 3, types, 2, 2},
-          {"Conv", convolution, 10, floatTypes(), 3, 4},
-          {"ConvTranspose", transposedConvolution, 1, floatTypes(), 3, 4},
-          {"quantized product", quantizedProduct, 7, {DType::Int8, DType::UInt8}, 2, 4},
-          {"attention", attention, 4, floatTypes(), 2, 4}};
+  return {
+      {"MatMul", matMul, 12, types, 1, 3},
+      {"Gemm", gemm, 3, types, 2, 2},
+      {"Conv", convolution, 10, floatTypes(), 3, 4},
+      {"ConvTranspose", transposedConvolution, 1, floatTypes(), 3, 4},
+      {"quantized product", quantizedProduct, 7, {DType::Int8, DType::UInt8}, 2, 4},
+      {"block-quantized product", blockQuantizedProduct, 5, {DType::Float32, DType::Int8}, 1, 3},
+      {"attention", attention, 4, floatTypes(), 2, 4}};
 }
 
 } // namespace modelc::test

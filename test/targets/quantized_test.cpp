@@ -104,13 +104,13 @@ TEST_CASE("what stays in float says why, and keeps its weights small all the sam
        "its second operand's scale varies within a sum"},
   }));
   const Model model = quantizedModel(fmt::format(R"(<ir_version: 10, opset_import: ["" : 21]>
-    g (uint8[7,128] x, float[7,128] f, int8[128,45] w, float[45] wcolumns, float[128] wrows, float[4,45] wblocks) => (y)
+    g (uint8[7,128] x, float[7,128] f, int8[128,61] w, float[61] wcolumns, float[128] wrows, float[4,61] wblocks) => (y)
     <float s = {{0.5}}> {{ {} }})",
                                                  nodes));
   for (const TestTarget &target : bothDevices()) {
     const Json plan = planOf(model, target);
     CHECK(plan["remarks"].at(0)["text"] == "stays in float: " + reason);
-    CHECK(plan["memory"]["weights_bytes"] < 1.5 * 128 * 45);
+    CHECK(plan["memory"]["weights_bytes"] < 1.5 * 128 * 61);
   }
   check(model, bothDevices());
 }

@@ -82,6 +82,23 @@ TEST_CASE("integer products use each CPU's dot instruction, at its full width") 
   CHECK(countOf(instruction, assemblyOf(model, cpu)) >= fewestSums);
 }
 
+TEST_CASE("block-quantized products use each CPU's instruction for bytes") {
+  const Model model =
+      independent({"com.microsoft.MatMulNBits<K=64, N=64, block_size=32, "
+                   "accuracy_level=4>(float[48,64], const uint8[64,2,16], const float[128])"});
+  const auto [cpu, instruction] = GENERATE(table<std::string, std::string>({
+      {"x86-64-v2", R"(pmaddubsw\s.*%xmm)"},
+      {"x86-64-v3", R"(vpmaddubsw\s.*%ymm)"},
+      {"x86-64-v4", R"(vpmaddubsw\s.*%zmm)"},
+      {"alderlake", R"(vpdpbusd\s.*%ymm)"},
+      {"znver4", R"(vpdpbusd\s.*%zmm)"},
+      {"neoverse-n1", R"(sdot\s+v\d+\.4s)"},
+  }));
+  CAPTURE(cpu);
+  const std::string triple = cpu.starts_with("neoverse") ? "aarch64-linux-gnu" : "x86_64-linux-gnu";
+  CHECK(countOf(instruction, assemblyOf(model, cpu, triple)) >= fewestSums);
+}
+
 TEST_CASE("float products use each CPU's FMA, at its full width") {
   const Model model = independent({"MatMul(float[48,64], const float[64,192])"});
   CHECK(countOf(R"(vfmadd\d+ps\s.*%ymm)", assemblyOf(model, "x86-64-v3")) >= fewestSums);

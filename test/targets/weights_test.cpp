@@ -1,0 +1,174 @@
+// Weights stay as small as they came, and products of block-quantized ones are right on each
+// target.
+#include "models/targets.h"
+#include "support/arithmetic.h"
+
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <nlohmann/json.hpp>
+
+#include <random>
+
+using namespace modelc;
+using namespace modelc::test;
+using Catch::Matchers::ContainsSubstring;
+
+namespace {
+
+/// Gives each weight of integers the whole range of its type.
+Model withAnyBits(const std::string &graph) {
+  const std::string text =
+      R"(<ir_version: 13, opset_import: ["" : 25, "com.microsoft" : 1]>)" + graph;
+  ImportOptions options;
+  std::mt19937 random(3);
+  for (const Value &input : importModelText(text).inputs) {
+    if (!input.name().starts_with('w') || isFloat(input.dtype()))
+      continue;
+    const Extents extents = staticExtents(input.shape()).value();
+    Tensor bytes(DType::UInt8, {packedByteCount(input.dtype(), extents)});
+    for (std::byte &byte : bytes.mutableBytes())
+      byte = static_cast<std::byte>(random());
+    options.constants.emplace(input.name(), Tensor::fromPacked(input.dtype(), extents, bytes));
+  }
+  return parseModel(text, options);
+}
+
+int64_t weightsBytes(const Model &model, const TestTarget &target = nativeCpu()) {
+  return planOf(model, target)["memory"]["weights_bytes"];
+}
+
+/// Each with other dot instructions, as far as this machine runs them.
+Targets instructionSets() {
+  Targets targets{nativeCpu(), {"neon", {.vectors = VectorUnit::neon()}}};
+#ifdef __x86_64__
+  targets.push_back({"x86-64-v2", {.cpu = "x86-64-v2"}});
+  if (__builtin_cpu_supports("x86-64-v3"))
+    targets.push_back({"x86-64-v3", {.cpu = "x86-64-v3"}});
+#endif
+  return targets;
+}
+
+/// A product without zero points, and one with them and a bias.
+Model nBitProducts(int64_t bits, int64_t blockSize, int64_t depth, int level) {
+  const int64_t blocks = divideCeil(depth, blockSize);
+  return withAnyBits(fmt::format(R"(
+    g (float[n,{0}] x, uint8[37,{1},{2}] w, float[37,{1}] w_scales, uint8[37,{3}] w_zeros,
+       float[37] w_bias) => (y, z) {{
+      y = {4}(x, w, w_scales)
+      z = {4}(x, w, w_scales, w_zeros, "", w_bias) }})",
+                                 depth, blocks, blockSize * bits / 8, divideCeil(blocks * bits, 8),
+                                 fmt::format("com.microsoft.MatMulNBits<K = {}, N = 37, bits = {}, "
+                                             "block_size = {}, accuracy_level = {}>",
+                                             depth, bits, blockSize, level)));
+}
+
+const std::vector<DimensionValues> rowCounts{{{"n", 1}}, {{"n", 2}}, {{"n", 13}}, {{"n", 0}}};
+
+} // namespace
+
+TEST_CASE("MatMulNBits is right in integers, for each width and each instruction") {
+  const auto [bits, blockSize, depth] =
+      GENERATE(table<int64_t, int64_t, int64_t>({{4, 32, 96}, {2, 16, 40}, {8, 128, 200}}));
+  checkAgainstInterpreter(nBitProducts(bits, blockSize, depth, 4), instructionSets(), rowCounts);
+}
+
+TEST_CASE("MatMulNBits is right in floats, on both devices") {
+  const auto [bits, blockSize, depth] = GENERATE(
+      table<int64_t, int64_t, int64_t>({{4, 16, 41}, {2, 64, 128}, {8, 32, 64}, {4, 256, 24}}));
+  checkAgainstInterpreter(nBitProducts(bits, blockSize, depth, 1), bothDevices(), rowCounts);
+}
+
+TEST_CASE("sums of 16 bits hold the largest products of 4-bit weights") {
+  const Model model =
+      parseModel(R"(
+    g (float[n,256] x, uint8[1,1,128] w, float[1] w_scales) => (y) {
+      y = com.microsoft.MatMulNBits<K = 256, N = 1, block_size = 256, accuracy_level = 4>(x, w, w_scales) })",
+                 {.constants = {{"w", Tensor::ofIntegers(DType::UInt8, {1, 1, 128},
+                                                         std::vector<int64_t>(128, 255))}}});
+  checkOnInputs(model, instructionSets(),
+                {{Tensor::ofReals(DType::Float32, {5, 256}, std::vector<double>(1280, -1))}});
+}
+
+TEST_CASE("activations are rounded once for all the products that read them") {
+  const Model model = nBitProducts(4, 32, 96, 4);
+  const std::string program = printedAfter(model, "fuse");
+  CHECK(program.find("max(acc") == program.rfind("max(acc"));
+  CHECK_THAT(printedAfter(model, "plan", avx2Cpu()),
+             ContainsSubstring("integer gemm 1x16, 4-bit") &&
+                 ContainsSubstring("integer gemm 4x16"));
+  checkAgainstInterpreter(model, {nativeCpu().without("share-reductions"), simulatedCuda()},
+                          rowCounts);
+}
+
+TEST_CASE("blocks in QDQ form get the same kernels, and stay packed") {
+  const std::string type = GENERATE("int4", "uint4", "int2");
+  const Model model = withAnyBits(fmt::format(R"(
+    g (float[n,128] x, {0}[128,64] w, float[4,64] w_scales, {0}[4,64] w_zeros) => (y) {{
+      real = DequantizeLinear<axis = 0, block_size = 32>(w, w_scales, w_zeros)
+      y = MatMul(x, real) }})",
+                                              type));
+  const int64_t bits = type.back() - '0';
+  CHECK_THAT(printedAfter(model, "plan"), ContainsSubstring(fmt::format("{}-bit blocks", bits)));
+  for (const TestTarget &target : bothDevices())
+    CHECK(weightsBytes(model, target) == (132 * 64 * bits / 8) + (4 * 64 * 4));
+  checkAgainstInterpreter(model, allTargets(), rowCounts);
+}
+
+TEST_CASE("4-bit weights stay packed wherever they are read") {
+  const Model model = withAnyBits(R"(
+    g (float[1,3,9,9] image, int64[n] ids, int4[20,3,3,3] w_filter, uint4[2,33] w_table,
+       float w_scale, float[n,33] x) => (a, b, c) {
+      filter = DequantizeLinear(w_filter, w_scale)
+      a = Conv(image, filter)
+      table = DequantizeLinear(w_table, w_scale)
+      b = Gather(table, ids)
+      c = Gemm<transB = 1>(x, table) })");
+  checkAgainstInterpreter(model, bothDevices(), {{{"n", 5}}});
+}
+
+TEST_CASE("tied embeddings are stored once") {
+  const auto [weights, nodes, bytes] = GENERATE(table<std::string, std::string, int64_t>({
+      {"float[256,256] w", "x = Gather(w, ids)  y = Gemm<transB = 1>(x, w)", 4 << 16},
+      {"float[256,256] w", "t = Transpose(w)  x = Gather(t, ids)  y = MatMul(x, w)", 4 << 16},
+      {"float16[256,256] w", "x = Gather(w, ids)  t = Transpose(w)  y = MatMul(x, t)", 2 << 16},
+      {"uint8[256,128] w, float[256,8] w_scales, uint8[256,4] w_zeros",
+       R"(x = com.microsoft.GatherBlockQuantized<block_size = 32>(w, ids, w_scales, w_zeros)
+          y = com.microsoft.MatMulNBits<K = 256, N = 256, block_size = 32>(x, w, w_scales, w_zeros))",
+       256 * (128 + 32 + 4)},
+  }));
+  const Model model =
+      withAnyBits(fmt::format("g (int64[n] ids, {}) => (x, y) {{ {} }}", weights, nodes));
+  CHECK(weightsBytes(model, {"sse", {.vectors = VectorUnit::sse()}}) < bytes * 11 / 10);
+  CHECK(weightsBytes(model, nativeCpu().without("tie-weights")) >= 2 * bytes);
+  checkOnInputs(model, bothDevices(), {{Tensor::ofIntegers(DType::Int64, {4}, {0, 255, -7, 77})}});
+}
+
+TEST_CASE("half weights stay in 16 bits, as do float32 ones that lose nothing by it") {
+  const auto product = [](std::string_view type, std::string_view stored) {
+    return parseModel(fmt::format(R"(
+      g (float[n,300] x, {}[300,384] w) => (y) {{
+        stored = Cast<to = {}>(w)  real = Cast<to = 1>(stored)  y = MatMul(x, real) }})",
+                                  type, stored));
+  };
+  constexpr int64_t elements = 300 * 384;
+  CHECK(weightsBytes(product("float", "16"), avx2Cpu()) == 2 * elements);
+  CHECK(weightsBytes(product("float", "1"), avx2Cpu()) == 4 * elements);
+  checkAgainstInterpreter(product("float", "16"), cpuTargets(), rowCounts);
+
+  const Model half =
+      parseModel("g (float16[n,600] x, float16[600,384] w) => (y) { y = MatMul(x, w) }");
+  CHECK(weightsBytes(half, avx2Cpu()) == 4 * elements);
+  checkAgainstInterpreter(half, instructionSets(), rowCounts);
+}
+
+TEST_CASE("an If between two tables copies neither") {
+  const Model model = parseModel(R"(
+    g (int64[n] ids, float[40,32] w_short, float[90,32] w_long) => (y) <int64 limit = {3}> {
+      size = Size(ids)
+      isLong = Greater(size, limit)
+      table = If(isLong) <then_branch = a () => (w_long) {}, else_branch = b () => (w_short) {}>
+      y = Gather(table, ids) })");
+  CHECK(planOf(model)["kernels"].size() == 1);
+  CHECK(planOf(model)["moves"].empty());
+  checkAgainstInterpreter(model, bothDevices(), {{{"n", 3}}, {{"n", 4}}});
+}
