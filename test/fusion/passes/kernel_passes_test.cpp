@@ -65,6 +65,43 @@ TEST_CASE("choose-precision marks the products for tensor cores") {
         Texts{"product: stays in fp32: its weights are too large or too small for float16"});
 }
 
+TEST_CASE("join-siblings makes one kernel of large products, unless one needs another's whole") {
+  const auto siblingsWith = [](std::string_view last) {
+    return parseModel(fmt::format(R"(
+      g (float[n,256] x, float[256,260] w1, float[256,300] w2, float[256,260] w3) => (b, y) {{
+        a = MatMul(x, w1)  gate = Sigmoid(a)  b = MatMul(x, w2)  c = MatMul(x, w3)  {} }})",
+                                  last));
+  };
+  const Model gated = siblingsWith("y = Mul(gate, c)");
+  CHECK(kernelOps(gated, nativeCpu()).size() == 1);
+  CHECK(kernelOps(gated, nativeCpu().without("join-siblings")).size() == 3);
+  const Model mirrored = siblingsWith(R"(
+    back = Constant<value_ints = [-1]>()  end = Constant<value_ints = [-999]>()
+    turned = Slice(gate, back, end, back, back)  y = Mul(turned, c))");
+  CHECK(kernelOps(mirrored, nativeCpu()).size() == 2);
+  for (const Model *model : {&gated, &mirrored})
+    checkAgainstInterpreter(*model, {nativeCpu()}, {{{"n", 1}}, {{"n", 530}}});
+}
+
+TEST_CASE("last-token spares the other positions, back to where they are needed") {
+  const Model model = parseModel(R"(
+    g (float[b,n,8] x, float[8,8] w1, float[8,40] w2) => (y) {
+      first = MatMul(x, w1)
+      keys = Transpose<perm = [0,2,1]>(first)
+      scores = MatMul(x, keys)
+      mixed = MatMul(scores, x)
+      sum = Add(mixed, x)
+      normal = Softmax(sum)
+      y = MatMul(normal, w2) })",
+                                 {.lastTokens = {"y"}});
+  const std::string program = printedAfter(model, "last-token");
+  CHECK_THAT(program, ContainsSubstring("first: float32[b,n,8]") &&
+                          ContainsSubstring("scores: float32[b,1,n]") &&
+                          !ContainsSubstring("float32[b,n,40]"));
+  checkAgainstInterpreter(model, {nativeCpu(), nativeCpu().without("last-token"), simulatedCuda()},
+                          {{{"b", 2}, {"n", 5}}, {{"b", 1}, {"n", 1}}});
+}
+
 TEST_CASE("merge-products makes one kernel of two, or says why not") {
   checkThatPassAdds(siblings(24), "merge-products", simulatedCuda(),
                     "kernel a, b = MatMul+MatMul(");
