@@ -49,6 +49,7 @@ std::string generateHeader(const Plan &plan) {
   list("input", plan.inputs);
   list("output", plan.outputs);
   std::vector<Buffer> states;
+  states.reserve(plan.states.size());
   for (const PlannedState &state : plan.states)
     states.push_back({state.input});
   list("state", states);

@@ -62,6 +62,7 @@ void checkExtentsAreKnown(const PlannedState &state) {
 std::vector<PlannedState> planStates(const Graph &graph, std::vector<AssignedRegion> &regions,
                                      std::vector<Remark> &remarks) {
   std::vector<PlannedState> states;
+  states.reserve(graph.states.size());
   for (const auto &[input, output, initialShape, growingAxis] : graph.states)
     states.push_back({graph.inputs[input], graph.outputs[output], initialShape, growingAxis});
 

@@ -20,7 +20,7 @@ void keepLastToken(Graph &graph, const std::string &output) {
             fmt::format("its outputs are {}", graph.outputs | std::views::transform(&Value::name)));
   if (std::ranges::contains(graph.states, found - graph.outputs.begin(), &State::output))
     throw usageError("--last-token {}: --state keeps that output whole", output);
-  const Value whole = *found;
+  const Value &whole = *found;
   if (whole.rank() < 2 || whole.shape()[1].is(0))
     throw usageError("--last-token {}: the output is {}, which has no position along axis 1",
                      output, typeName(whole));
@@ -36,13 +36,15 @@ void keepLastToken(Graph &graph, const std::string &output) {
     builder.add(hasLast);
   else if (!hasLast.condition.is(1))
     graph.requirements.push_back(hasLast);
-  *found = builder.copy(builder.map(replaced(whole.shape(), 1, 1), [&](const Indices &at) {
-    return whole(replaced(at, 1, length - 1));
-  }));
+  const Value last =
+      builder.copy(builder.map(replaced(whole.shape(), 1, 1), [&](const Indices &at) {
+        return whole(replaced(at, 1, length - 1));
+      }));
   whole.rename(output + ".all");
-  found->rename(output);
+  last.rename(output);
   graph.nodes.push_back(
-      {Composite{origin.opType, {}, builder.takeNodes(), 1}, {whole}, {*found}, {origin}});
+      {Composite{origin.opType, {}, builder.takeNodes(), 1}, {whole}, {last}, {origin}});
+  *found = last;
 }
 
 } // namespace modelc

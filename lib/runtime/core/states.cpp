@@ -92,7 +92,10 @@ DLTensor States::describe(int64_t state, const int64_t *symbols) {
     const Axis &axis = stateAt(state).initialAxes[i];
     slot.extents[i] = axis.extent >= 0 ? axis.extent : symbols ? symbols[axis.symbol] : 0;
   }
-  return {.ndim = static_cast<int32_t>(port.rank), .dtype = typeOf(port), .shape = slot.extents};
+  return {.device = {kDLCPU, 0},
+          .ndim = static_cast<int32_t>(port.rank),
+          .dtype = typeOf(port),
+          .shape = slot.extents};
 }
 
 int64_t States::length() const {

@@ -53,6 +53,7 @@ private:
     for (size_t i = 0; i < rows.size() * tile.vectors; ++i)
       sums.push_back(b.declare("sum", splat(cast(DType::Float32, 0), tile.lanes)));
     std::vector<IntegerRows> own;
+    own.reserve(rows.size());
     for (const Indices &row : rows)
       own.push_back({inRow(lhs.number, row), inRow(lhs.scale, row), inRow(lhs.correction, row)});
     b.loop("block", problem.blockCount(), [&](const Expr &block) {
