@@ -258,6 +258,16 @@ TEST_CASE("TensorScatter overwrites its cache in place, and a failed run undoes 
   }
 }
 
+TEST_CASE("a last token that the data leaves out fails the run") {
+  const Model model = parseModel(R"(
+    g (float[1,2,65536] x, int64[1] end) => (y) <int64[1] zero = {0}, int64[1] one = {1}> {
+      part = Slice(x, zero, end, one)  y = Softmax(part) })",
+                                 {.lastTokens = {"y"}});
+  const Tensors inputs{Tensor(DType::Float32, {1, 2, 65536}), integers({1}, {0})};
+  CHECK_THAT(errorOf(ErrorKind::Usage, [&] { Executable(model, nativeCpu()).run(inputs); }),
+             ContainsSubstring("there is no token"));
+}
+
 TEST_CASE("a cache that does not grow needs a length") {
   const Model model = withStates(R"(
     g (float[2,3,8] x, int64[2] at, float[2,room,8] past) => (next) {

@@ -104,8 +104,9 @@ bool computeLastTokenOnly(FusedProgram &program, const PassTarget &) {
   for (const Node &node : program.primitives)
     if (std::ranges::contains(node.origins, lastTokenOperator, &Origin::opType))
       for (const Value &input : node.inputs)
-        if (!input.shape()[1].is(1))
-          lengths.push_back(input.shape()[1]);
+        // A measured length is found to be 0 only after the kernels that would rely on it.
+        if (const Expr &length = input.shape()[1]; !length.is(1) && !length.isMeasured())
+          lengths.push_back(length);
   return !lengths.empty() && Narrower(program, lengths).changed();
 }
 
