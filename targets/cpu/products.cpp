@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace modelc::cpu {
 namespace {
 
@@ -28,14 +30,20 @@ Recipes productRecipes(const FusedKernel &kernel, const ScheduleContext &context
   const auto *siblings = kernel.as<Siblings>();
   OperandPacker packer(kernel);
   std::array<std::vector<Tiling>, 2> variants;
-  for (const Product &product :
-       siblings ? siblings->products : std::vector{*kernel.as<Product>()}) {
-    // Siblings of one width have one key, so that they get the same tile.
+  const std::vector<Product> products =
+      siblings ? siblings->products : std::vector{*kernel.as<Product>()};
+  const bool inBlocks =
+      std::ranges::all_of(products, [](const Product &p) { return asBlockGemm(p).has_value(); });
+  // Siblings of one width share each task's rows and panel, so the first one's tile is theirs too.
+  std::unordered_map<Expr, std::optional<Tile>> tiles;
+  for (const Product &product : products) {
+    const Expr columns = siblings ? product.axes.back().extent() : 0;
     ScheduleContext own = context;
     if (siblings)
-      own.key += fmt::format("/{} columns", product.axes.back().extent());
+      own.key += fmt::format("/{} columns", columns);
     const Tilings tilings =
-        (asBlockGemm(product) ? blockGemmTilings : gemmTilings)(product, packer, own);
+        (inBlocks ? blockGemmTilings : gemmTilings)(product, tiles[columns], packer, own);
+    tiles[columns] = tilings.back().tile;
     for (size_t i = 0; i < variants.size(); ++i)
       variants[i].push_back(tilings[i]);
   }

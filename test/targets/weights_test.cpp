@@ -114,6 +114,18 @@ TEST_CASE("blocks in QDQ form get the same kernels, and stay packed") {
   checkAgainstInterpreter(model, allTargets(), rowCounts);
 }
 
+TEST_CASE("siblings get one tile, though each alone would take another schedule") {
+  const Model model = withAnyBits(R"(
+    g (float[1,512] x, int8[512,576] w_a, int8[512,576] w_b, float[16,576] w_scales,
+       float16[16,576] w_halves, int8[16,576] w_zeros) => (a, b) {
+      first = DequantizeLinear<axis = 0, block_size = 32>(w_a, w_scales, w_zeros)
+      half = DequantizeLinear<axis = 0, block_size = 32>(w_b, w_halves, w_zeros)
+      rounded = Cast<to = 16>(half)  second = Cast<to = 1>(rounded)
+      a = MatMul(x, first)  b = MatMul(x, second) })");
+  CHECK(planOf(model, nativeCpu())["kernels"].size() == 1);
+  checkAgainstInterpreter(model, {nativeCpu(), avx2Cpu()});
+}
+
 TEST_CASE("4-bit weights stay packed wherever they are read") {
   const Model model = withAnyBits(R"(
     g (float[1,3,9,9] image, int64[n] ids, int4[20,3,3,3] w_filter, uint4[2,33] w_table,

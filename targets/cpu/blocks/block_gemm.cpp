@@ -30,7 +30,7 @@ Tile chooseTile(const Gemm &gemm, int registersPerSum, int spare, const Schedule
 
 } // namespace
 
-Tilings blockGemmTilings(const Product &product, OperandPacker &packer,
+Tilings blockGemmTilings(const Product &product, std::optional<Tile> given, OperandPacker &packer,
                          const ScheduleContext &context) {
   const Machine &machine = context.machine;
   const BlockGemm problem = asBlockGemm(product).value();
@@ -41,6 +41,7 @@ Tilings blockGemmTilings(const Product &product, OperandPacker &packer,
     const auto tiling = [&](Tile shape, const Expr &guard) {
       return Tiling{.schedule = fmt::format("{} {}, {}-bit blocks", method, toString(shape), bits),
                     .kernelName = fmt::format("int{}_matmul", bits),
+                    .tile = shape,
                     .guard = guard,
                     .makeTiles = [=, &machine](KernelBuilder &b) {
                       return makeTiles(b, problem, panels, lhs, shape, machine);
@@ -54,11 +55,13 @@ Tilings blockGemmTilings(const Product &product, OperandPacker &packer,
     // With 16 registers, the float sums wait in memory while a block is summed in integers.
     const int registersPerSum = machine.vectors.registers > 16 ? 2 : 1;
     return tilings("integer gemm",
-                   chooseTile(problem.gemm, registersPerSum, integerOperands, context),
+                   given ? *given
+                         : chooseTile(problem.gemm, registersPerSum, integerOperands, context),
                    mostSingleIntegerRows, *lhs, makeIntegerTiles);
   }
-  return tilings("gemm", chooseTile(problem.gemm, 1, floatOperands, context), mostSingleFloatRows,
-                 prepareFloatRows(problem, product, machine, packer), makeFloatTiles);
+  return tilings("gemm", given ? *given : chooseTile(problem.gemm, 1, floatOperands, context),
+                 mostSingleFloatRows, prepareFloatRows(problem, product, machine, packer),
+                 makeFloatTiles);
 }
 
 } // namespace modelc::cpu

@@ -9,8 +9,8 @@
 
 namespace modelc::cpu {
 
-/// For a Product that asBlockGemm() takes.
-Tilings blockGemmTilings(const Product &product, OperandPacker &packer,
+/// For a Product that asBlockGemm() takes. It chooses a tile unless one is given.
+Tilings blockGemmTilings(const Product &product, std::optional<Tile> given, OperandPacker &packer,
                          const ScheduleContext &context);
 
 } // namespace modelc::cpu

@@ -60,16 +60,21 @@ Candidates<GemmConfig> candidates(const PlainGemm &problem, const Machine &machi
   return configs;
 }
 
-Tilings gemmTilings(const Product &product, OperandPacker &packer, const ScheduleContext &context) {
+Tilings gemmTilings(const Product &product, std::optional<Tile> given, OperandPacker &packer,
+                    const ScheduleContext &context) {
   const Machine &machine = context.machine;
   const PlainGemm problem(product, machine, packer);
-  const GemmConfig chosen = context.choose(candidates(problem, machine));
+  const GemmConfig chosen = given ? GemmConfig{*given, GemmConfig::Streamed::Panels}
+                                  : context.choose(candidates(problem, machine));
   const Panels panels = problem.packRhs(chosen.tile, packer, machine.caches.localBytes);
   const auto tiling = [&](const GemmConfig &config, const Expr &guard) {
-    return Tiling{toString(config), kernelName(product, problem.gemm), guard,
-                  config.streamed == Streamed::Rows, [=, &machine](KernelBuilder &b) {
-                    return makeTiles(b, problem, panels, config, machine);
-                  }};
+    return Tiling{
+        toString(config),
+        kernelName(product, problem.gemm),
+        config.tile,
+        guard,
+        config.streamed == Streamed::Rows,
+        [=, &machine](KernelBuilder &b) { return makeTiles(b, problem, panels, config, machine); }};
   };
   return {tiling({chosen.tile.oneRow(), chosen.streamed}, problem.isOneRow()),
           tiling(chosen, true)};

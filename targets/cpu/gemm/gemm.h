@@ -20,7 +20,9 @@ std::string toString(const GemmConfig &config);
 
 Candidates<GemmConfig> candidates(const PlainGemm &problem, const Machine &machine);
 
-/// For a Product that asGemm() takes. Dynamic rows get a variant for just one.
-Tilings gemmTilings(const Product &product, OperandPacker &packer, const ScheduleContext &context);
+/// For a Product that asGemm() takes. It chooses a tile unless one is given. Dynamic rows get a
+/// variant for just one.
+Tilings gemmTilings(const Product &product, std::optional<Tile> given, OperandPacker &packer,
+                    const ScheduleContext &context);
 
 } // namespace modelc::cpu

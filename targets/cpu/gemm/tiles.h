@@ -63,6 +63,7 @@ struct Tiling {
   /// For the plan, and for its kernel.
   std::string schedule;
   std::string kernelName;
+  Tile tile;
   Expr guard = true;
   bool streamsRows = false;
   std::function<std::unique_ptr<Tiles>(KernelBuilder &)> makeTiles;
