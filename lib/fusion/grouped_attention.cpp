@@ -83,20 +83,23 @@ Expr takeMasks(GroupedAttention &attention, const Expr &score) {
   return select(rest, takeMasks(attention, score.operand(1)), never);
 }
 
-/// The conditions, each of which leaves the score at or below maskingBias.
-Exprs maskingConditions(const Expr &score, const Expr &sum) {
-  if (!dependsOn(score, sum))
-    return {score <= maskingBias};
-  if (score.op() == Op::Add)
-    return concat(maskingConditions(score.operand(0), sum),
-                  maskingConditions(score.operand(1), sum));
-  if (score.op() != Op::Select || dependsOn(score.operand(0), sum))
-    return {};
+/// The conditions, each of which leaves the score at or below maskingBias. Nothing if the score
+/// may hide keys in some other way as well.
+std::optional<Exprs> maskingConditions(const GroupedAttention &attention, const Expr &score) {
+  if (!dependsOn(score, attention.sum))
+    return Exprs{score <= maskingBias};
+  const bool chooses = score.op() == Op::Select && !dependsOn(score.operand(0), attention.sum);
+  if (!chooses && score.op() != Op::Add)
+    return dependsOn(score, attention.key) ? std::nullopt : std::optional(Exprs{});
   Exprs conditions;
-  for (const Expr &condition : maskingConditions(score.operand(1), sum))
-    conditions.push_back(score.operand(0) & condition);
-  for (const Expr &condition : maskingConditions(score.operand(2), sum))
-    conditions.push_back((!score.operand(0)) & condition);
+  for (const int side : {0, 1}) {
+    const auto found = maskingConditions(attention, score.operand(chooses ? side + 1 : side));
+    if (!found)
+      return std::nullopt;
+    const Expr applies = !chooses ? true : side == 0 ? score.operand(0) : !score.operand(0);
+    for (const Expr &condition : *found)
+      conditions.push_back(applies & condition);
+  }
   return conditions;
 }
 
@@ -120,13 +123,16 @@ Exprs GroupedAttention::masks() const {
 
 Expr GroupedAttention::isMaskedByData() const {
   Expr isMasked = false;
-  for (const Expr &condition : maskingConditions(score, sum)) {
+  bool paysOff = false;
+  for (const Expr &condition : maskingConditions(*this, score).value_or(Exprs{})) {
     const bool isShared = std::ranges::any_of(
         outerAxes(), [&](const Expr &outer) { return !dependsOn(condition, outer); });
-    if (isShared && dependsOn(condition, key) && !rows.empty() && dependsOn(condition, rows.back()))
-      isMasked = isMasked | condition;
+    paysOff |=
+        isShared && dependsOn(condition, key) && !rows.empty() && dependsOn(condition, rows.back());
+    // All count: the keys that one mask leaves may be those that another hides.
+    isMasked = isMasked | condition;
   }
-  return isMasked;
+  return paysOff ? isMasked : false;
 }
 
 Expr GroupedAttention::normalized(const Expr &weighted, const Expr &peak, const Expr &total) const {

@@ -79,6 +79,31 @@ TEST_CASE("rows that a mask hides in part or in whole come out as from a plain s
   checkOnInputs(model, {nativeCpu()}, runs);
 }
 
+TEST_CASE("a row that a second mask hides whole comes out as from a plain softmax") {
+  const Model model = parseModel(fmt::format(
+      R"(
+    g (float[2,n,16] q, float[2,m,16] k, float[2,m,16] v, float[n,m] causal, float[m] padding) => (y) {{
+      keys = Transpose<perm = [0,2,1]>(k)
+      products = MatMul(q, keys)
+      {}
+      shares = Softmax(scores)
+      y = MatMul(shares, v) }})",
+      GENERATE(
+          "half = Add(products, causal)  scores = Add(half, padding)",
+          "half = Add(products, padding)  twice = Add(half, half)  scores = Add(twice, causal)",
+          "half = Add(products, padding)  less = Min(half, products)  scores = Add(less, "
+          "causal)")));
+  constexpr double lowest = std::numeric_limits<float>::lowest();
+  std::vector<Tensors> runs;
+  for (const double hidden : {never, lowest})
+    for (const int64_t queries : {4, 16}) {
+      runs.push_back(withMask(model, queries, 16, lowest, std::greater_equal()));
+      for (int64_t key = 0; key < 3; ++key)
+        runs.back()[4].set(key, Scalar::ofReal(hidden));
+    }
+  checkOnInputs(model, {nativeCpu()}, runs);
+}
+
 TEST_CASE("keys that no query sees are never read") {
   const Model model = maskedAttention("shares = Softmax(scores)");
   const Executable executable(model, nativeCpu());
