@@ -91,6 +91,16 @@ InPlaceFinder::find(const Value &input, const Value &output,
   return state;
 }
 
+bool InPlaceFinder::onlyAppends(const Value &input, const Value &output,
+                                std::optional<size_t> growingAxis) const {
+  Value version = output;
+  // A Scatter may fill the room that a cache has just gained, as GroupQueryAttention's does.
+  while (version != input && producers.contains(version) &&
+         (growingAxis || !producers.at(version)->as<Scatter>()))
+    version = updatedBy(*producers.at(version), growingAxis);
+  return version == input;
+}
+
 Loops savingOverwrittenRows(const InPlaceState &state, const Scatter &scatter) {
   const Shape &before = state.versions.front().shape(), &shape = state.storage.shape();
   const auto [rows, along] = rowsOf(scatter, shape);

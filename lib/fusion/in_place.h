@@ -34,6 +34,10 @@ public:
   std::expected<InPlaceState, std::string> find(const Value &input, const Value &output,
                                                 std::optional<size_t> growingAxis) const;
 
+  /// Whether the output is the input, or that with parts appended along the axis.
+  bool onlyAppends(const Value &input, const Value &output,
+                   std::optional<size_t> growingAxis) const;
+
 private:
   std::vector<Node> primitives;
   std::unordered_set<Value> pinned;

@@ -48,7 +48,8 @@ const Node &definerOf(const Value &value, const Region &region) {
 
 /// A state that runs only read gets its extents from set_state, and a measured one from a run.
 void checkExtentsAreKnown(const PlannedState &state) {
-  for (size_t axis = 0; axis < state.input.rank() && !state.isConstant; ++axis)
+  const bool isReadOnly = state.isAppendOnly && !state.growingAxis;
+  for (size_t axis = 0; axis < state.input.rank() && !isReadOnly; ++axis)
     if (const Expr &extent = state.input.shape()[axis];
         axis != state.growingAxis && state.initialShape[axis].is(0) && !extent.isConstant() &&
         !state.output.shape()[axis].isMeasured())
@@ -76,7 +77,7 @@ std::vector<PlannedState> planStates(const Graph &graph, std::vector<AssignedReg
         finder.emplace(primitives, pinnedIn(region, primitives, regions, states));
       }
       auto found = finder->find(state.input, state.output, state.growingAxis);
-      state.isConstant = found && !state.growingAxis && !found->savedRows.defined();
+      state.isAppendOnly = finder->onlyAppends(state.input, state.output, state.growingAxis);
       if (found && !backend->updatesInPlace())
         found = std::unexpected(fmt::format("{} cannot update it in place", backend->name()));
       if (found && overlapsOthers(*found, states))

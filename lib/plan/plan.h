@@ -108,8 +108,8 @@ struct PlannedState {
   Device device = Device::Host;
   /// Otherwise it has two buffers, which change places after each run.
   std::optional<InPlaceState> inPlace;
-  /// Whether runs only read it.
-  bool isConstant = false;
+  /// Whether runs leave what it holds as it is, so that it can be taken back to an earlier length.
+  bool isAppendOnly = false;
 
   /// What a run starts with, and what it leaves.
   Buffer before() const { return {inPlace ? inPlace->storage : input, device}; }

@@ -303,9 +303,24 @@ TEST_CASE("a streaming LSTM keeps its state, which cannot be cut short") {
     for (const int64_t frames : {3, 1, 2})
       chat.step({{"n", frames}, {"b", 2}});
     CHECK_THAT(errorOf(ErrorKind::Usage, [&] { chat.library.truncateState(1); }),
-               ContainsSubstring("'past_h' is overwritten by each run"));
+               ContainsSubstring("'past_h' is not just appended to"));
     CHECK(chat.library.stateLength() == 3);
   }
+}
+
+TEST_CASE("a sliding window neither counts the tokens nor can be cut short") {
+  const Model model = withStates(R"(
+    g (float[1,n] x, float[1,q] past_window, float[1,p] past_all) => (y, next_window, next_all)
+        <int64[1] start = {-2}, int64[1] end = {9223372036854775807}, int64[1] one = {1}> {
+      next_all = Concat<axis = 1>(past_all, x)
+      y = Concat<axis = 1>(past_window, x)
+      next_window = Slice(y, start, end, one) })");
+  Conversation chat(model, nativeCpu());
+  for (const int64_t tokens : {3, 1, 2})
+    chat.step({{"n", tokens}});
+  CHECK(chat.library.stateLength() == 6);
+  CHECK_THAT(errorOf(ErrorKind::Usage, [&] { chat.library.truncateState(3); }),
+             ContainsSubstring("'past_window' is not just appended to"));
 }
 
 TEST_CASE("states can be cut short, saved and restored, in place or not") {

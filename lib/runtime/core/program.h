@@ -54,7 +54,8 @@ struct State {
   int64_t capacitySymbol;
   /// Otherwise a run writes a second buffer, and the two change places if it succeeds.
   int64_t isInPlace;
-  int64_t isConstant;
+  /// Not zero if runs only read it or append to it.
+  int64_t isAppendOnly;
   /// Not zero if the data decides its next shape. The plan calls modelcKeepState for it.
   int64_t isMeasured;
 };

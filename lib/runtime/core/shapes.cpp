@@ -149,7 +149,7 @@ Status Shapes::prepare(const DLTensor *inputs, ModelcError *error) {
     for (int64_t input = 0; input < modelcProgram.inputCount; ++input)
       shapes.append("%s%s is %s", input > 0 ? ", " : "", portText(input).get(),
                     shapeText(inputs[input].shape, inputs[input].ndim).get());
-    if (states.grow())
+    if (states.anyGrows())
       shapes.append(", the state's length is %ld", states.length());
     return fail(error, MODELC_INVALID_TENSOR, "%s (%s)", modelcProgram.shapeErrors[problem - 1],
                 shapes.get());

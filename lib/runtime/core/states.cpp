@@ -79,8 +79,9 @@ Status States::initialize(CudaQueue *gpu, ModelcError *error) {
   for (int64_t state = 0; state < modelcProgram.stateCount; ++state) {
     slots[state] = {.extents = next, .nextExtents = next + axes};
     next += stateAt(state).port->rank;
-    if (firstGrowing < 0 && stateAt(state).growingAxis >= 0)
-      firstGrowing = state;
+    if (stateAt(state).growingAxis >= 0 &&
+        (leading < 0 || stateAt(state).isAppendOnly > stateAt(leading).isAppendOnly))
+      leading = state;
   }
   return buffers.initialize(2 * modelcProgram.stateCount, gpu, error);
 }
@@ -99,8 +100,8 @@ DLTensor States::describe(int64_t state, const int64_t *symbols) {
 }
 
 int64_t States::length() const {
-  const bool isEmpty = !grow() || !slots[firstGrowing].hasValue;
-  return isEmpty ? 0 : lengthIn(stateAt(firstGrowing), slots[firstGrowing].extents);
+  const bool isEmpty = !anyGrows() || !slots[leading].hasValue;
+  return isEmpty ? 0 : lengthIn(stateAt(leading), slots[leading].extents);
 }
 
 Status States::beginRun(const int64_t *nextExtents, int64_t *symbols, ModelcError *error) {
@@ -260,15 +261,15 @@ void States::reset() {
 }
 
 Status States::truncate(int64_t wanted, ModelcError *error) {
-  if (!grow())
+  if (!anyGrows())
     return fail(error, MODELC_INVALID_ARGUMENT, "the model has no state that grows");
   if (wanted < 0 || wanted > length())
     return fail(error, MODELC_INVALID_ARGUMENT, "a state of %ld positions cannot be cut to %ld",
                 length(), wanted);
   for (int64_t i = 0; i < modelcProgram.stateCount && wanted < length(); ++i)
-    if (stateAt(i).growingAxis < 0 && !stateAt(i).isConstant)
+    if (!stateAt(i).isAppendOnly)
       return fail(error, MODELC_INVALID_ARGUMENT,
-                  "state '%s' is overwritten by each run, so it cannot be taken back to an earlier "
+                  "state '%s' is not just appended to, so it cannot be taken back to an earlier "
                   "position; save it with get_state, or reset it",
                   stateAt(i).port->name);
   for (int64_t i = 0; i < modelcProgram.stateCount; ++i)

@@ -19,8 +19,8 @@ public:
   /// Its type and shape, valid until the next call. A state that has no value yet takes its dynamic
   /// extents from `symbols`, or else 0.
   DLTensor describe(int64_t state, const int64_t *symbols = nullptr);
-  /// Whether any has an axis that grows, and the extent of the first such axis.
-  bool grow() const { return firstGrowing >= 0; }
+  /// Whether any has an axis that grows, and the leading state's extent there.
+  bool anyGrows() const { return leading >= 0; }
   int64_t length() const;
 
   /// Makes room for a run that leaves these extents, and sets the capacities among the symbols.
@@ -72,7 +72,8 @@ private:
   GrowingBuffers buffers;
   Array<Slot> slots;
   Array<int64_t> allExtents;
-  int64_t firstGrowing = -1;
+  /// The first that grows by appending, as a sliding window does not, or else the first that grows.
+  int64_t leading = -1;
 };
 
 } // namespace modelc::runtime

@@ -81,7 +81,7 @@ public:
          number(state.growingAxis ? static_cast<int64_t>(*state.growingAxis) : -1),
          hasCapacity ? symbolNumber(state.inPlace->storage.shape()[*state.growingAxis])
                      : number(-1),
-         number(state.inPlace.has_value()), number(state.isConstant),
+         number(state.inPlace.has_value()), number(state.isAppendOnly),
          number(state.output.hasMeasuredShape())});
   }
 
