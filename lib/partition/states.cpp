@@ -64,8 +64,9 @@ std::vector<PlannedState> planStates(const Graph &graph, std::vector<AssignedReg
                                      std::vector<Remark> &remarks) {
   std::vector<PlannedState> states;
   states.reserve(graph.states.size());
-  for (const auto &[input, output, initialShape, growingAxis] : graph.states)
-    states.push_back({graph.inputs[input], graph.outputs[output], initialShape, growingAxis});
+  for (const auto &[input, output, initialShape, growingAxis, hasPlaceholder] : graph.states)
+    states.push_back(
+        {graph.inputs[input], graph.outputs[output], initialShape, growingAxis, hasPlaceholder});
 
   for (auto &[region, backend, reason] : regions) {
     std::optional<InPlaceFinder> finder;

@@ -105,6 +105,7 @@ struct PlannedState {
   Value output;
   Shape initialShape;
   std::optional<size_t> growingAxis;
+  bool hasPlaceholder = false;
   Device device = Device::Host;
   /// Otherwise it has two buffers, which change places after each run.
   std::optional<InPlaceState> inPlace;

@@ -373,6 +373,18 @@ TEST_CASE("a cache that runs only read is set once, and never copied") {
   }
 }
 
+TEST_CASE("a state whose size comes from the data can become empty") {
+  const Model model = withStates(R"(
+    g (float[n] x, float[m] past) => (y, float[m] next) <float zero = {0}, float one = {1}> {
+      all = Concat<axis = 0>(past, x)  older = Sub(all, one)  lives = Greater(older, zero)
+      next = Compress(older, lives)  y = ReduceSum(all) })");
+  Conversation chat(model, nativeCpu());
+  chat.library.run(Tensors{Tensor::ofReals(DType::Float32, {1}, {1.5})});
+  CHECK(chat.states()[0].size() == 1);
+  chat.library.run(Tensors{Tensor(DType::Float32, {1})});
+  CHECK(chat.states()[0].size() == 0);
+}
+
 TEST_CASE("a merged decoder's placeholder leaves the encoder's cache as it is") {
   const Model model = withStates(R"(
     g (float[1,frames] encoded, float[1,1] x, bool[1] cached, float[1,p] past_own,

@@ -107,6 +107,9 @@ struct State {
   /// It starts as zeros of this shape. Each extent is a constant or a dimension of another input.
   Shape initialShape;
   std::optional<size_t> growingAxis;
+  /// Whether an empty output stands for the input, as a merged decoder's does for a cache that it
+  /// has only read.
+  bool hasPlaceholder = false;
 };
 
 /// The operator that --last-token puts before an output.

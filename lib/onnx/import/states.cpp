@@ -56,6 +56,32 @@ size_t positionOf(const Values &values, const std::string &name) {
   return std::ranges::find(values, name, &Value::name) - values.begin();
 }
 
+const SourceNode *definerOf(const SourceGraph &graph, const std::string &name) {
+  const auto found = std::ranges::find_if(graph.nodes, [&](const SourceNode &node) {
+    return std::ranges::contains(node.outputs, name);
+  });
+  return found == graph.nodes.end() ? nullptr : &*found;
+}
+
+bool isEmptyConstant(const SourceNode *node) {
+  if (!node || node->opType != "Constant" || !node->attributes.contains("value"))
+    return false;
+  const auto *value = std::get_if<Tensor>(&node->attributes.at("value"));
+  return value && value->size() == 0;
+}
+
+/// Whether the output comes from an If, one of whose branches gives an empty constant for it.
+bool hasPlaceholder(const SourceGraph &graph, const std::string &output) {
+  const SourceNode *choice = definerOf(graph, output);
+  if (!choice || choice->opType != "If")
+    return false;
+  const size_t position = std::ranges::find(choice->outputs, output) - choice->outputs.begin();
+  return std::ranges::any_of(choice->subgraphs | std::views::values, [&](const auto &branch) {
+    return position < branch->outputs.size() &&
+           isEmptyConstant(definerOf(*branch, branch->outputs[position]));
+  });
+}
+
 /// What a state's dimensions can be read from when a run starts.
 class KnownExtents {
 public:
@@ -116,6 +142,7 @@ public:
       throw mismatch();
     for (size_t axis = 0; axis < input.rank(); ++axis)
       state.initialShape.push_back(grows(axis) ? addGrowingAxis(axis) : addFixedAxis(axis));
+    state.hasPlaceholder = !state.growingAxis && hasPlaceholder(source, output.name());
     return std::move(state);
   }
 

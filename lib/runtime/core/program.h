@@ -58,6 +58,8 @@ struct State {
   int64_t isAppendOnly;
   /// Not zero if the data decides its next shape. The plan calls modelcKeepState for it.
   int64_t isMeasured;
+  /// Not zero if an empty result leaves it as it is.
+  int64_t hasPlaceholder;
 };
 
 /// What a run with given symbol values needs.

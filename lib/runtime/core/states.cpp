@@ -196,8 +196,7 @@ void States::switchBuffers(int64_t state) {
 Status States::keep(int64_t index, const void *data, const int64_t *extents, ModelcError *error) {
   const State &state = stateAt(index);
   const int64_t length = lengthIn(state, extents), bytes = bytesFor(state, extents, length);
-  // A merged decoder returns an empty tensor for a cache that it has only read.
-  if (bytes == 0 && state.growingAxis < 0)
+  if (bytes == 0 && state.hasPlaceholder)
     return MODELC_OK;
   for (int64_t axis = 0; axis < state.port->rank; ++axis)
     if (const int64_t fixed = state.port->axes[axis].extent; fixed >= 0 && extents[axis] != fixed)

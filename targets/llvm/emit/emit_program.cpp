@@ -82,7 +82,7 @@ public:
          hasCapacity ? symbolNumber(state.inPlace->storage.shape()[*state.growingAxis])
                      : number(-1),
          number(state.inPlace.has_value()), number(state.isAppendOnly),
-         number(state.output.hasMeasuredShape())});
+         number(state.output.hasMeasuredShape()), number(state.hasPlaceholder)});
   }
 
   Word routineCall(const Call &call, int64_t stateOwner) const {
