@@ -22,25 +22,6 @@ bool isNeverOne(const Expr &extent) { return provably(!equal(extent, 1)); }
 /// What two extents stretch to, if nothing is known about them.
 Expr eitherNotOne(const Expr &a, const Expr &b) { return select(equal(a, 1), b, a); }
 
-/// The extents that eitherNotOne() combined into `extent`. It is 1 only if all of them are.
-Exprs partsOf(const Expr &extent) {
-  Exprs parts;
-  std::unordered_set<Expr> seen;
-  for (Exprs pending{extent}; !pending.empty();) {
-    const Expr e = pending.back();
-    pending.pop_back();
-    if (!seen.insert(e).second)
-      continue;
-    const bool isJoined = e.op() == Op::Select && e.operand(0).op() == Op::Equal &&
-                          e.operand(0).operands() == Exprs{e.operand(2), 1};
-    if (isJoined)
-      pending.insert(pending.end(), {e.operand(1), e.operand(2)});
-    else
-      parts.push_back(e);
-  }
-  return parts;
-}
-
 /// Finds the dimensions that must be 1 for `a` to be 1, and tests whether they make `b` 1 too.
 bool partImpliesOne(Expr a, Expr b) {
   const Exprs dimensions = collect({a}, Op::Symbol);
@@ -61,8 +42,8 @@ bool partImpliesOne(Expr a, Expr b) {
 bool oneImpliesOne(const Expr &a, const Expr &b, const SizeFacts &facts) {
   if (a == b || b.is(1) || facts.proves(!equal(a, 1)) || facts.proves(equal(a, b)))
     return true;
-  const Exprs ones = partsOf(a);
-  return std::ranges::all_of(partsOf(b), [&](const Expr &part) {
+  const Exprs ones = broadcastParts(a);
+  return std::ranges::all_of(broadcastParts(b), [&](const Expr &part) {
     return std::ranges::contains(ones, part) ||
            std::ranges::any_of(ones, [&](const Expr &one) { return partImpliesOne(one, part); });
   });
@@ -116,9 +97,27 @@ void requireBroadcastsTo(OpContext &op, const Value &value, const Shape &shape) 
              printable(value.name()), toString(shape));
 }
 
+Exprs broadcastParts(const Expr &extent) {
+  Exprs parts;
+  std::unordered_set<Expr> seen;
+  for (Exprs pending{extent}; !pending.empty();) {
+    const Expr e = pending.back();
+    pending.pop_back();
+    if (!seen.insert(e).second)
+      continue;
+    const bool isJoined = e.op() == Op::Select && e.operand(0).op() == Op::Equal &&
+                          e.operand(0).operands() == Exprs{e.operand(2), 1};
+    if (isJoined)
+      pending.insert(pending.end(), {e.operand(1), e.operand(2)});
+    else
+      parts.push_back(e);
+  }
+  return parts;
+}
+
 bool settlesBroadcast(const Expr &condition) {
   const auto isPartOf = [](const Expr &part, const Expr &whole) {
-    return part != whole && std::ranges::contains(partsOf(whole), part);
+    return part != whole && std::ranges::contains(broadcastParts(whole), part);
   };
   return condition.op() == Op::Equal && (isPartOf(condition.operand(0), condition.operand(1)) ||
                                          isPartOf(condition.operand(1), condition.operand(0)));

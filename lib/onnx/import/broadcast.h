@@ -11,8 +11,11 @@ Shape broadcastShape(OpContext &op, const Values &values);
 /// For broadcasting in one direction only. An omitted value passes.
 void requireBroadcastsTo(OpContext &op, const Value &value, const Shape &shape);
 
-/// Whether the condition says which of its operands' extents a broadcast has, as attention's second
-/// product does for scores that were added to a mask with a dimension of its own.
+/// The extents that broadcasts have combined into this one. It is 1 only if all of them are.
+Exprs broadcastParts(const Expr &extent);
+
+/// Whether the condition says which operand's extent a broadcast has. Scores [n,k] plus a mask
+/// [n,m] have k or m columns, until a MatMul by values [k,d] requires k.
 bool settlesBroadcast(const Expr &condition);
 
 /// The indices into an operand for the point `at` of the result. They are linear in `at`.

@@ -2,6 +2,7 @@
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "onnx/import/broadcast.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -163,9 +164,19 @@ private:
     return name ? *name : "";
   }
 
+  /// What the axis is broadcast against, such as the batch of an input that is added to the state.
+  std::optional<Expr> stretchedTo(size_t axis) const {
+    const Exprs parts = broadcastParts(output.shape()[axis]);
+    if (std::ranges::contains(parts, input.shape()[axis]))
+      for (const Expr &part : parts)
+        if (std::optional<Expr> extent = known.equalTo(part))
+          return extent;
+    return std::nullopt;
+  }
+
   bool grows(size_t axis) const {
     const Expr &before = input.shape()[axis], &after = output.shape()[axis];
-    if (known.equalTo(before) || before == after)
+    if (known.equalTo(before) || before == after || stretchedTo(axis))
       return false;
     // Where the data decides, there is only the file's word to go by.
     return after.isMeasured() ? declaredName(axis) != before.name()
@@ -206,6 +217,7 @@ private:
                               axis, before, after));
     return known.equalTo(before)
         .or_else([&] { return known.equalTo(after); })
+        .or_else([&] { return stretchedTo(axis); })
         .value_or(before.bounds().min);
   }
 

@@ -28,6 +28,14 @@ TEST_CASE("a state's growing axis and its other extents are inferred") {
   CHECK(!graph.states[1].growingAxis);
 }
 
+TEST_CASE("a state's batch that has a name of its own does not grow") {
+  const Graph graph =
+      importVerified("g (float[b,4] x, float[c,4] past) => (next) { next = Add(x, past) }",
+                     {.states = {{"past", "next"}}});
+  CHECK(toString(graph.states[0].initialShape) == "[b,4]");
+  CHECK(!graph.states[0].growingAxis);
+}
+
 TEST_CASE("a --state that does not match says why") {
   checkRefusal({.states = {{"cache", "next_a"}}}, {"no such input", "past_a"});
   checkRefusal({.states = {{"past_*", "present_*"}}}, {"no output 'present_a'", "next_a"});
