@@ -26,6 +26,10 @@ Graph importReference(const CompiledLibrary &library, const Path &model,
   for (const auto &[port, tensor] : std::views::zip(library.inputs(), inputs))
     for (const int64_t extent : tensor.extents())
       options.shapes[port.name].emplace_back(Interval{extent, extent});
+  for (const PortInfo &state : library.states())
+    for (const AxisInfo &axis : state.axes)
+      options.shapes[state.name].push_back(
+          axis.isDynamic ? std::nullopt : std::optional(Interval{axis.min, axis.max}));
   // An input of the library that has an initializer in the model was kept with --keep-input.
   for (const PortInfo &port : library.inputs())
     if (!options.constants.contains(port.name))
