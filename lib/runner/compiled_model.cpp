@@ -85,10 +85,8 @@ CompiledModel::Binding CompiledModel::bind(std::span<const Tensor> inputs) {
 }
 
 void CompiledModel::run(const Binding &binding, const Observer &observer) {
-  if (startLength == 0)
-    resetState();
-  else if (startLength)
-    truncateState(*startLength);
+  if (startLength)
+    rewind();
   Observation observation{observer};
   const ModelcRunOptions runOptions = {.size = sizeof runOptions,
                                        .observer = observer ? Observation::notify : nullptr,
@@ -99,6 +97,25 @@ void CompiledModel::run(const Binding &binding, const Observer &observer) {
   if (observation.failure)
     std::rethrow_exception(observation.failure);
   check(status);
+}
+
+void CompiledModel::startEachRunFrom(std::map<std::string, Tensor> states) {
+  startStates = std::move(states);
+  restoreStates();
+  startLength = stateLength();
+}
+
+void CompiledModel::restoreStates() {
+  resetState();
+  for (const auto &[name, value] : startStates)
+    setState(name, value);
+}
+
+/// Copies only if the states cannot be truncated.
+void CompiledModel::rewind() {
+  if (stateLength() != startLength &&
+      loaded.api().truncate_state(context.get(), *startLength, &error) != MODELC_OK)
+    restoreStates();
 }
 
 void CompiledModel::resetState() { check(loaded.api().reset_state(context.get(), &error)); }

@@ -54,16 +54,18 @@ public:
   int64_t stateLength();
   Tensor state(const PortInfo &state);
   void setState(const std::string &name, const Tensor &value);
-  /// Makes each later run start from the states' present length, or from a reset if that is 0, so
-  /// that it can be repeated.
-  void rewindBeforeEachRun() { startLength = stateLength(); }
+  /// Resets the states, and gives some a value. Each later run starts with their shapes again.
+  void startEachRunFrom(std::map<std::string, Tensor> states);
 
 private:
   void check(ModelcStatus status) const;
+  void restoreStates();
+  void rewind();
 
   CompiledLibrary loaded;
   ModelOptions options;
   ModelcError error = {};
+  std::map<std::string, Tensor> startStates;
   std::optional<int64_t> startLength;
   std::unique_ptr<ModelcContext, void (*)(ModelcContext *)> context;
 };

@@ -18,6 +18,7 @@ struct BenchOptions {
 
 /// Gives seeded contents to the states whose length --dim sets, and adds their dimensions.
 void fillStates(CompiledModel &model, const DimensionValues &given, DimensionValues &dimensions) {
+  std::map<std::string, Tensor> values;
   for (const PortInfo &state : model.library().states()) {
     DimensionValues own;
     bool isGiven = false;
@@ -29,9 +30,9 @@ void fillStates(CompiledModel &model, const DimensionValues &given, DimensionVal
                 .first->second;
     }
     if (isGiven)
-      model.setState(state.name, seededInputs({&state, 1}, own).front());
+      values.emplace(state.name, seededInputs({&state, 1}, own).front());
   }
-  model.rewindBeforeEachRun();
+  model.startEachRunFrom(std::move(values));
 }
 
 void bench(const BenchOptions &options) {
