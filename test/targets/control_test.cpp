@@ -143,7 +143,7 @@ TEST_CASE("a merged decoder takes a dummy for what its branch does not read") {
   CHECK(plan["inputs"][4]["shape"] == nlohmann::json{"batch", "frames", 16});
   CHECK(plan["dimensions"].size() == 2);
   const auto isAttention = [](const nlohmann::json &kernel) {
-    return kernel["name"].get<std::string>().starts_with("attention");
+    return kernel["name"].get<std::string>().starts_with("decoding");
   };
   CHECK(std::ranges::count_if(plan["kernels"], isAttention) == 2);
 

@@ -18,6 +18,8 @@ namespace {
 constexpr double never = -std::numeric_limits<double>::infinity();
 /// With more positions than this, tiles of queries take less time.
 constexpr int64_t mostPositions = 6;
+/// With this many keys to a row, packing them costs more than passing over them a few times.
+constexpr int64_t fewestKeysPerRow = 8;
 /// The most heads that a task takes at once. Each needs registers for its sums.
 constexpr int64_t largestGroup = 8;
 /// Those that hold an operand, and not a sum.
@@ -56,8 +58,12 @@ Grouping groupRows(const GroupedAttention &attention) {
       grouping.member = axis("member", size);
     grouping.outer.bind(row, size > 1 ? task * size + grouping.member : task);
   }
-  if (!attention.rows.empty())
-    grouping.positions = attention.rows.back().extent();
+  if (attention.rows.empty())
+    return grouping;
+  // With one position, the last rows are a group's heads. Few as they are, they take few passes.
+  const Expr &last = attention.rows.back().extent();
+  const bool hasFewKeys = provably(attention.key.extent() < fewestKeysPerRow * last);
+  grouping.positions = hasFewKeys ? last : grouping.tasks.back().extent();
   return grouping;
 }
 
@@ -274,7 +280,7 @@ Recipe decodingRecipe(const GroupedAttention &attention, OperandPacker &packer,
   const Grouping grouping = groupRows(attention);
   const auto config = context.choose(preferring<DecodingConfig>({128}, {{64}, {256}}), "decoding");
   Shape rows = extentsOf(attention.outerAxes());
-  if (!attention.rows.empty())
+  if (!attention.rows.empty() && !rows.back().isConstant())
     rows.back() = min(rows.back(), mostPositions);
   Partials partials{.splits = ceilDiv(attention.key.extent(), config.keys),
                     .columns = *attention.column.extent().asInteger()};

@@ -62,6 +62,14 @@ TEST_CASE("causal attention is right for any group of heads and size of head") {
                            {{"n", 0}, {"p", 3}}});
 }
 
+TEST_CASE("one token takes decoding attention, also with many heads to a group") {
+  const Model model = parseModel(fmt::format(R"(<ir_version: 11, opset_import: ["" : 23]>
+    g (float[1,{},1,16] q, float[1,2,p,16] k, float[1,2,p,16] v) => (y) {{ y = Attention(q, k, v) }})",
+                                             GENERATE(14, 32)));
+  CHECK_THAT(printedAfter(model, "plan"), ContainsSubstring("decoding attention"));
+  checkAgainstInterpreter(model, {nativeCpu()}, {{{"p", 1}}, {{"p", 150}}});
+}
+
 TEST_CASE("rows that a mask hides in part or in whole come out as from a plain softmax") {
   const Model model = maskedAttention(GENERATE(
       "shares = Softmax(scores)",
