@@ -138,6 +138,15 @@ TEST_CASE("4-bit weights stay packed wherever they are read") {
   checkAgainstInterpreter(model, bothDevices(), {{{"n", 5}}});
 }
 
+TEST_CASE("arithmetic on a transposed shared weight is done when compiling") {
+  const Model model = parseModel(R"(
+    g (float[4,128] x, float[512,128] w, float[512] w_gain) => (a, b) {
+      a = Gemm<transB = 1>(x, w)  t = Transpose(w)  scaled = Mul(t, w_gain)  b = MatMul(x, scaled) })");
+  const nlohmann::json plan = planOf(model);
+  for (const nlohmann::json &kernel : plan["kernels"])
+    CHECK(kernel["name"].get<std::string>().starts_with("matmul"));
+}
+
 TEST_CASE("tied embeddings are stored once") {
   const auto [weights, nodes, bytes] = GENERATE(table<std::string, std::string, int64_t>({
       {"float[256,256] w", "x = Gather(w, ids)  y = Gemm<transB = 1>(x, w)", 4 << 16},

@@ -12,6 +12,7 @@
 #include "onnx/import/scope.h"
 #include "onnx/import/states.h"
 #include "onnx/import/survey.h"
+#include "onnx/import/tied_weights.h"
 #include "onnx/import/unknown_operands.h"
 #include "support/overloaded.h"
 #include "support/text.h"
@@ -67,20 +68,6 @@ void attributeTo(const Origin &owner, std::vector<Node> &primitives) {
   }
 }
 
-/// The large constants that several nodes read.
-std::unordered_set<Value> findTiedWeights(const SourceGraph &graph, const Values &constants) {
-  constexpr int64_t fewestElements = 1 << 16;
-  std::unordered_map<std::string_view, int> readers;
-  for (const SourceNode &node : graph.nodes)
-    for (const std::string &name : node.reads)
-      ++readers[name];
-  std::unordered_set<Value> tied;
-  for (const Value &constant : constants)
-    if (constant.constant()->size() >= fewestElements && readers[constant.name()] > 1)
-      tied.insert(constant);
-  return tied;
-}
-
 /// Where imported nodes go.
 struct Destination {
   std::vector<Node> &nodes;
@@ -123,7 +110,7 @@ public:
     Scope scope;
     for (const Value &value : concat(inputs.fed, inputs.constants))
       scope.define(value.name(), value);
-    tiedWeights = findTiedWeights(model.graph, inputs.constants);
+    unfolded = transposesOfTiedWeights(model.graph, inputs.constants);
     Section section{.sharedAxes = inputs.sharedAxes};
     for (const Requirement &requirement : foreseen)
       section.facts.learn(requirement.condition);
@@ -262,8 +249,8 @@ private:
                               : newOrigin(node.name, node.opType);
     const EnclosingGraph enclosing = enclosingGraphOf(node, opsets, scope, destination);
     OpContext op(origin, node, operandsOf(node, scope, destination), opsets, enclosing);
-    if (node.opType == "Transpose" && tiedWeights.contains(op.input(0)))
-      op.forbidFolding(); // It would be stored a second time.
+    if (!node.outputs.empty() && unfolded.contains(node.outputs[0]))
+      op.forbidFolding();
     if (!checkKnownInputs(node, op, origin) || scope.blocksAny(node.reads))
       return std::nullopt;
     if (dependsOnChoice(op))
@@ -413,7 +400,7 @@ private:
   GrowthBudget budget;
   ElementTracer tracer;
   UnknownOperands unknownOperands;
-  std::unordered_set<Value> tiedWeights;
+  std::unordered_set<std::string> unfolded;
   size_t nodeCount = 0;
 };
 
