@@ -1,5 +1,7 @@
 #include "plan/plan.h"
 
+#include "ir/expr/shape.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -88,6 +90,24 @@ std::vector<const Kernel *> kernelsOn(Device device, const Steps &steps) {
     });
   });
   return kernels;
+}
+
+Substitution dimensionsAtBound(const Plan &plan) {
+  Substitution values;
+  for (const PlannedState &state : plan.states) {
+    if (!state.growingAxis)
+      continue;
+    const Expr &length = state.input.shape()[*state.growingAxis];
+    const Expr &next = state.output.shape()[*state.growingAxis];
+    if (length.bounds().max == largestExtent)
+      continue;
+    for (const Expr &symbol : collect({next}, Op::Symbol))
+      values[symbol] = symbol == length ? length.bounds().max : 1;
+    for (const auto &[condition, message] : plan.requirements)
+      if (condition.op() == Op::Equal && std::ranges::contains(condition.operands(), next))
+        values[condition.operand(condition.operand(0) == next ? 1 : 0)] = length.bounds().max;
+  }
+  return values;
 }
 
 } // namespace modelc

@@ -4,6 +4,7 @@
 
 #include "fusion/in_place.h"
 #include "fusion/layout.h"
+#include "ir/expr/rewrite.h"
 #include "schedule/call.h"
 
 #include <array>
@@ -171,6 +172,10 @@ std::vector<const Call *> routineCallsIn(const Steps &steps);
 
 /// Whether any step copies within the GPU.
 bool movesOnGpu(const Steps &steps);
+
+/// The dimensions of a run that adds one token to states that are nearly at their bounds. Empty if
+/// no state has a bound.
+Substitution dimensionsAtBound(const Plan &plan);
 
 /// The kernels of a device, each once, in order of first use.
 std::vector<const Kernel *> kernelsOn(Device device, const Steps &steps);

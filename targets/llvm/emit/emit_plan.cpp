@@ -396,26 +396,6 @@ private:
   BufferMap<llvm::Value *> addresses;
 };
 
-/// The dimensions of a run that adds one token to states that are nearly at their bounds. Empty if
-/// no state has a bound.
-Substitution dimensionsAtBound(const Plan &plan) {
-  Substitution values;
-  for (const PlannedState &state : plan.states) {
-    if (!state.growingAxis)
-      continue;
-    const Expr &length = state.input.shape()[*state.growingAxis];
-    const Expr &next = state.output.shape()[*state.growingAxis];
-    if (length.bounds().max == largestExtent)
-      continue;
-    for (const Expr &symbol : collect({next}, Op::Symbol))
-      values[symbol] = symbol == length ? length.bounds().max : 1;
-    for (const auto &[condition, message] : plan.requirements)
-      if (condition.op() == Op::Equal && std::ranges::contains(condition.operands(), next))
-        values[condition.operand(condition.operand(0) == next ? 1 : 0)] = length.bounds().max;
-  }
-  return values;
-}
-
 } // namespace
 
 std::vector<std::string> cudaKernelNames(const Plan &plan) {
