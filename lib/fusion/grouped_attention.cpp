@@ -6,16 +6,14 @@
 #include "ir/expr/shape.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace modelc {
 namespace {
 
-constexpr double never = -std::numeric_limits<double>::infinity();
 /// Exporters mask with the lowest float. Beside a score above this, such a key has the weight 0.
 constexpr double maskingBias = -1e30;
 
-bool isNever(const Expr &e) { return e == cast(e.dtype(), never); }
+bool isMinusInfinity(const Expr &e) { return e == cast(e.dtype(), minusInfinity); }
 
 void change(GroupedAttention &attention, const ExprChange &changed) {
   for (Expr *e :
@@ -77,10 +75,10 @@ Expr takeMasks(GroupedAttention &attention, const Expr &score) {
     return first + takeMasks(attention, score.operand(1));
   }
   if (score.op() != Op::Select || dependsOn(score.operand(0), attention.sum) ||
-      !isNever(score.operand(2)))
+      !isMinusInfinity(score.operand(2)))
     return score;
   const Expr rest = takeBounds(attention, score.operand(0));
-  return select(rest, takeMasks(attention, score.operand(1)), never);
+  return select(rest, takeMasks(attention, score.operand(1)), minusInfinity);
 }
 
 /// The conditions, each of which leaves the score at or below maskingBias. Nothing if the score
@@ -137,13 +135,13 @@ Expr GroupedAttention::isMaskedByData() const {
 
 Expr GroupedAttention::normalized(const Expr &weighted, const Expr &peak, const Expr &total) const {
   const Expr isZero = zeroed == Softmax::Zeroed::All      ? !(total > 0)
-                      : zeroed == Softmax::Zeroed::Masked ? equal(peak, never)
+                      : zeroed == Softmax::Zeroed::Masked ? equal(peak, minusInfinity)
                                                           : Expr(false);
   return select(isZero | equal(key.extent(), 0), 0, weighted * (1 / total));
 }
 
 Expr weightOf(const Expr &score, const Expr &peak) {
-  return exp(score - select(equal(peak, never), 0, peak));
+  return exp(score - select(equal(peak, minusInfinity), 0, peak));
 }
 
 std::optional<GroupedAttention> asGroupedAttention(const Attention &attention) {

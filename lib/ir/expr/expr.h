@@ -7,6 +7,7 @@
 
 #include <concepts>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -66,6 +67,9 @@ private:
 };
 
 using Exprs = std::vector<Expr>;
+
+/// The score of a key that attention hides.
+inline constexpr double minusInfinity = -std::numeric_limits<double>::infinity();
 
 Expr constant(DType type, Scalar value);
 Expr symbol(std::string name, Interval range);

@@ -10,8 +10,6 @@
 namespace modelc {
 namespace {
 
-Expr withoutCasts(const Expr &e) { return e.op() == Op::Cast ? withoutCasts(e.operand(0)) : e; }
-
 /// Goes by the types of the bytes in `e`, not by their values.
 std::optional<Interval> rangeOf(const Expr &e) {
   if (e.isConstant())
@@ -58,6 +56,8 @@ bool peel(ProductOperand &operand) {
 }
 
 } // namespace
+
+Expr withoutCasts(const Expr &e) { return e.op() == Op::Cast ? withoutCasts(e.operand(0)) : e; }
 
 ProductOperand analyzeOperand(const Expr &element) {
   ProductOperand operand{.stored = element};

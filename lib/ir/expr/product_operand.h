@@ -34,6 +34,8 @@ struct ProductOperand {
   bool hasCheapParameters() const;
 };
 
+Expr withoutCasts(const Expr &e);
+
 ProductOperand analyzeOperand(const Expr &element);
 
 /// "int4, zero point, scale, blocks of 32". `k` is the innermost summed axis, if there is one.

@@ -48,7 +48,6 @@ public:
   std::span<const std::byte> bytes() const;
   /// The data as it is held.
   std::span<const std::byte> heldBytes() const;
-  bool isPacked() const { return packed != nullptr; }
   /// The packed form, as a list of uint8.
   Tensor packedBytes() const;
   /// Only for a tensor that allocated its own data.

@@ -10,12 +10,9 @@
 
 #include <fmt/format.h>
 
-#include <limits>
-
 namespace modelc::cpu {
 namespace {
 
-constexpr double never = -std::numeric_limits<double>::infinity();
 /// With more positions than this, tiles of queries take less time.
 constexpr int64_t mostPositions = 6;
 /// With this many keys to a row, packing them costs more than passing over them a few times.
@@ -189,7 +186,8 @@ private:
       const Expr score =
           valueAt(inTask(attention.score, member), {attention.key, attention.sum},
                   {first + start + vectorize.lane(), extract(sums, vectorize.lane())}, active);
-      b.write({{weights, member * config.keys + start, vectorize(select(active, score, never))}});
+      b.write({{weights, member * config.keys + start,
+                vectorize(select(active, score, minusInfinity))}});
     };
     b.when(
         start + lanes <= count, [&] { store(true); },
@@ -200,7 +198,7 @@ private:
   void computeWeights(const Expr &member) {
     const auto offset = [&](const Expr &tile) { return member * config.keys + tile * lanes; };
     const Expr tiles = ceilDiv(count, lanes);
-    const Expr peaks = b.declare("peaks", splat(cast(DType::Float32, never), lanes));
+    const Expr peaks = b.declare("peaks", splat(cast(DType::Float32, minusInfinity), lanes));
     b.loop("tile", tiles, [&](const Expr &tile) {
       b.assign({peaks}, {max(peaks, weights.at(offset(tile), lanes))});
     });

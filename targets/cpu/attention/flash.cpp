@@ -11,12 +11,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 namespace modelc::cpu {
 namespace {
 
-constexpr double never = -std::numeric_limits<double>::infinity();
 /// A chunk's keys or values and its weights then fit the first-level cache together.
 constexpr int64_t keysPerChunk = 64;
 /// Enough to hide the loop's own instructions.
@@ -117,7 +115,7 @@ private:
       const Expr to = b.let("to", here.apply(attention.endKey));
       b.write({{ranges, row, cast(DType::Int32, from)},
                {ranges, width + row, cast(DType::Int32, to)},
-               {running, row, cast(DType::Float32, never)},
+               {running, row, cast(DType::Float32, minusInfinity)},
                {running, width + row, cast(DType::Float32, 0)}});
       b.assign({first, end}, {min(first, from), max(end, to)});
       b.loop("feature", features, [&](const Expr &feature) {
@@ -195,7 +193,7 @@ private:
             task.with({position, attention.key, attention.sum},
                       {firstRow + row, firstKey + key, weights.at(key * width + row)})
                 .apply(attention.score, isRowNeeded(row));
-        const Expr scores = b.let("scores", vectorize(select(isSeen, score, never)));
+        const Expr scores = b.let("scores", vectorize(select(isSeen, score, minusInfinity)));
         b.write({{weights, key * width + v * tile.lanes, scores}});
         b.assign({largest[v]}, {max(largest[v], scores)});
       }

@@ -15,8 +15,6 @@ constexpr int64_t smallestBlock = 16;
 /// For weights whose scale does not vary along the K axis.
 constexpr int64_t usualBlock = 32;
 
-Expr withoutCasts(const Expr &e) { return e.op() == Op::Cast ? withoutCasts(e.operand(0)) : e; }
-
 } // namespace
 
 std::optional<Dequantized> asDequantized(const Expr &element, const Expr &k) {

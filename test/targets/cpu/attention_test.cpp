@@ -13,8 +13,6 @@ using Catch::Matchers::ContainsSubstring;
 
 namespace {
 
-constexpr double never = -std::numeric_limits<double>::infinity();
-
 void checkHasBothSchedules(const Model &model) {
   CHECK_THAT(printedAfter(model, "plan"),
              ContainsSubstring("decoding attention") && ContainsSubstring("flash attention"));
@@ -79,7 +77,7 @@ TEST_CASE("rows that a mask hides in part or in whole come out as from a plain s
     return query != 2 && key > 130 + query && key < 200 + query && key != 150;
   };
   std::vector<Tensors> runs;
-  for (const double hidden : {never, double{std::numeric_limits<float>::lowest()}, -30.0})
+  for (const double hidden : {minusInfinity, double{std::numeric_limits<float>::lowest()}, -30.0})
     for (const int64_t queries : {4, 40})
       runs.push_back(withMask(model, queries, 300, hidden, banded));
   runs.push_back(seededInputs(model, {{"n", 3}, {"m", 0}}));
@@ -103,7 +101,7 @@ TEST_CASE("a row that a second mask hides whole comes out as from a plain softma
           "causal)")));
   constexpr double lowest = std::numeric_limits<float>::lowest();
   std::vector<Tensors> runs;
-  for (const double hidden : {never, lowest})
+  for (const double hidden : {minusInfinity, lowest})
     for (const int64_t queries : {4, 16}) {
       runs.push_back(withMask(model, queries, 16, lowest, std::greater_equal()));
       for (int64_t key = 0; key < 3; ++key)
@@ -117,7 +115,7 @@ TEST_CASE("keys that no query sees are never read") {
   const Executable executable(model, nativeCpu());
   for (const int64_t queries : {1, 40}) {
     Tensors inputs =
-        withMask(model, queries, 200, never, [](int64_t, int64_t key) { return key < 70; });
+        withMask(model, queries, 200, minusInfinity, [](int64_t, int64_t key) { return key < 70; });
     const Tensors expected = executable.run(inputs);
     for (int64_t i = 70 * 16; i < 200 * 16; ++i)
       inputs[2].set(i, Scalar::ofReal(std::nan("")));

@@ -9,8 +9,6 @@
 #include "onnx/ops/standard/rows.h"
 #include "onnx/ops/standard/slicing.h"
 
-#include <limits>
-
 namespace modelc::microsoft {
 namespace {
 
@@ -33,8 +31,6 @@ enum Input : uint8_t {
   KeyNorm,
   QueryLengths,
 };
-
-constexpr double never = -std::numeric_limits<double>::infinity();
 
 class GroupQueryAttention {
 public:
@@ -208,9 +204,9 @@ private:
       const Expr end = op.flag("causal", true) ? min(startOf(at[0]) + at[2] + 1, length) : length;
       const Expr isSeen = (key < end) & (window > 0 ? key >= end - window : true);
       if (!bias.defined())
-        return select(isSeen, scores(at), never);
+        return select(isSeen, scores(at), minusInfinity);
       const Expr term = loadBroadcast(bias, biased, replaced(at, 3, key), op.facts());
-      return select(isSeen, scores(at) + widen(guarded(key < total, term, 0)), never);
+      return select(isSeen, scores(at) + widen(guarded(key < total, term, 0)), minusInfinity);
     });
   }
 

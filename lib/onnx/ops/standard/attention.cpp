@@ -7,14 +7,10 @@
 #include "onnx/ops/standard/rows.h"
 #include "onnx/ops/standard/slicing.h"
 
-#include <limits>
-
 namespace modelc {
 namespace {
 
 enum Input : uint8_t { Query, Key, Val, Mask, PastKey, PastValue, KeyCounts };
-
-constexpr double never = -std::numeric_limits<double>::infinity();
 
 /// Checks that the heads of `shared`, the keys or the values, can be shared among those of `shape`
 /// (grouped-query attention).
@@ -47,7 +43,7 @@ Value afterPast(OpContext &op, Input past, const Value &current) {
 Expr maskBias(OpContext &op, const Value &scores, const Indices &at) {
   const Value mask = op.input(Mask);
   const auto bias = [&](const Expr &element) {
-    return element.dtype() == DType::Bool ? select(element, cast(scores.dtype(), 0), never)
+    return element.dtype() == DType::Bool ? select(element, cast(scores.dtype(), 0), minusInfinity)
                                           : cast(scores.dtype(), element);
   };
   const bool isPadded = op.opset() >= 24 && mask.rank() > 0;
@@ -55,7 +51,7 @@ Expr maskBias(OpContext &op, const Value &scores, const Indices &at) {
       isPadded ? replaced(scores.shape(), 3, mask.shape().back()) : scores.shape();
   requireBroadcastsTo(op, mask, covered);
   const Expr isCovered = covered == scores.shape() ? true : at[3] < covered[3];
-  return guarded(isCovered, bias(loadBroadcast(mask, covered, at, op.facts())), never);
+  return guarded(isCovered, bias(loadBroadcast(mask, covered, at, op.facts())), minusInfinity);
 }
 
 /// How many of a sample's keys precede its first query. With an external KV cache, the last query
@@ -75,7 +71,7 @@ Value masked(OpContext &op, const Value &scores) {
     if (keyCounts.defined())
       isSeen = isSeen & (at[3] < cast(DType::Index, keyCounts({at[0]})));
     const Expr score = op.hasInput(Mask) ? scores(at) + maskBias(op, scores, at) : scores(at);
-    return select(isSeen, score, never);
+    return select(isSeen, score, minusInfinity);
   });
 }
 
@@ -94,7 +90,7 @@ Value weightsOf(OpContext &op, const Value &scores) {
   return op.map(x.shape(), [&](const Indices &at) {
     const Indices row = rows.rowOf(at);
     const Expr share = cast(x.dtype(), weight(at) * (1 / sums(row)));
-    return select(equal(peaks(row), never), 0, cast(type, share));
+    return select(equal(peaks(row), minusInfinity), 0, cast(type, share));
   });
 }
 
