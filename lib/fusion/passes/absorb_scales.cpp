@@ -80,7 +80,8 @@ private:
     return options.wanted != Precision::Fp32 && product.precision != Precision::Fp32;
   }
 
-  /// Whether it scales keys that outlive the run, and so would copy all of them for each token.
+  /// Whether it scales a right operand that enters or leaves the region with K contiguous, as a
+  /// cache of keys does. All of that would be copied for each token.
   bool scalesCache(const Scaling &scaling, const Product &product, Expr Product::*side) const {
     if (side != &Product::rhs || !boundary.contains(scaling.load.source()) ||
         product.reduced.size() != 1)

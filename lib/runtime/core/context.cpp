@@ -26,7 +26,7 @@ Context::~Context() {
     });
   routines.destroy();
   growingBuffers.release();
-  kept.release();
+  stateStore.release();
   delete queue;
 }
 
@@ -49,8 +49,8 @@ Status Context::open(const ModelcContextOptions &options, ModelcError *error) {
   const CudaDevice *gpu = model.gpu();
   if (gpu)
     queue = new CudaQueue(*gpu);
-  MODELC_TRY(kept.initialize(queue, error));
-  states = kept.addresses();
+  MODELC_TRY(stateStore.initialize(queue, error));
+  states = stateStore.addresses();
   MODELC_TRY(growingBuffers.initialize(modelcProgram.growingBufferCount, queue, error));
   growing = growingBuffers.addresses();
   if (!gpu)
@@ -95,37 +95,38 @@ Status Context::run(const DLTensor *inputTensors, const DLTensor *outputTensors,
 Status Context::runWithStates() {
   if (queue)
     MODELC_TRY(queue->beginRun(runOptions->cuda_stream, runError));
-  Status result = kept.beginRun(boundShapes.nextStateExtents(), boundShapes.symbols(), runError);
+  Status result =
+      stateStore.beginRun(boundShapes.nextStateExtents(), boundShapes.symbols(), runError);
   if (result == MODELC_OK)
     result = queue ? runWithGpu() : runPlan();
   if (result == MODELC_OK)
-    kept.commit();
-  else if (kept.rollBack() != MODELC_OK)
-    kept.reset(); // Better than a state that is half of one run's and half of another's.
+    stateStore.commit();
+  else if (stateStore.rollBack() != MODELC_OK)
+    stateStore.reset(); // Better than a state that is half of one run's and half of another's.
   return result;
 }
 
 Status Context::getState(int64_t state, const DLTensor &tensor, ModelcError *error) {
   const int64_t port = portOfState(state);
   Buffer buffer = {};
-  MODELC_TRY(checkIs(port, tensor, kept.describe(state).shape, buffer.bytes, error));
+  MODELC_TRY(checkExactShape(port, tensor, stateStore.describe(state).shape, buffer.bytes, error));
   MODELC_TRY(locateBuffer(port, tensor, buffer.bytes, gpuOrdinal(), buffer, error));
   return onDevice(error, [&] {
     if (queue)
       MODELC_TRY(queue->beginRun(nullptr, error));
-    return kept.read(state, buffer, error);
+    return stateStore.read(state, buffer, error);
   });
 }
 
 Status Context::setState(int64_t state, const DLTensor &tensor, ModelcError *error) {
   const int64_t port = portOfState(state);
   Buffer buffer = {};
-  MODELC_TRY(checkFits(port, tensor, buffer.bytes, error));
+  MODELC_TRY(checkDeclaredShape(port, tensor, buffer.bytes, error));
   MODELC_TRY(locateBuffer(port, tensor, buffer.bytes, gpuOrdinal(), buffer, error));
   return onDevice(error, [&] {
     if (queue)
       MODELC_TRY(queue->beginRun(nullptr, error));
-    return kept.write(state, buffer, tensor.shape, error);
+    return stateStore.write(state, buffer, tensor.shape, error);
   });
 }
 

@@ -32,7 +32,7 @@ public:
   Status wait(ModelcError *error);
   Status describeOwned(int64_t output, DLTensor &tensor, ModelcError *error) const;
 
-  States &keptStates() { return kept; }
+  States &keptStates() { return stateStore; }
   /// Copy between a state and a tensor of the caller's, which they check.
   Status getState(int64_t state, const DLTensor &tensor, ModelcError *error);
   Status setState(int64_t state, const DLTensor &tensor, ModelcError *error);
@@ -51,7 +51,7 @@ public:
     return copyBytes(queue, to, toDevice, from, fromDevice, bytes, runError);
   }
   Status keepState(int64_t state, const void *data, const int64_t *extents) {
-    return kept.keep(state, data, extents, runError);
+    return stateStore.keep(state, data, extents, runError);
   }
   Status grow(int64_t buffer, int64_t device, int64_t bytes, int64_t keptBytes) {
     return growingBuffers.grow(buffer, device, bytes, keptBytes, runError);
@@ -86,8 +86,8 @@ private:
   const Model &model;
   /// Null if the program does not use the GPU.
   CudaQueue *queue = nullptr;
-  States kept;
-  Shapes boundShapes{kept};
+  States stateStore;
+  Shapes boundShapes{stateStore};
   HostBuffer hostWorkspace;
   HostBuffer hostStaging;
   GrowingBuffers growingBuffers;

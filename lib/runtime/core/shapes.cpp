@@ -83,13 +83,14 @@ Status checkAxes(int64_t index, const DLTensor &tensor, ModelcError *error) {
 
 } // namespace
 
-Status checkFits(int64_t port, const DLTensor &tensor, int64_t &bytes, ModelcError *error) {
+Status checkDeclaredShape(int64_t port, const DLTensor &tensor, int64_t &bytes,
+                          ModelcError *error) {
   MODELC_TRY(checkAxes(port, tensor, error));
   return measure(port, tensor.shape, bytes, error);
 }
 
-Status checkIs(int64_t port, const DLTensor &tensor, const int64_t *shape, int64_t &bytes,
-               ModelcError *error) {
+Status checkExactShape(int64_t port, const DLTensor &tensor, const int64_t *shape, int64_t &bytes,
+                       ModelcError *error) {
   MODELC_TRY(checkShape(port, tensor, shape, error));
   return measure(port, shape, bytes, error);
 }

@@ -7,11 +7,11 @@
 namespace modelc::runtime {
 
 /// Checks that a tensor has the type and the fixed extents of a port or state, and sets `bytes`.
-Status checkFits(int64_t port, const DLTensor &tensor, int64_t &bytes, ModelcError *error);
+Status checkDeclaredShape(int64_t port, const DLTensor &tensor, int64_t &bytes, ModelcError *error);
 
 /// The same for a tensor that must have exactly this shape.
-Status checkIs(int64_t port, const DLTensor &tensor, const int64_t *shape, int64_t &bytes,
-               ModelcError *error);
+Status checkExactShape(int64_t port, const DLTensor &tensor, const int64_t *shape, int64_t &bytes,
+                       ModelcError *error);
 
 class Shapes : Immovable {
 public:

@@ -8,7 +8,7 @@ namespace modelc::cpu {
 namespace {
 
 /// How many neighbours along K are unrolled.
-constexpr int64_t longestRun = 32;
+constexpr int64_t mostUnrolled = 32;
 /// The sums that one row keeps for each vector, so that no FMA waits for the one before.
 constexpr int partialSums = 4;
 constexpr int mantissaBits = 23;
@@ -70,13 +70,13 @@ std::vector<Widener> widenersFor(KernelBuilder &b, const BlockGemm &problem,
   return wideners;
 }
 
-/// Calls `body` for each position of a block, with the start of its run and its place in that.
+/// Calls `body` for each position of a block, with the start of its stretch and its place in that.
 void forEachInBlock(KernelBuilder &b, const BlockGemm &problem, const Expr &block,
                     const std::function<void(const Expr &, int64_t)> &body) {
-  const int64_t run = std::gcd(problem.blockSize, longestRun);
-  b.loop("run", problem.blockSize / run, [&](const Expr &number) {
-    for (int64_t within = 0; within < run; ++within)
-      body(block * problem.blockSize + number * run, within);
+  const int64_t stretch = std::gcd(problem.blockSize, mostUnrolled);
+  b.loop("stretch", problem.blockSize / stretch, [&](const Expr &part) {
+    for (int64_t within = 0; within < stretch; ++within)
+      body(block * problem.blockSize + part * stretch, within);
   });
 }
 

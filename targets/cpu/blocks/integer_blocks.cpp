@@ -8,14 +8,14 @@ namespace modelc::cpu {
 namespace {
 
 /// How many neighbours along K are unrolled, and summed in 16 bits if the instruction has no more.
-constexpr int64_t longestRun = 32;
+constexpr int64_t mostUnrolled = 32;
 /// The products in a block of this size cannot overflow int32.
 constexpr int64_t largestBlock = 1 << 15;
 constexpr Interval anyInt8{INT8_MIN, INT8_MAX};
 
 const DotInstruction *instructionFor(const Dequantized &weights, const Machine &machine) {
-  // A word has two sums of 16 bits, so each takes half of a run.
-  const int64_t terms = longestRun / 2;
+  // A word has two sums of 16 bits, so each takes half of a stretch.
+  const int64_t terms = mostUnrolled / 2;
   for (const Interval range : {Interval{0, (1 << weights.bits()) - 1}, anyInt8}) {
     const DotInstruction *instruction = machine.dotFor(anyInt8, range, terms);
     if (instruction && instruction->lhs == DType::Int8)
@@ -36,7 +36,7 @@ public:
   IntegerBlocks(KernelBuilder &b, const BlockGemm &problem, const BlockPanels &panels,
                 const IntegerRows &lhs, Tile tile, const Caches &caches)
       : Tiles(b, problem.gemm, tile), problem(problem), panels(panels), lhs(lhs), caches(caches),
-        run(std::gcd(problem.blockSize, longestRun)),
+        stretch(std::gcd(problem.blockSize, mostUnrolled)),
         shift(shiftFor(problem.weights, lhs.instruction)),
         vectorize(tile.lanes, VectorStyle::Simd) {}
 
@@ -69,8 +69,8 @@ private:
         integers.push_back(b.declare(
             "integers", vectorize(zeroPoint.isConstant() ? correction : correction * zeroPoint)));
       }
-      b.loop("run", problem.blockSize / run, [&](const Expr &number) {
-        addRun(integers, place.panel, own, block * problem.blockSize + number * run);
+      b.loop("stretch", problem.blockSize / stretch, [&](const Expr &part) {
+        addStretch(integers, place.panel, own, block * problem.blockSize + part * stretch);
       });
       Exprs updated;
       for (size_t i = 0; i < sums.size(); ++i) {
@@ -93,14 +93,14 @@ private:
     });
   }
 
-  void addRun(const Exprs &integers, const Expr &panel, const std::vector<IntegerRows> &rows,
-              const Expr &start) {
+  void addStretch(const Exprs &integers, const Expr &panel, const std::vector<IntegerRows> &rows,
+                  const Expr &start) {
     const bool isNarrow = lhs.instruction.sum == DType::Int16;
     Exprs sums = integers;
     if (isNarrow)
       for (Expr &sum : sums)
         sum = b.declare("pairs", splat(cast(DType::Int16, 0), 2 * tile.lanes));
-    const int64_t words = run / panels.numbersPerWord();
+    const int64_t words = stretch / panels.numbersPerWord();
     const auto addWord = [&](const Expr &word) {
       for (int field = 0; field < panels.fieldsPerByte(); ++field) {
         const Expr k = start + word * panels.numbersPerWord();
@@ -142,7 +142,7 @@ private:
   const BlockPanels &panels;
   const IntegerRows &lhs;
   Caches caches;
-  int64_t run;
+  int64_t stretch;
   int64_t shift;
   Vectorizer vectorize;
 };
