@@ -38,14 +38,18 @@ bool partImpliesOne(Expr a, Expr b) {
   return b.is(1);
 }
 
+/// Holds if `a` need not be stretched to match `b`.
+Expr staysBeside(const Expr &a, const Expr &b) { return (!equal(a, 1)) | equal(b, 1); }
+
 /// Whether `b` is sure to be 1 wherever `a` is. Then `a` is never stretched to match `b`.
 bool oneImpliesOne(const Expr &a, const Expr &b, const SizeFacts &facts) {
   if (a == b || b.is(1) || facts.proves(!equal(a, 1)) || facts.proves(equal(a, b)))
     return true;
   const Exprs ones = broadcastParts(a);
   return std::ranges::all_of(broadcastParts(b), [&](const Expr &part) {
-    return std::ranges::contains(ones, part) ||
-           std::ranges::any_of(ones, [&](const Expr &one) { return partImpliesOne(one, part); });
+    return std::ranges::contains(ones, part) || std::ranges::any_of(ones, [&](const Expr &one) {
+             return facts.proves(staysBeside(one, part)) || partImpliesOne(one, part);
+           });
   });
 }
 
@@ -53,10 +57,7 @@ Expr broadcastExtent(const Expr &a, const Expr &b, const SizeFacts &facts) {
   const bool aSuffices = oneImpliesOne(a, b, facts), bSuffices = oneImpliesOne(b, a, facts);
   if (aSuffices && bSuffices) // They are equal, then, so take the simpler.
     return a != b && complexityOf(b) < complexityOf(a) ? b : a;
-  if (aSuffices || bSuffices)
-    return aSuffices ? a : b;
-  const Expr either = eitherNotOne(a, b);
-  return facts.proves(equal(either, a)) ? a : facts.proves(equal(either, b)) ? b : either;
+  return aSuffices ? a : bSuffices ? b : eitherNotOne(a, b);
 }
 
 Shape withRank(const Shape &shape, size_t rank) {
@@ -115,12 +116,19 @@ Exprs broadcastParts(const Expr &extent) {
   return parts;
 }
 
-bool settlesBroadcast(const Expr &condition) {
-  const auto isPartOf = [](const Expr &part, const Expr &whole) {
-    return part != whole && std::ranges::contains(broadcastParts(whole), part);
-  };
-  return condition.op() == Op::Equal && (isPartOf(condition.operand(0), condition.operand(1)) ||
-                                         isPartOf(condition.operand(1), condition.operand(0)));
+std::vector<Requirement> limitsOnBroadcasts(const std::vector<Requirement> &requirements) {
+  std::vector<Requirement> limits;
+  for (const auto &[condition, message] : requirements) {
+    for (size_t side = 0; side < 2 && condition.op() == Op::Equal; ++side) {
+      const Expr &extent = condition.operand(side);
+      const Exprs parts = broadcastParts(condition.operand(1 - side));
+      if (std::ranges::contains(parts, extent))
+        for (const Expr &part : parts)
+          if (part != extent)
+            limits.push_back({staysBeside(extent, part), message});
+    }
+  }
+  return limits;
 }
 
 Indices broadcastIndices(const Shape &operand, const Shape &result, const Indices &at,

@@ -14,9 +14,9 @@ void requireBroadcastsTo(OpContext &op, const Value &value, const Shape &shape);
 /// The extents that broadcasts have combined into this one. It is 1 only if all of them are.
 Exprs broadcastParts(const Expr &extent);
 
-/// Whether the condition says which operand's extent a broadcast has. Scores [n,k] plus a mask
-/// [n,m] have k or m columns, until a MatMul by values [k,d] requires k.
-bool settlesBroadcast(const Expr &condition);
+/// What the requirements imply about which extents get stretched. Scores [n,k] plus a mask [n,m]
+/// have k or m columns, until a MatMul by values [k,d] requires k: so k is 1 only if m is.
+std::vector<Requirement> limitsOnBroadcasts(const std::vector<Requirement> &requirements);
 
 /// The indices into an operand for the point `at` of the result. They are linear in `at`.
 /// The facts may show that a dynamic axis is never stretched, which keeps its loads contiguous.

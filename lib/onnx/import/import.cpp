@@ -422,10 +422,8 @@ Graph importSource(const SourceModel &model, ImportOptions options) {
     graph = import();
   }
   // Known from the start, these give a mask's sum the scores' own shape, so that attention fuses.
-  std::vector<Requirement> settling = graph.requirements;
-  std::erase_if(settling, [](const Requirement &r) { return !settlesBroadcast(r.condition); });
-  if (!settling.empty())
-    graph = import(settling);
+  if (const auto limits = limitsOnBroadcasts(graph.requirements); !limits.empty())
+    graph = import(limits);
   addStates(graph, model.graph, states);
   for (const std::string &output : options.lastTokens)
     keepLastToken(graph, output);

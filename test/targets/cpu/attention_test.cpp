@@ -110,6 +110,19 @@ TEST_CASE("a row that a second mask hides whole comes out as from a plain softma
   checkOnInputs(model, {nativeCpu()}, runs);
 }
 
+TEST_CASE("attention is fused though its masks have lengths of their own") {
+  const Model model = parseModel(R"(
+    g (float[2,n,16] q, float[2,m,16] k, float[2,m,16] v, float[a] bias, float[n,b] mask) => (y) {
+      keys = Transpose<perm = [0,2,1]>(k)  products = MatMul(q, keys)
+      biased = Add(bias, products)  scores = Add(biased, mask)
+      shares = Softmax(scores)  y = MatMul(shares, v) })");
+  checkHasBothSchedules(model);
+  checkAgainstInterpreter(model, {nativeCpu()},
+                          {{{"n", 9}, {"m", 20}, {"a", 20}, {"b", 1}},
+                           {{"n", 2}, {"m", 20}, {"a", 1}, {"b", 20}},
+                           {{"n", 1}, {"m", 1}, {"a", 1}, {"b", 1}}});
+}
+
 TEST_CASE("keys that no query sees are never read") {
   const Model model = maskedAttention("shares = Softmax(scores)");
   const Executable executable(model, nativeCpu());
