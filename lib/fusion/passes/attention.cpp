@@ -48,6 +48,22 @@ bool takesMaximum(const Loops &loops) {
          loops.reductions[0][0].element().op() != Op::Abs;
 }
 
+/// Takes the stores out of an epilogue that do not need the product. The first layer of T5 has one:
+/// the bias of its scores, which it keeps for the other layers.
+Loops takeBiases(Product &product) {
+  Loops biases{.axes = product.axes};
+  Stores rest;
+  for (const Store &store : product.epilogue) {
+    const bool needsSum = std::ranges::any_of(
+        expressionsOf(Stores{store}), [&](const Expr &e) { return dependsOn(e, product.sum()); });
+    (needsSum ? rest : biases.stores).push_back(store);
+  }
+  if (rest.empty())
+    return {};
+  product.epilogue = std::move(rest);
+  return biases;
+}
+
 class AttentionFinder {
 public:
   AttentionFinder(FusedProgram &program, const PassTarget &target)
@@ -72,8 +88,8 @@ public:
 
 private:
   /// The kernels of this kind that write what the expressions load.
-  template <class Work> std::vector<const FusedKernel *> sourcesOf(const Exprs &expressions) const {
-    std::vector<const FusedKernel *> found;
+  template <class Work> std::vector<FusedKernel *> sourcesOf(const Exprs &expressions) const {
+    std::vector<FusedKernel *> found;
     for (const Value &value : loadedValues(expressions))
       if (writers.contains(value) && writers.at(value)->as<Work>())
         found.push_back(writers.at(value));
@@ -87,16 +103,22 @@ private:
       const Loops &rows = *softmax->as<Loops>();
       if (rows.innerStores.empty())
         continue;
-      for (const FusedKernel *scores : sourcesOf<Product>(softmax->expressions())) {
+      for (FusedKernel *scores : sourcesOf<Product>(softmax->expressions())) {
         if (!isMatMul(*scores->as<Product>()) || !isMatMul(last))
           continue;
-        FusedKernel fused{Attention{*scores->as<Product>(), coalesceAxes(rows), last},
-                          output.origins};
+        Product first = *scores->as<Product>();
+        const Loops biases = takeBiases(first);
+        FusedKernel fused{Attention{first, coalesceAxes(rows), last}, output.origins};
         mergeOrigins(fused.origins, concat(scores->origins, softmax->origins));
         const Refusal reason = refuse(fused);
         if (!reason) {
           output = std::move(fused);
-          return absorbed.insert({scores, softmax});
+          absorbed.insert(softmax);
+          if (biases.stores.empty())
+            absorbed.insert(scores);
+          else
+            scores->work = coalesceAxes(biases);
+          return;
         }
         if (!nearMiss && takesMaximum(rows))
           nearMiss = reason;
@@ -135,7 +157,7 @@ private:
   const PassTarget &target;
   const Uses uses;
   /// The last kernel so far to write each tensor.
-  std::unordered_map<Value, const FusedKernel *> writers;
+  std::unordered_map<Value, FusedKernel *> writers;
 };
 
 } // namespace

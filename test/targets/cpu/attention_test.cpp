@@ -123,6 +123,18 @@ TEST_CASE("attention is fused though its masks have lengths of their own") {
                            {{"n", 1}, {"m", 1}, {"a", 1}, {"b", 1}}});
 }
 
+TEST_CASE("attention is fused though later layers need its bias") {
+  const Model model = parseModel(R"(
+    g (float[2,n,16] q, float[2,m,16] k, float[2,m,16] v, float[2,1,m] places, float[n,m] mask) => (y) {
+      keys = Transpose<perm = [0,2,1]>(k)  products = MatMul(q, keys)
+      bias = Add(places, mask)
+      scores = Add(products, bias)  shares = Softmax(scores)  mixed = MatMul(shares, v)
+      products2 = MatMul(mixed, keys)
+      scores2 = Add(products2, bias)  shares2 = Softmax(scores2)  y = MatMul(shares2, v) })");
+  CHECK_THAT(printedAfter(model, "plan"), !ContainsSubstring("matmul"));
+  checkAgainstInterpreter(model, {nativeCpu()}, {{{"n", 9}, {"m", 20}}, {{"n", 1}, {"m", 20}}});
+}
+
 TEST_CASE("keys that no query sees are never read") {
   const Model model = maskedAttention("shares = Softmax(scores)");
   const Executable executable(model, nativeCpu());
