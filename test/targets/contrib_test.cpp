@@ -85,6 +85,17 @@ TEST_CASE("ONNX Runtime's masks and pasts, in the attention kernels") {
   checkAgainstInterpreter(model, {fusingCuda()}, sizes, halfTolerance);
 }
 
+TEST_CASE("RotaryEmbedding takes a constant offset with a dynamic length") {
+  const Model model = parseModel(R"(
+    g (float[1,n,8] x, float[6,4] w_cos, float[6,4] w_sin) => (y) <int64[1] offset = {1}> {
+      y = com.microsoft.RotaryEmbedding(x, offset, w_cos, w_sin) })");
+  checkAgainstInterpreter(model, bothDevices(), {{{"n", 5}}});
+  const Executable executable(model, nativeCpu());
+  CHECK(errorOf(ErrorKind::Usage, [&] {
+          executable.run(seededInputs(model, {{"n", 6}}));
+        }).contains("out of range"));
+}
+
 TEST_CASE("ONNX's Attention stays one kernel, with rows that see no key and with no keys at all") {
   const Model model = parseModel(R"(<ir_version: 11, opset_import: ["" : 23]>
     g (float[1,4,n,8] q, float[1,2,m,8] k, float[1,2,m,8] v, bool[n,m] mask) => (y) {

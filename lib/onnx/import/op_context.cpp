@@ -270,7 +270,7 @@ Expr OpContext::checkedIndex(const Value &source, const Expr &index, const Expr 
   const std::string problem = fmt::format("an index in '{}' is out of range for an axis of size {}",
                                           printable(source.name()), extent);
   Expr position = cast(DType::Index, index);
-  if (!position.readsMemory()) {
+  if (!position.readsMemory() && collect({position}, Op::Variable).empty()) {
     require(isWithin(position, extent) | equal(uses, 0), "{}", problem);
     return position;
   }
