@@ -9,6 +9,14 @@ namespace {
 /// Ends a chain of views whose indices do not simplify, before they cost more than a copy.
 constexpr int maxViewNodes = 96;
 
+/// As a Cast does that is too large to fold. Readers can widen what they load.
+bool widensWeights(const Expr &value) {
+  if (value.op() != Op::Cast || value.dtype() != DType::Float32)
+    return false;
+  const Expr &half = value.operand(0);
+  return isHalf(half.dtype()) && half.op() == Op::Load && half.source().constant();
+}
+
 } // namespace
 
 bool Views::qualifies(const Expr &value) {
@@ -20,7 +28,8 @@ bool Views::qualifies(const Expr &value) {
   });
   const ProductOperand operand = analyzeOperand(value);
   const bool dequantizes = operand.isQuantized && !operand.isPadded && operand.hasCheapParameters();
-  const bool isCheap = value.op() == Op::Load || !value.readsMemory() || dequantizes;
+  const bool isCheap =
+      value.op() == Op::Load || !value.readsMemory() || dequantizes || widensWeights(value);
   return isCheap && !isExpensive && nodes <= maxViewNodes;
 }
 

@@ -147,6 +147,14 @@ TEST_CASE("arithmetic on a transposed shared weight is done when compiling") {
     CHECK(kernel["name"].get<std::string>().starts_with("matmul"));
 }
 
+TEST_CASE("large half weights behind a Cast are widened only in registers") {
+  const Model model = parseModel(R"(
+    g (float[n,1024] x, float16[1024,1088] w) => (y) { wide = Cast<to = 1>(w)  y = MatMul(x, wide) })");
+  CHECK(planOf(model)["kernels"].size() == 1);
+  CHECK(weightsBytes(model) == 2 * 1024 * 1088);
+  checkAgainstInterpreter(model, bothDevices(), {{{"n", 1}}});
+}
+
 TEST_CASE("tied embeddings are stored once") {
   const auto [weights, nodes, bytes] = GENERATE(table<std::string, std::string, int64_t>({
       {"float[256,256] w", "x = Gather(w, ids)  y = Gemm<transB = 1>(x, w)", 4 << 16},
