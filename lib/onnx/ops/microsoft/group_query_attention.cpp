@@ -125,7 +125,8 @@ private:
                  "the mask's length, {}, must be the cache's, {}, plus the new tokens, {}", total,
                  past, tokens);
     added = grows || evicts ? tokens : isFixed ? 0 : max(total - past, 0);
-    visible = grows || evicts ? past + tokens : total;
+    // Attention is fused only if the data does not decide the number of keys.
+    visible = grows || evicts ? past + tokens : isFixed && total.isMeasured() ? past : total;
   }
 
   void checkRotation() {
