@@ -352,6 +352,17 @@ TEST_CASE("states can be cut short, saved and restored, in place or not") {
   }
 }
 
+TEST_CASE("states that were saved after a reset restore it") {
+  const Model model = spelledOutLayer();
+  Conversation chat(model, nativeCpu());
+  const Tensors fresh = chat.states();
+  chat.step({{"b", 2}, {"n", 4}, {"total", 4}});
+  chat.library.setState("past_k", fresh[0]);
+  chat.library.setState("past_v", fresh[1]);
+  chat.isFresh = true;
+  chat.step({{"b", 3}, {"n", 2}, {"total", 2}});
+}
+
 TEST_CASE("a state that another partition needs is copied, with a remark") {
   const TestTarget split = simulatedCuda().placing("op:Concat", "cpu");
   CHECK(areInPlace(spelledOutLayer(), split) == std::vector{false, false});

@@ -296,7 +296,8 @@ Status States::write(int64_t state, const Buffer &from, const int64_t *extents,
   Slot &slot = slots[state];
   copyExtents(slot.extents, extents, stateAt(state));
   slot.capacity = length;
-  slot.hasValue = true;
+  // So what was saved after a reset, with a batch of 0, restores that reset.
+  slot.hasValue = from.bytes > 0;
   return MODELC_OK;
 }
 
