@@ -66,6 +66,8 @@ class CacheTest(unittest.TestCase):
         append(self.model, 1, 2)
         for length in (3, -1):
             self.assertRaises(modelc.ModelError, self.model.truncate_state, length)
+        self.assertRaises(OverflowError, self.model.truncate_state, 2**64 + 1)
+        self.assertRaises(TypeError, self.model.truncate_state, 1.0)
         self.assertEqual(append(self.model, 4), 7)
 
     def test_resetting_empties_it(self):

@@ -2,6 +2,7 @@
 
 import ctypes as c
 import json
+import operator
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -96,6 +97,9 @@ class Model:
 
     def truncate_state(self, length: int) -> None:
         """Keeps the first `length` positions."""
+        length = operator.index(length)
+        if c.c_int64(length).value != length:
+            raise OverflowError(f"a state cannot be cut to {length} positions")
         with self._turn_at_state() as handle:
             call(self._api.truncate_state, handle, length)
 
