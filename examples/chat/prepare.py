@@ -46,6 +46,8 @@ def run_step(purpose: str, *command: str | Path) -> None:
 def built_int4(name: str) -> Path:
     """The folder of onnxruntime-genai's builder, for a name on Hugging Face or a local folder."""
     is_local = Path(name).is_dir()
+    if not is_local and name.startswith((".", "/")):
+        sys.exit(f"error: {name} is not a folder")
     if is_local and Path(name, "genai_config.json").exists():
         return Path(name)
     files = sorted(filter(Path.is_file, Path(name).iterdir())) if is_local else []

@@ -212,7 +212,8 @@ private:
     const Expr fits = equal(before, after);
     if (const Expr growth = after - before;
         fits.is(0) || (growth.bounds().min == 0 && !growth.is(0)))
-      throw mismatch().withNote("an axis that grows must have a dynamic dimension of its own");
+      throw mismatch().withNote(
+          "an axis that grows must have a dynamic dimension that only states have");
     require(fits, fmt::format("{}: axis {} is {} in the input, but {} in the output", option(),
                               axis, before, after));
     return known.equalTo(before)

@@ -46,7 +46,7 @@ TEST_CASE("a --state that does not match says why") {
   checkRefusal({.states = {{"past_a", "next_a"}, {"x", "next_a"}}}, {"'next_a' twice"});
   checkRefusal({.dimensions = {{"p", {1, 8}}}, .states = {{"past_a", "next_a"}}}, {"start at 0"});
   checkRefusal({.dimensions = {{"p", {8, 8}}}, .states = {{"past_a", "next_a"}}},
-               {"a dynamic dimension of its own"});
+               {"a dynamic dimension that only states have"});
 }
 
 TEST_CASE("an output cut by --last-token keeps the last position, and needs one") {

@@ -113,13 +113,14 @@ private:
     const bool isFixed = op.isState(PastKey) && !grows;
     // A state is not the caller's to size, so it keeps the tokens that have left the window too.
     evicts = op.flag("sliding_window_cache") && !grows;
-    op.require((tokens > 0) & (tokens <= total), "{} new tokens cannot be part of a total of {}",
-               tokens, total);
+    op.require((tokens > 0) & (tokens <= total),
+               "the new tokens, {}, must number from 1 to the total, {}", tokens, total);
     if (evicts)
       op.require((past >= window) & (window > 0),
                  "a sliding cache of {} positions cannot hold a window of {}", past, window);
     else if (isFixed)
-      op.require(total <= past, "{} tokens do not fit a cache of {} positions", total, past);
+      op.require(total <= past, "the total of tokens, {}, does not fit a cache of {} positions",
+                 total, past);
     else
       op.require(equal(total, past + tokens) | (grows ? Expr(false) : total <= past),
                  "the mask's length, {}, must be the cache's, {}, plus the new tokens, {}", total,
@@ -141,8 +142,9 @@ private:
     if (op.hasInput(PositionIds))
       op.inputOfShape(PositionIds, {batch, tokens}, "list of positions");
     else
-      op.require(total <= table[0], "{} tokens are more than the {} positions that the model has",
-                 total, table[0]);
+      op.require(total <= table[0],
+                 "the total of tokens, {}, is more than the {} positions that the model has", total,
+                 table[0]);
   }
 
   /// How many tokens a sample has, with the new ones and without padding.

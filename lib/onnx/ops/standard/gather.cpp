@@ -1,6 +1,7 @@
 // Operators that read at positions which the data gives.
 #include "onnx/import/axes.h"
 #include "onnx/import/operators.h"
+#include "support/text.h"
 
 namespace modelc {
 namespace {
@@ -82,6 +83,11 @@ Value importTensorScatter(OpContext &op) {
   const bool wraps = op.choice("mode", {"linear", "circular"}) == "circular";
   op.require(axis > 0, "axis 0 is the batch, and cannot be written along");
   op.require(count <= room, "an update of length {} does not fit a cache of {}", count, room);
+  const std::string overrun =
+      starts.defined() ? fmt::format("{}: an index in '{}' is out of range: the update must lie "
+                                     "within the cache's {} positions",
+                                     describe(op.source()), printable(starts.name()), room)
+                       : "";
   return op.scatter(
       cache, update.shape(), {}, std::nullopt, [&](const Indices &at, const Indices &) {
         Expr position = at[axis];
@@ -89,7 +95,7 @@ Value importTensorScatter(OpContext &op) {
           position = (position + cast(DType::Index, starts({at[0]})) % room) % room;
         else if (starts.defined())
           position =
-              position + op.checkedIndex(starts, starts({at[0]}), room - count + 1, cache.size());
+              position + checked(cast(DType::Index, starts({at[0]})), room - count + 1, overrun);
         return Builder::Update{replaced(at, axis, position), update(at)};
       });
 }
