@@ -169,7 +169,19 @@ private:
            [&](const Expr &t) { mixValues(t * tile.rows, corrections); });
   }
 
+  /// A prompt's mask outgrows the caches, and the scores have no arithmetic to hide the wait.
+  void prefetchMasks(const Expr &start) {
+    for (const Expr &load : collect({attention.score}, Op::Load))
+      if (dependsOn(load, position) && dependsOn(load, attention.key))
+        for (int r = 0; r < tile.rows; ++r)
+          for (int v = 0; v < tile.vectors; ++v)
+            b.prefetch(load.source(), task.with({position, attention.key},
+                                                {firstRow + v * tile.lanes, firstKey + start + r})
+                                          .apply(offsetOf(load)));
+  }
+
   void computeProducts(const Expr &start) {
+    prefetchMasks(start);
     Exprs sums;
     for (int i = 0; i < tile.rows * tile.vectors; ++i)
       sums.push_back(b.declare("sum", zeros()));
