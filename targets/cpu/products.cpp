@@ -2,7 +2,10 @@
 
 #include "cpu/blocks/block_gemm.h"
 #include "cpu/gemm/gemm.h"
+#include "cpu/loops/loops.h"
 #include "cpu/loops/vector_math.h"
+#include "ir/expr/index.h"
+#include "ir/expr/product_operand.h"
 
 #include <fmt/format.h>
 
@@ -10,6 +13,22 @@
 
 namespace modelc::cpu {
 namespace {
+
+/// For more rows, packing the right operand costs less than reading it again for each.
+constexpr int64_t mostUnpackedRows = 2;
+
+/// When a plain reduction should read the right operand where it lies, as a decoder does its cache
+/// in an attention that is not one kernel.
+Expr isNotWorthPacking(const Product &product) {
+  const Gemm gemm = asGemm(product).value();
+  const Expr load = withoutCasts(gemm.rhs);
+  if (product.im2col || gemm.isInteger() || gemm.reduced.size() != 1 || load.op() != Op::Load ||
+      gemm.constantPartOfRhs())
+    return false;
+  const bool isContiguous = strideOf(offsetOf(load), gemm.reduced[0]) == 1 ||
+                            strideOf(offsetOf(load), product.axes.back()) == 1;
+  return isContiguous ? gemm.rowCount() <= mostUnpackedRows : false;
+}
 
 Launch build(const std::vector<Tiling> &tilings, const Caches &caches) {
   KernelBuilder b(tilings.front().kernelName);
@@ -24,9 +43,7 @@ Launch build(const std::vector<Tiling> &tilings, const Caches &caches) {
   return b.finish(expandMath);
 }
 
-} // namespace
-
-Recipes productRecipes(const FusedKernel &kernel, const ScheduleContext &context) {
+Recipes tiledRecipes(const FusedKernel &kernel, const ScheduleContext &context) {
   const auto *siblings = kernel.as<Siblings>();
   OperandPacker packer(kernel);
   std::array<std::vector<Tiling>, 2> variants;
@@ -56,6 +73,20 @@ Recipes productRecipes(const FusedKernel &kernel, const ScheduleContext &context
                        },
                        packer.preparations(), tilings.front().guard});
   return recipes;
+}
+
+} // namespace
+
+Recipes productRecipes(const FusedKernel &kernel, const ScheduleContext &context) {
+  const Product *product = kernel.as<Product>();
+  const Expr isUnpacked = product ? isNotWorthPacking(*product) : false;
+  if (isUnpacked.is(0))
+    return tiledRecipes(kernel, context);
+  Recipe unpacked = loopsRecipe(product->asLoops(), context);
+  unpacked.guard = isUnpacked;
+  if (isUnpacked.is(1))
+    return {unpacked};
+  return {unpacked, tiledRecipes(kernel, context).back()};
 }
 
 } // namespace modelc::cpu

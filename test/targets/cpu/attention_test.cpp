@@ -135,6 +135,15 @@ TEST_CASE("attention is fused though later layers need its bias") {
   checkAgainstInterpreter(model, {nativeCpu()}, {{{"n", 9}, {"m", 20}}, {{"n", 1}, {"m", 20}}});
 }
 
+TEST_CASE("an attention that returns its weights packs no cache for one token") {
+  const Model model = parseModel(R"(
+    g (float[3,1,40] q, float[3,m,40] k, float[3,m,70] v) => (y, shares) {
+      keys = Transpose<perm = [0,2,1]>(k)  scores = MatMul(q, keys)
+      shares = Softmax(scores)  y = MatMul(shares, v) })");
+  CHECK_THAT(printedAfter(model, "plan"), !ContainsSubstring(".rhs"));
+  checkAgainstInterpreter(model, cpuTargets(), {{{"m", 1}}, {{"m", 150}}, {{"m", 0}}});
+}
+
 TEST_CASE("keys that no query sees are never read") {
   const Model model = maskedAttention("shares = Softmax(scores)");
   const Executable executable(model, nativeCpu());
