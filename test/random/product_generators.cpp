@@ -94,7 +94,8 @@ Convolution randomConvolution(Draft &draft, const Operand &x) {
 Operand convolve(Draft &draft, const Operand &x, const Convolution &conv, const Operand &filter) {
   const Operand bias = draft.fresh(x.type, {conv.filter[0]});
   Arithmetic arithmetic = sumOfProducts(draft, x, filter, conv.depth, bias);
-  if (x.type == DType::Float32 && x.rank() == 4 && conv.filter[2].is(3) && conv.filter[3].is(3))
+  if (arithmeticType(x.type) == DType::Float32 && x.rank() == 4 && conv.filter[2].is(3) &&
+      conv.filter[3].is(3))
     arithmetic = {arithmetic.inherited, winogradGrowth * arithmetic.scale, 2};
   return draft.compute("Conv" + conv.attributes,
                        draft.oneIn(3) ? Operands{x, filter} : Operands{x, filter, bias},
