@@ -19,6 +19,26 @@ NETWORK = """g (float[2,8,18,18] x, float[16,8,3,3] w1, float[16,1,3,3] w2, floa
   sign = Cast<to=9>(w3)  bytes = Cast<to=3>(sign)  signs = Cast<to=9>(q)  ones = Cast<to=2>(signs)
   i = MatMulInteger(ones, bytes)  h = Cast<to=16>(i)  f = Cast<to=1>(h)  e = Sin(f)
   y = Add(g, e) }"""
+# A prompt and a single token, through each kind of weights and through attention.
+DECODER = """<ir_version: 11, opset_import: ["" : 23, "com.microsoft" : 1]>
+g (float[1,20,64] x, uint8[64,2,16] w, float[64,2] scales, float16[64,64] half) => (y)
+  <int64[1] last = {19}> {
+  token = Gather<axis=1>(x, last)
+  q = com.microsoft.MatMulNBits<K=64, N=64, block_size=32, accuracy_level=4>(x, w, scales)
+  k = com.microsoft.MatMulNBits<K=64, N=64, block_size=32>(x, w, scales)
+  narrow = Cast<to=10>(x)  product = MatMul(narrow, half)  wide = Cast<to=1>(product)
+  prompt = Attention<q_num_heads=2, kv_num_heads=2, is_causal=1, scale=0.01>(q, k, x)
+  a = com.microsoft.MatMulNBits<K=64, N=64, block_size=32, accuracy_level=4>(token, w, scales)
+  b = com.microsoft.MatMulNBits<K=64, N=64, block_size=32>(token, w, scales)
+  step = Attention<q_num_heads=2, kv_num_heads=2, scale=0.01>(a, k, x)
+  y = Concat<axis=1>(prompt, step, a, b, wide) }"""
+
+
+def uniform_arrays(shapes):
+    random = np.random.default_rng(0)
+    return {
+        name: random.uniform(-0.3, 0.3, shape).astype("float32") for name, shape in shapes.items()
+    }
 
 
 @unittest.skipUnless(platform.machine() == "x86_64", "the emulators are chosen for an x86-64 host")
@@ -35,20 +55,18 @@ class OtherCpus(Workplace):
         emulator = (TOOLS / "bin/qemu-execve-aarch64", "-L", ARM_ROOT, "-cpu", cpu)
         return self.call(*emulator, "program", *arguments, status=status)
 
-    def test_aarch64_gives_the_interpreter_s_results(self):
-        (self.folder / "m.onnxtxt").write_text(NETWORK)
-        random, options = np.random.default_rng(0), []
-        shapes = {"w1": (16, 8, 3, 3), "w2": (16, 1, 3, 3), "w3": (81, 81), "x": (2, 8, 18, 18)}
-        for name, shape in shapes.items():
-            array = random.uniform(-0.3, 0.3, shape).astype("float32")
+    def check_on_arm(self, model, arrays):
+        """All the arrays but x become constants."""
+        (self.folder / "m.onnxtxt").write_text(model)
+        for name, array in arrays.items():
             np.save(self.folder / f"{name}.npy", array)
-            options.append(f"{name}={name}.npy")
-        array.tofile(self.folder / "x.raw")
-        self.modelc("run", "m.onnxtxt", "--output-dir=.", *(f"--input={o}" for o in options))
+        arrays["x"].tofile(self.folder / "x.raw")
+        constants = [f"--const={name}={name}.npy" for name in arrays if name != "x"]
+        inputs = (f"--input={name}={name}.npy" for name in arrays)
+        self.modelc("run", "m.onnxtxt", "--output-dir=.", *inputs)
         expected = np.load(self.folder / "output_0.npy").ravel()
 
         for cpu, weights in (("generic", "embedded"), ("neoverse-n1", "external")):
-            constants = (f"--const={option}" for option in options[:-1])
             self.modelc(
                 "compile",
                 "m.onnxtxt",
@@ -68,7 +86,20 @@ class OtherCpus(Workplace):
             self.run_on_arm("x.raw", "y.raw")
             error = np.fromfile(self.folder / "y.raw", "float32") - expected
             self.assertLess(np.linalg.norm(error), 1e-5 * np.linalg.norm(expected))
+
+    def test_aarch64_gives_the_interpreter_s_results(self):
+        shapes = {"w1": (16, 8, 3, 3), "w2": (16, 1, 3, 3), "w3": (81, 81), "x": (2, 8, 18, 18)}
+        self.check_on_arm(NETWORK, uniform_arrays(shapes))
         self.assertIn("dotprod", self.run_on_arm("x.raw", "y.raw", cpu="cortex-a53", status=1))
+
+    def test_aarch64_runs_the_kernels_of_a_decoder(self):
+        arrays = uniform_arrays({"scales": (64, 2), "half": (64, 64), "x": (1, 20, 64)})
+        arrays["half"] = arrays["half"].astype("float16")
+        arrays["w"] = np.random.default_rng(0).integers(0, 256, (64, 2, 16), "uint8")
+        self.check_on_arm(DECODER, arrays)
+        plan = (self.folder / "m.graph.json").read_text()
+        for schedule in ("integer gemm", "4-bit blocks", "flash attention", "decoding attention"):
+            self.assertIn(schedule, plan)
 
     def test_an_aarch64_library_can_be_inspected_but_not_run_here(self):
         self.modelc("compile", DIGITS, "--triple=aarch64-linux-gnu")
