@@ -3,6 +3,7 @@
 #include "cpu/loops/loops_common.h"
 #include "cpu/loops/points.h"
 #include "cpu/loops/vector_math.h"
+#include "ir/expr/index.h"
 #include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
