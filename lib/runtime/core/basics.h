@@ -9,7 +9,7 @@ namespace modelc::runtime {
 template <class T> constexpr T min(T a, T b) { return b < a ? b : a; }
 template <class T> constexpr T max(T a, T b) { return a < b ? b : a; }
 
-template <class T> void swap(T &a, T &b) {
+template <class T> void swap(T &a, T &b) noexcept {
   const T first = a;
   a = b;
   b = first;
