@@ -19,11 +19,21 @@ struct VectorUnit {
   static constexpr VectorUnit neon() { return {16, 32}; }
 };
 
+/// How a kernel fetches ahead of data that it reads once, from main memory.
+struct Prefetching {
+  /// The cache to fetch into: 1 or 2.
+  int64_t level = 2;
+  /// From one prefetch to the next. The hardware is left to fetch the lines between.
+  int64_t strideBytes = 128;
+  int64_t aheadBytes = 8192;
+};
+
 struct Caches {
   int64_t lineBytes = 64;
   /// What a kernel can count on keeping near one processor: part of a core's second-level cache,
   /// or a GPU block's shared memory.
   int64_t localBytes = 0;
+  Prefetching prefetching;
 };
 
 /// An instruction that multiplies a group of neighbours along the K axis, and adds them to one sum.

@@ -52,7 +52,7 @@ constexpr int64_t cacheLineBytes = 128;
 } // namespace
 
 Machine describeGpu(int oldestArchitecture, int newestArchitecture) {
-  Machine gpu{.caches = {cacheLineBytes, mostSharedBytes},
+  Machine gpu{.caches = {.lineBytes = cacheLineBytes, .localBytes = mostSharedBytes},
               .processors = limitsOf(newestArchitecture).multiprocessors};
   for (const auto &[instruction, firstArchitecture] : tensorCores)
     if (firstArchitecture <= oldestArchitecture)

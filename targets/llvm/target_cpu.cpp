@@ -33,6 +33,14 @@ VectorUnit vectorUnitOf(const TargetCpu &cpu) {
   return cpu.has("avx") ? VectorUnit::avx2() : VectorUnit::sse();
 }
 
+/// Zen 5 streams fastest with every line fetched into the first level. That costs Zen 4 a quarter
+/// of its bandwidth, so other CPUs get the default, which leaves more to the hardware.
+Prefetching prefetchingOf(const TargetCpu &cpu) {
+  if (cpu.name == "znver5")
+    return {.level = 1, .strideBytes = 64, .aheadBytes = 4096};
+  return {};
+}
+
 } // namespace
 
 TargetCpu describeCpu(const std::string &tripleName, const std::string &name) {
@@ -80,7 +88,7 @@ TargetCpu describeCpu(const std::string &tripleName, const std::string &name) {
 
 Machine machineOf(const TargetCpu &cpu) {
   return {.vectors = vectorUnitOf(cpu),
-          .caches = {.localBytes = localCacheBytes},
+          .caches = {.localBytes = localCacheBytes, .prefetching = prefetchingOf(cpu)},
           .dots = dotInstructionsOf(cpu)};
 }
 

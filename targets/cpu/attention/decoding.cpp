@@ -145,7 +145,7 @@ private:
   /// Fetches a row of the keys or values, which the hardware would do only up to a page's end.
   void prefetchRow(const Expr &element, const Expr &along, const Expr &key) {
     const Expr load = analyzeOperand(inTask(element, 0)).stored;
-    const int64_t step = machine.caches.lineBytes / byteSize(load.dtype());
+    const int64_t step = machine.caches.prefetching.strideBytes / byteSize(load.dtype());
     for (int64_t start = 0; start < *along.extent().asInteger(); start += step)
       b.prefetch(load.source(), valueAt(offsetOf(load), {along, attention.key}, {start, key}));
   }

@@ -127,14 +127,14 @@ Expr BlockPanels::zeroPointAt(const Expr &panel, const Expr &block, const Expr &
 void BlockPanels::prefetch(KernelBuilder &b, const Expr &panel, const Expr &block,
                            const Caches &caches) const {
   const int64_t wordsPerBlock = problem.blockSize / numbersPerWord();
-  const Expr start = wordOffset(panel, block * wordsPerBlock) * wordBytes + prefetchBytes;
-  for (int64_t line = 0; line < wordsPerBlock * width * wordBytes; line += caches.lineBytes)
-    b.prefetch(bytes, start + line, 1);
-  if (scale.blocks > 1) {
-    const int64_t ahead = prefetchBytes / (wordsPerBlock * wordBytes);
-    for (int64_t i = 0; i < width; i += caches.lineBytes / byteSize(scale.stored.dtype()))
-      b.prefetch(scale.stored, (panel * scale.blocks + block) * width + i + ahead, 1);
-  }
+  const int64_t columnBytes = wordsPerBlock * wordBytes;
+  const Prefetching &how = caches.prefetching;
+  prefetchStretch(b, bytes, wordOffset(panel, block * wordsPerBlock) * wordBytes + how.aheadBytes,
+                  columnBytes * width, how);
+  if (scale.blocks > 1)
+    prefetchStretch(b, scale.stored,
+                    (panel * scale.blocks + block) * width + how.aheadBytes / columnBytes, width,
+                    how);
 }
 
 Substitution BlockPanels::packedLoads() const {

@@ -23,12 +23,13 @@ std::unique_ptr<Tiles> makeTiles(KernelBuilder &b, const PlainGemm &problem, con
   if (config.streamed == Streamed::Rows || !isHalf(panels.value.dtype()) || tile.rows == 1 ||
       provably(gemm.rowCount() <= tile.rows))
     return std::make_unique<Microkernel>(b, problem, panels, tile, machine);
+  const int64_t ahead = machine.caches.prefetching.aheadBytes / byteSize(panels.value.dtype());
   const auto widen = [=, &b](const Value &scratch, const Indices &batch, const Expr &panel) {
     const Expr before =
         flatten(batch, extentsOf(gemm.batches)) * ceilDiv(gemm.columnCount(), tile.width());
     b.loop("vector", scratch.size() / tile.lanes, [&](const Expr &v) {
       const Expr offset = (before + panel) * scratch.size() + v * tile.lanes;
-      b.prefetch(panels.value, offset + prefetchBytes / byteSize(panels.value.dtype()));
+      b.prefetch(panels.value, offset + ahead);
       b.write(
           {{scratch, v * tile.lanes, cast(DType::Float32, panels.value.at(offset, tile.lanes))}});
     });

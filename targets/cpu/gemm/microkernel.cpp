@@ -17,7 +17,7 @@ constexpr int64_t unrolledFloatGroups = 4;
 Microkernel::Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels panels, Tile tile,
                          const Machine &machine)
     : Tiles(b, problem.gemm, tile), instruction(problem.instruction), panels(std::move(panels)),
-      cacheLineBytes(machine.caches.lineBytes),
+      caches(machine.caches),
       // LLVM would regroup unrolled integer sums, and run out of registers.
       unrolledGroups(gemm.isInteger() ? 1 : unrolledFloatGroups) {
   for (const Expr &axis : gemm.reduced) {
@@ -123,18 +123,17 @@ void Microkernel::prefetchNextPanel(const Place &place, const Expr &panelStart,
                                     const Expr &groupsDone) {
   if (!place.prefetchPart.defined() || panels.holdsOnlyCurrent || isSubByte(panels.value.dtype()))
     return;
-  const int64_t lineLength = cacheLineBytes / byteSize(panels.value.dtype());
-  const int64_t roundLength = unrolledGroups * instruction.groupSize * tile.width();
+  const int64_t elementBytes = byteSize(panels.value.dtype());
   if (tile.rows == 1) {
-    for (int64_t start = 0; start < roundLength; start += lineLength)
-      b.prefetch(panels.value,
-                 panelStart + groupsDone * instruction.groupSize * tile.width() + start +
-                     prefetchBytes / byteSize(panels.value.dtype()),
-                 1);
+    const int64_t groupLength = instruction.groupSize * tile.width();
+    const Expr ahead = groupsDone * groupLength + caches.prefetching.aheadBytes / elementBytes;
+    prefetchStretch(b, panels.value, panelStart + ahead, unrolledGroups * groupLength,
+                    caches.prefetching);
     return;
   }
   if (place.prefetchParts.is(1))
     return;
+  const int64_t lineLength = caches.lineBytes / elementBytes;
   const Expr share = ceilDiv(tile.width() * instruction.groupSize, place.prefetchParts);
   const int64_t lines = ceilDiv(share * unrolledGroups, lineLength).asInteger().value_or(1);
   const Expr perGroup = b.let("perGroup", min(share, lines * lineLength / unrolledGroups));

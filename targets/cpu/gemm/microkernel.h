@@ -24,7 +24,7 @@ private:
 
   DotInstruction instruction;
   Panels panels;
-  int64_t cacheLineBytes;
+  Caches caches;
   int64_t unrolledGroups;
   /// The loops over K, with neighbours merged where the left operand allows.
   Shape kExtents;

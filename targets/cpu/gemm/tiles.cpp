@@ -14,6 +14,12 @@ constexpr int64_t fewestRowsPerBlock = 200;
 
 } // namespace
 
+void prefetchStretch(KernelBuilder &b, const Value &weights, const Expr &start, int64_t length,
+                     const Prefetching &how) {
+  for (int64_t i = 0; i < length; i += how.strideBytes / byteSize(weights.dtype()))
+    b.prefetch(weights, start + i, how.level);
+}
+
 void Tiles::streamRows() {
   const Shape extents = concat(extentsOf(gemm.batches), {tileCount()});
   forEachInParallel(b, extents, cyclesPerTile() * panelCount(), [&](const Indices &at) {

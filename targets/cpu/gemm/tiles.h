@@ -8,8 +8,9 @@
 
 namespace modelc::cpu {
 
-/// How far ahead a product of one row fetches its weights. The hardware stops at each page's end.
-inline constexpr int64_t prefetchBytes = 4096;
+/// Prefetches `length` elements of streamed weights, from `start` on.
+void prefetchStretch(KernelBuilder &b, const Value &weights, const Expr &start, int64_t length,
+                     const Prefetching &how);
 
 class Tiles {
 public:
