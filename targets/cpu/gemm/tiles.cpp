@@ -11,6 +11,41 @@ namespace {
 
 /// With fewer rows than this, reading the right operand again costs more than missing the cache.
 constexpr int64_t fewestRowsPerBlock = 200;
+/// After this many panels, a switch between two products' weights costs little.
+constexpr int64_t longestRun = 8;
+/// Runs stay short enough to leave this many for the threads.
+constexpr int64_t fewestRuns = 12;
+
+/// Products with as many columns. They take turns at each run of panels.
+struct SameWidth {
+  std::vector<Tiles *> products;
+
+  Expr panelCount() const { return products.front()->panelCount(); }
+  /// One row waits for memory, and the hardware's prefetcher starts again after each turn.
+  Expr runLength() const {
+    const bool takesTurns = products.size() > 1 && products.front()->hasOneRow();
+    return takesTurns ? clamp(panelCount() / fewestRuns, 1, longestRun) : 1;
+  }
+  Expr runCount() const { return ceilDiv(panelCount(), runLength()); }
+
+  void forEachPanel(KernelBuilder &b, const Expr &run,
+                    const std::function<void(const Expr &)> &body) const {
+    const Expr length = runLength(), first = run * length;
+    b.loop("panel", length.is(1) ? length : min(length, panelCount() - first),
+           [&](const Expr &within) { body(first + within); });
+  }
+};
+
+std::vector<SameWidth> groupByWidth(std::span<const std::unique_ptr<Tiles>> products) {
+  std::vector<SameWidth> widths;
+  for (const auto &tiles : products) {
+    const auto same = std::ranges::find(widths, tiles->columnCount(), [](const SameWidth &width) {
+      return width.products.front()->columnCount();
+    });
+    (same == widths.end() ? widths.emplace_back() : *same).products.push_back(tiles.get());
+  }
+  return widths;
+}
 
 } // namespace
 
@@ -35,32 +70,30 @@ void Tiles::streamPanels(std::span<const std::unique_ptr<Tiles>> products, const
   const Expr blocks =
       ceilDiv(gemm.rowCount(), max(caches.localBytes / rowBytes, fewestRowsPerBlock));
 
-  // Each width gets a range of the panels' numbers.
-  std::vector<Tiles *> firstOfWidth;
-  Expr panels = 0, cycles = 0;
-  const auto columnsOf = [](const Tiles *tiles) { return tiles->gemm.columnCount(); };
-  for (const auto &tiles : products) {
-    if (!std::ranges::contains(firstOfWidth, columnsOf(tiles.get()), columnsOf))
-      panels = panels + firstOfWidth.emplace_back(tiles.get())->panelCount();
-    if (columnsOf(tiles.get()) == columnsOf(&first))
-      cycles = cycles + tiles->cyclesPerTile() * tiles->tilesPerBlock(blocks);
-  }
-  const Shape extents = concat(extentsOf(gemm.batches), {blocks, panels});
-  forEachInParallel(first.b, extents, cycles, [&](const Indices &at) {
+  // Each width gets a range of the runs' numbers.
+  const std::vector<SameWidth> widths = groupByWidth(products);
+  Expr runs = 0, cycles = 0;
+  for (const SameWidth &width : widths)
+    runs = runs + width.runCount();
+  for (const Tiles *tiles : widths.front().products)
+    cycles =
+        cycles + tiles->cyclesPerTile() * tiles->tilesPerBlock(blocks) * widths.front().runLength();
+
+  KernelBuilder &b = first.b;
+  const Shape extents = concat(extentsOf(gemm.batches), {blocks, runs});
+  forEachInParallel(b, extents, cycles, [&](const Indices &at) {
     const Indices batch(at.begin(), at.begin() + gemm.batches.size());
-    Expr panel = at.back();
-    for (const Tiles *wide : firstOfWidth) {
-      const Expr isOwn =
-          firstOfWidth.size() == 1 ? true : (panel >= 0) & (panel < wide->panelCount());
-      first.b.when(isOwn, [&] {
-        const Expr own = firstOfWidth.size() == 1
-                             ? panel
-                             : first.b.let("panel", clamp(panel, 0, wide->panelCount() - 1));
-        for (const auto &tiles : products)
-          if (columnsOf(tiles.get()) == columnsOf(wide))
-            tiles->emitBlock(batch, at[batch.size()], blocks, own);
+    Expr run = at.back();
+    for (const SameWidth &width : widths) {
+      b.when(widths.size() == 1 ? true : (run >= 0) & (run < width.runCount()), [&] {
+        const Expr own =
+            widths.size() == 1 ? run : b.let("run", clamp(run, 0, width.runCount() - 1));
+        for (Tiles *tiles : width.products)
+          width.forEachPanel(b, own, [&](const Expr &panel) {
+            tiles->emitBlock(batch, at[batch.size()], blocks, panel);
+          });
       });
-      panel = panel - wide->panelCount();
+      run = run - width.runCount();
     }
   });
 }

@@ -28,6 +28,8 @@ public:
   Tiles &operator=(const Tiles &) = delete;
   virtual ~Tiles() = default;
 
+  bool hasOneRow() const { return tile.rows == 1; }
+  Expr columnCount() const { return gemm.columnCount(); }
   Expr tileCount() const { return ceilDiv(gemm.rowCount(), tile.rows); }
   Expr panelCount() const { return ceilDiv(gemm.columnCount(), tile.width()); }
 
