@@ -83,6 +83,14 @@ TEST_CASE("join-siblings makes one kernel of large products, unless one needs an
     checkAgainstInterpreter(*model, {nativeCpu()}, {{{"n", 1}}, {{"n", 530}}});
 }
 
+TEST_CASE("wide siblings of one row take turns in runs of panels, of which the last is short") {
+  const Model model = parseModel(R"(
+    g (float[n,24] x, float[24,3190] w1, float[24,2800] w2, float[24,3190] w3) => (b, y) {
+      a = MatMul(x, w1)  gate = Sigmoid(a)  b = MatMul(x, w2)  c = MatMul(x, w3)  y = Mul(gate, c) })");
+  CHECK(kernelOps(model, nativeCpu()).size() == 1);
+  checkAgainstInterpreter(model, {nativeCpu()}, {{{"n", 1}}, {{"n", 3}}});
+}
+
 TEST_CASE("last-token spares the other positions, back to where they are needed") {
   const Model model = parseModel(R"(
     g (float[b,n,8] x, float[8,8] w1, float[8,40] w2) => (y) {
