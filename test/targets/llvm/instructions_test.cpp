@@ -99,6 +99,17 @@ TEST_CASE("block-quantized products use each CPU's instruction for bytes") {
   CHECK(countOf(instruction, assemblyOf(model, cpu, triple)) >= fewestSums);
 }
 
+TEST_CASE("a product of one row prefetches its weights into the cache that suits the CPU") {
+  const Model model =
+      independent({"MatMul(float[1,256], const float[256,512])",
+                   "com.microsoft.MatMulNBits<K=64, N=64, block_size=32, "
+                   "accuracy_level=4>(float[1,64], const uint8[64,2,16], const float[128])"});
+  const std::string zen4 = assemblyOf(model, "znver4"), zen5 = assemblyOf(model, "znver5");
+  CHECK(countOf("prefetcht0", zen4) == 0);
+  CHECK(countOf("prefetcht1", zen4) > 0);
+  CHECK(countOf("prefetcht0", zen5) > countOf("prefetcht1", zen4));
+}
+
 TEST_CASE("float products use each CPU's FMA, at its full width") {
   const Model model = independent({"MatMul(float[48,64], const float[64,192])"});
   CHECK(countOf(R"(vfmadd\d+ps\s.*%ymm)", assemblyOf(model, "x86-64-v3")) >= fewestSums);
