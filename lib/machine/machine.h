@@ -26,6 +26,8 @@ struct Prefetching {
   /// From one prefetch to the next. The hardware is left to fetch the lines between.
   int64_t strideBytes = 128;
   int64_t aheadBytes = 8192;
+
+  static constexpr Prefetching everyLine() { return {1, 64, 4096}; }
 };
 
 struct Caches {

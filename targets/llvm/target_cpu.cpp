@@ -36,9 +36,7 @@ VectorUnit vectorUnitOf(const TargetCpu &cpu) {
 /// Zen 5 streams fastest with every line fetched into the first level. That costs Zen 4 a quarter
 /// of its bandwidth, so other CPUs get the default, which leaves more to the hardware.
 Prefetching prefetchingOf(const TargetCpu &cpu) {
-  if (cpu.name == "znver5")
-    return {.level = 1, .strideBytes = 64, .aheadBytes = 4096};
-  return {};
+  return cpu.name == "znver5" ? Prefetching::everyLine() : Prefetching{};
 }
 
 } // namespace

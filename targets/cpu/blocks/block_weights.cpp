@@ -125,10 +125,9 @@ Expr BlockPanels::zeroPointAt(const Expr &panel, const Expr &block, const Expr &
 }
 
 void BlockPanels::prefetch(KernelBuilder &b, const Expr &panel, const Expr &block,
-                           const Caches &caches) const {
+                           const Prefetching &how) const {
   const int64_t wordsPerBlock = problem.blockSize / numbersPerWord();
   const int64_t columnBytes = wordsPerBlock * wordBytes;
-  const Prefetching &how = caches.prefetching;
   prefetchStretch(b, bytes, wordOffset(panel, block * wordsPerBlock) * wordBytes + how.aheadBytes,
                   columnBytes * width, how);
   if (scale.blocks > 1)

@@ -60,7 +60,8 @@ public:
   Expr scaleAt(const Expr &panel, const Expr &block, const Expr &within) const;
   Expr zeroPointAt(const Expr &panel, const Expr &block, const Expr &within) const;
   /// Fetches what a tile of one row will read a little after this block.
-  void prefetch(KernelBuilder &b, const Expr &panel, const Expr &block, const Caches &caches) const;
+  void prefetch(KernelBuilder &b, const Expr &panel, const Expr &block,
+                const Prefetching &how) const;
   /// For each load of the weights, the same element as a load from the panels.
   Substitution packedLoads() const;
 

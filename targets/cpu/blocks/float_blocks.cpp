@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t mostUnrolled = 32;
 /// The sums that one row keeps for each vector, so that no FMA waits for the one before.
 constexpr int partialSums = 4;
+/// Widening is bound by arithmetic, so a short wait for each line matters more than bandwidth.
+constexpr Prefetching prefetching = Prefetching::everyLine();
 constexpr int mantissaBits = 23;
 constexpr int halfWordBits = 16;
 
@@ -83,8 +85,8 @@ void forEachInBlock(KernelBuilder &b, const BlockGemm &problem, const Expr &bloc
 class FloatRow final : public Tiles {
 public:
   FloatRow(KernelBuilder &b, const BlockGemm &problem, const BlockPanels &panels, const Gemm &rows,
-           Tile tile, const Caches &caches)
-      : Tiles(b, rows, tile), problem(problem), panels(panels), caches(caches) {}
+           Tile tile)
+      : Tiles(b, rows, tile), problem(problem), panels(panels) {}
 
 private:
   Expr cyclesToAccumulate() const override { return gemm.depth() * tile.vectors; }
@@ -101,7 +103,7 @@ private:
                              concat(rows.front(), {0})));
     Exprs sums = zeros("sum", tile.vectors);
     b.loop("block", problem.blockCount(), [&](const Expr &block) {
-      panels.prefetch(b, place.panel, block, caches);
+      panels.prefetch(b, place.panel, block, prefetching);
       const std::vector<Widener> weights =
           widenersFor(b, problem, panels, tile, place.panel, block);
       const Exprs partials = zeros("partial", tile.vectors * partialSums);
@@ -123,7 +125,6 @@ private:
 
   const BlockGemm &problem;
   const BlockPanels &panels;
-  Caches caches;
 };
 
 } // namespace
@@ -139,10 +140,10 @@ std::unique_ptr<Tiles> makeFloatTiles(KernelBuilder &b, const BlockGemm &problem
                                       const BlockPanels &panels, const PlainGemm &rows, Tile tile,
                                       const Machine &machine) {
   if (tile.rows == 1)
-    return std::make_unique<FloatRow>(b, problem, panels, rows.gemm, tile, machine.caches);
+    return std::make_unique<FloatRow>(b, problem, panels, rows.gemm, tile);
   const auto widen = [&, tile](const Value &scratch, const Indices &, const Expr &panel) {
     b.loop("block", problem.blockCount(), [&](const Expr &block) {
-      panels.prefetch(b, panel, block, machine.caches);
+      panels.prefetch(b, panel, block, prefetching);
       const std::vector<Widener> weights = widenersFor(b, problem, panels, tile, panel, block);
       forEachInBlock(b, problem, block, [&](const Expr &start, int64_t within) {
         for (int v = 0; v < tile.vectors; ++v)

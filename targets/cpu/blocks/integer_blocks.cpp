@@ -34,9 +34,9 @@ int64_t shiftFor(const Dequantized &weights, const DotInstruction &instruction) 
 class IntegerBlocks final : public Tiles {
 public:
   IntegerBlocks(KernelBuilder &b, const BlockGemm &problem, const BlockPanels &panels,
-                const IntegerRows &lhs, Tile tile, const Caches &caches)
-      : Tiles(b, problem.gemm, tile), problem(problem), panels(panels), lhs(lhs), caches(caches),
-        stretch(std::gcd(problem.blockSize, mostUnrolled)),
+                const IntegerRows &lhs, Tile tile, const Prefetching &prefetching)
+      : Tiles(b, problem.gemm, tile), problem(problem), panels(panels), lhs(lhs),
+        prefetching(prefetching), stretch(std::gcd(problem.blockSize, mostUnrolled)),
         shift(shiftFor(problem.weights, lhs.instruction)),
         vectorize(tile.lanes, VectorStyle::Simd) {}
 
@@ -58,7 +58,7 @@ private:
       own.push_back({inRow(lhs.number, row), inRow(lhs.scale, row), inRow(lhs.correction, row)});
     b.loop("block", problem.blockCount(), [&](const Expr &block) {
       if (tile.rows == 1)
-        panels.prefetch(b, place.panel, block, caches);
+        panels.prefetch(b, place.panel, block, prefetching);
       const auto atBlock = [&](Expr IntegerRows::*part, size_t i) {
         return valueAt(own[i / tile.vectors].*part, gemm.reduced, {block * problem.blockSize});
       };
@@ -141,7 +141,7 @@ private:
   const BlockGemm &problem;
   const BlockPanels &panels;
   const IntegerRows &lhs;
-  Caches caches;
+  Prefetching prefetching;
   int64_t stretch;
   int64_t shift;
   Vectorizer vectorize;
@@ -184,7 +184,7 @@ std::optional<IntegerRows> prepareIntegerRows(const BlockGemm &problem, const Ma
 std::unique_ptr<Tiles> makeIntegerTiles(KernelBuilder &b, const BlockGemm &problem,
                                         const BlockPanels &panels, const IntegerRows &lhs,
                                         Tile tile, const Machine &machine) {
-  return std::make_unique<IntegerBlocks>(b, problem, panels, lhs, tile, machine.caches);
+  return std::make_unique<IntegerBlocks>(b, problem, panels, lhs, tile, machine.caches.prefetching);
 }
 
 } // namespace modelc::cpu
