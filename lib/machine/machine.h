@@ -22,12 +22,13 @@ struct VectorUnit {
 /// How a kernel fetches ahead of data that it reads once, from main memory.
 struct Prefetching {
   /// The cache to fetch into: 1 or 2.
-  int64_t level = 2;
+  int64_t level;
   /// From one prefetch to the next. The hardware is left to fetch the lines between.
-  int64_t strideBytes = 128;
-  int64_t aheadBytes = 8192;
+  int64_t strideBytes;
+  int64_t aheadBytes;
 
   static constexpr Prefetching everyLine() { return {1, 64, 4096}; }
+  static constexpr Prefetching everyOtherLine() { return {2, 128, 8192}; }
 };
 
 struct Caches {
@@ -35,7 +36,7 @@ struct Caches {
   /// What a kernel can count on keeping near one processor: part of a core's second-level cache,
   /// or a GPU block's shared memory.
   int64_t localBytes = 0;
-  Prefetching prefetching;
+  Prefetching prefetching = Prefetching::everyLine();
 };
 
 /// An instruction that multiplies a group of neighbours along the K axis, and adds them to one sum.

@@ -4,6 +4,7 @@
 #include "llvm/llvm_target.h"
 
 #include <fmt/ranges.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -33,10 +34,11 @@ VectorUnit vectorUnitOf(const TargetCpu &cpu) {
   return cpu.has("avx") ? VectorUnit::avx2() : VectorUnit::sse();
 }
 
-/// Zen 5 streams fastest with every line fetched into the first level. That costs Zen 4 a quarter
-/// of its bandwidth, so other CPUs get the default, which leaves more to the hardware.
+/// Ice Lake and Zen 5 stream fastest with every line fetched into the first level. That costs Zen 4
+/// a quarter of its bandwidth, so it and its forerunners leave more to the hardware.
 Prefetching prefetchingOf(const TargetCpu &cpu) {
-  return cpu.name == "znver5" ? Prefetching::everyLine() : Prefetching{};
+  const bool isEarlyZen = llvm::is_contained({"znver1", "znver2", "znver3", "znver4"}, cpu.name);
+  return isEarlyZen ? Prefetching::everyOtherLine() : Prefetching::everyLine();
 }
 
 } // namespace

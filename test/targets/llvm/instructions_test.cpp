@@ -104,10 +104,13 @@ TEST_CASE("a product of one row prefetches its weights into the cache that suits
       independent({"MatMul(float[1,256], const float[256,512])",
                    "com.microsoft.MatMulNBits<K=64, N=64, block_size=32, "
                    "accuracy_level=4>(float[1,64], const uint8[64,2,16], const float[128])"});
-  const std::string zen4 = assemblyOf(model, "znver4"), zen5 = assemblyOf(model, "znver5");
+  const std::string zen4 = assemblyOf(model, "znver4");
   CHECK(countOf("prefetcht0", zen4) == 0);
   CHECK(countOf("prefetcht1", zen4) > 0);
-  CHECK(countOf("prefetcht0", zen5) > countOf("prefetcht1", zen4));
+  for (const std::string cpu : {"znver5", "icelake-server"}) {
+    CAPTURE(cpu);
+    CHECK(countOf("prefetcht0", assemblyOf(model, cpu)) > countOf("prefetcht1", zen4));
+  }
 }
 
 TEST_CASE("float products use each CPU's FMA, at its full width") {
