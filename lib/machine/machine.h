@@ -60,6 +60,9 @@ struct Machine {
   int processors = 1;
   /// The best first.
   std::vector<DotInstruction> dots;
+  /// Whether the library has code for other CPUs too. Schedules must then pack weights in a form
+  /// that does not depend on the machine, so that one copy serves all.
+  bool sharesWeights = false;
 
   /// The best instruction whose operand types hold integers in these ranges, and whose sum holds
   /// `terms` of their products. Null if there is none.
