@@ -34,7 +34,7 @@ Tilings blockGemmTilings(const Product &product, std::optional<Tile> given, Oper
                          const ScheduleContext &context) {
   const Machine &machine = context.machine;
   const BlockGemm problem = asBlockGemm(product).value();
-  const BlockPanels panels(problem, machine.vectors, packer);
+  const BlockPanels panels(problem, machine, packer);
   const auto tilings = [&](std::string_view method, Tile tile, int64_t mostSingleRows,
                            const auto &lhs, auto makeTiles) {
     const int bits = problem.weights.bits();

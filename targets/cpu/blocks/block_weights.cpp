@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t smallestBlock = 16;
 /// For weights whose scale does not vary along the K axis.
 constexpr int64_t usualBlock = 32;
+/// Of a panel that CPU levels share: a cache line of words, and so AVX-512's one vector.
+constexpr int sharedWidth = 16;
 
 } // namespace
 
@@ -61,11 +63,15 @@ Expr inWholeBlocks(const BlockGemm &problem, const Expr &element, OperandPacker 
                     {problem.k()});
 }
 
-BlockPanels::BlockPanels(const BlockGemm &problem, VectorUnit unit, OperandPacker &packer)
-    : problem(problem), bits(problem.weights.bits()), width(vectors * unit.floatLanes()),
+BlockPanels::BlockPanels(const BlockGemm &problem, const Machine &machine, OperandPacker &packer)
+    : problem(problem), bits(problem.weights.bits()), lanes(machine.vectors.floatLanes()),
+      width(machine.sharesWeights ? sharedWidth : vectors * lanes),
+      // The widest tile reads as many shared panels as it has vectors.
+      panelCount(
+          roundUp(ceilDiv(problem.gemm.columnCount(), width), machine.sharesWeights ? vectors : 1)),
       wordCount(problem.blockCount() * problem.blockSize / numbersPerWord()) {
   const Gemm &gemm = problem.gemm;
-  const Expr panel = axis("panel", ceilDiv(gemm.columnCount(), width));
+  const Expr panel = axis("panel", panelCount);
   const Expr word = axis("word", wordCount), within = axis("within", width);
   const Expr byte = axis("byte", wordBytes), field = axis("field", fieldsPerByte());
   const Expr k = word * numbersPerWord() + field * wordBytes + byte,
@@ -90,7 +96,7 @@ BlockPanels::Parameter BlockPanels::pack(const Expr &given, std::string_view rol
   const Gemm &gemm = problem.gemm;
   const Expr load = withoutCasts(given);
   const int64_t blocks = dependsOn(load, problem.k()) ? problem.blockCount() : 1;
-  const Expr panel = axis("panel", ceilDiv(gemm.columnCount(), width));
+  const Expr panel = axis("panel", panelCount);
   const Expr block = axis("block", blocks), within = axis("within", width);
   const Expr column = panel * width + within;
   const Map map{{panel, block, within},
@@ -99,52 +105,62 @@ BlockPanels::Parameter BlockPanels::pack(const Expr &given, std::string_view rol
   return {given, load, narrowedWithoutLoss(packer.constant(map, role)), blocks};
 }
 
-Expr BlockPanels::wordOffset(const Expr &panel, const Expr &word) const {
-  return (panel * wordCount + word) * width;
+BlockPanels::Column BlockPanels::columnOf(const Expr &tile, int vector, const Expr &lane) const {
+  const Expr number = tile * vectors + vector;
+  const int perPanel = width / lanes;
+  return {number / perPanel, number % perPanel * lanes + lane};
 }
 
-Expr BlockPanels::storedAt(const Parameter &parameter, const Expr &panel, const Expr &block,
-                           const Expr &within) const {
-  const Expr row = parameter.blocks == 1 ? panel : panel * parameter.blocks + block;
-  return cast(parameter.load.dtype(), parameter.stored.at(row * width + within));
+Expr BlockPanels::wordOffset(const Column &column, const Expr &word) const {
+  return (column.panel * wordCount + word) * width + column.within;
 }
 
-Expr BlockPanels::parameterAt(const Parameter &parameter, const Expr &panel, const Expr &block,
-                              const Expr &within) const {
+Expr BlockPanels::storedAt(const Parameter &parameter, const Column &column,
+                           const Expr &block) const {
+  const Expr row = parameter.blocks == 1 ? column.panel : column.panel * parameter.blocks + block;
+  return cast(parameter.load.dtype(), parameter.stored.at(row * width + column.within));
+}
+
+Expr BlockPanels::parameterAt(const Parameter &parameter, const Column &column,
+                              const Expr &block) const {
   if (!parameter.load.defined())
     return parameter.given;
-  return substitute(parameter.given, {parameter.load}, {storedAt(parameter, panel, block, within)});
+  return substitute(parameter.given, {parameter.load}, {storedAt(parameter, column, block)});
 }
 
-Expr BlockPanels::scaleAt(const Expr &panel, const Expr &block, const Expr &within) const {
-  return parameterAt(scale, panel, block, within);
+Expr BlockPanels::scaleAt(const Column &column, const Expr &block) const {
+  return parameterAt(scale, column, block);
 }
 
-Expr BlockPanels::zeroPointAt(const Expr &panel, const Expr &block, const Expr &within) const {
-  return parameterAt(zeroPoint, panel, block, within);
+Expr BlockPanels::zeroPointAt(const Column &column, const Expr &block) const {
+  return parameterAt(zeroPoint, column, block);
 }
 
-void BlockPanels::prefetch(KernelBuilder &b, const Expr &panel, const Expr &block,
+void BlockPanels::prefetch(KernelBuilder &b, const Expr &tile, const Expr &block,
                            const Prefetching &how) const {
-  const int64_t wordsPerBlock = problem.blockSize / numbersPerWord();
-  const int64_t columnBytes = wordsPerBlock * wordBytes;
-  prefetchStretch(b, bytes, wordOffset(panel, block * wordsPerBlock) * wordBytes + how.aheadBytes,
-                  columnBytes * width, how);
-  if (scale.blocks > 1)
-    prefetchStretch(b, scale.stored,
-                    (panel * scale.blocks + block) * width + how.aheadBytes / columnBytes, width,
-                    how);
+  const int64_t columnBytes = problem.blockSize / numbersPerWord() * wordBytes;
+  const int64_t blockBytes = columnBytes * width, blocks = problem.blockCount();
+  // A tile may read several panels side by side. Each then goes on past the others at its end.
+  const int64_t streams = divideCeil(vectors * lanes, width);
+  const int64_t aheadBytes = how.aheadBytes / streams;
+  const Expr skipped = (block + aheadBytes / blockBytes) / blocks * (streams - 1);
+  for (int64_t stream = 0; stream < streams; ++stream) {
+    const Expr row = (columnOf(tile, 0).panel + stream + skipped) * blocks + block;
+    prefetchStretch(b, bytes, row * blockBytes + aheadBytes, blockBytes, how);
+    if (scale.blocks > 1)
+      prefetchStretch(b, scale.stored, row * width + aheadBytes / columnBytes, width, how);
+  }
 }
 
 Substitution BlockPanels::packedLoads() const {
-  const Expr &k = problem.k(), panel = problem.gemm.column / width,
-             within = problem.gemm.column % width;
-  const Expr word = wordOffset(panel, k / numbersPerWord()) + within;
+  const Expr &k = problem.k();
+  const Column column{problem.gemm.column / width, problem.gemm.column % width};
+  const Expr word = wordOffset(column, k / numbersPerWord());
   const Expr inWord = k % wordBytes * fieldsPerByte() + k % numbersPerWord() / wordBytes;
   Substitution loads{{problem.weights.number, numbers.at(word * numbersPerWord() + inWord)}};
   for (const Parameter *parameter : {&scale, &zeroPoint})
     if (parameter->load.defined())
-      loads[parameter->load] = storedAt(*parameter, panel, k / problem.blockSize, within);
+      loads[parameter->load] = storedAt(*parameter, column, k / problem.blockSize);
   return loads;
 }
 

@@ -44,23 +44,32 @@ Expr inWholeBlocks(const BlockGemm &problem, const Expr &element, OperandPacker 
 /// neighbours along K for each of its columns. Within a word, each byte's lowest field comes first,
 /// then each byte's next one: a shift and a mask give the four neighbours that a dot instruction
 /// takes. Scales and zero points are stored as [panel, block, column].
+///
+/// A panel is as wide as a tile, unless several CPU levels share it.
 class BlockPanels {
 public:
   static constexpr int wordBytes = 4;
   /// Any more would leave a tile too few rows.
   static constexpr int vectors = 2;
 
-  BlockPanels(const BlockGemm &problem, VectorUnit unit, OperandPacker &packer);
+  /// Where a column is stored.
+  struct Column {
+    Expr panel;
+    Expr within;
+  };
+
+  BlockPanels(const BlockGemm &problem, const Machine &machine, OperandPacker &packer);
 
   int fieldsPerByte() const { return 8 / bits; }
   int numbersPerWord() const { return wordBytes * fieldsPerByte(); }
-  /// Where a panel's words at this position along K start, in words.
-  Expr wordOffset(const Expr &panel, const Expr &word) const;
-  /// The parameters of a column within a panel.
-  Expr scaleAt(const Expr &panel, const Expr &block, const Expr &within) const;
-  Expr zeroPointAt(const Expr &panel, const Expr &block, const Expr &within) const;
+  /// A lane of one of a tile's vectors. `tile` counts along the columns.
+  Column columnOf(const Expr &tile, int vector, const Expr &lane = 0) const;
+  /// Where a column's word at this position along K lies, in words.
+  Expr wordOffset(const Column &column, const Expr &word) const;
+  Expr scaleAt(const Column &column, const Expr &block) const;
+  Expr zeroPointAt(const Column &column, const Expr &block) const;
   /// Fetches what a tile of one row will read a little after this block.
-  void prefetch(KernelBuilder &b, const Expr &panel, const Expr &block,
+  void prefetch(KernelBuilder &b, const Expr &tile, const Expr &block,
                 const Prefetching &how) const;
   /// For each load of the weights, the same element as a load from the panels.
   Substitution packedLoads() const;
@@ -79,14 +88,14 @@ private:
   };
 
   Parameter pack(const Expr &given, std::string_view role, OperandPacker &packer) const;
-  Expr storedAt(const Parameter &parameter, const Expr &panel, const Expr &block,
-                const Expr &within) const;
-  Expr parameterAt(const Parameter &parameter, const Expr &panel, const Expr &block,
-                   const Expr &within) const;
+  Expr storedAt(const Parameter &parameter, const Column &column, const Expr &block) const;
+  Expr parameterAt(const Parameter &parameter, const Column &column, const Expr &block) const;
 
   BlockGemm problem;
   int bits;
+  int lanes;
   int width;
+  Expr panelCount;
   int64_t wordCount;
   Value numbers;
   Parameter scale;

@@ -21,20 +21,20 @@ class Widener {
 public:
   Widener(KernelBuilder &b, const BlockGemm &problem, const BlockPanels &panels, int lanes,
           const Expr &panel, const Expr &block, int vector)
-      : problem(problem), panels(panels), lanes(lanes), panel(panel), vector(vector) {
+      : problem(problem), panels(panels), lanes(lanes), first(panels.columnOf(panel, vector)) {
     const Vectorizer vectorize(lanes, VectorStyle::Simd);
-    const Expr column = vector * lanes + vectorize.lane();
-    const Expr given = panels.zeroPointAt(panel, block, column);
+    const BlockPanels::Column column = panels.columnOf(panel, vector, vectorize.lane());
+    const Expr given = panels.zeroPointAt(column, block);
     zeroPoint = b.let("zeroPoint", vectorize(cast(DType::Float32, given)));
     isWhole = isInteger(given.dtype());
-    scale = b.let("scale", vectorize(panels.scaleAt(panel, block, column)));
+    scale = b.let("scale", vectorize(panels.scaleAt(column, block)));
   }
 
   /// The weights at `start + within`, less their zero point. `start` begins a word.
   Expr centered(const Expr &start, int64_t within) const {
     const int bits = problem.weights.bits(), perWord = panels.numbersPerWord();
-    const Expr offset = panels.wordOffset(panel, start / perWord + within / perWord);
-    Expr word = panels.words.at(offset + vector * lanes, lanes);
+    const Expr offset = panels.wordOffset(first, start / perWord + within / perWord);
+    Expr word = panels.words.at(offset, lanes);
     const int64_t field = within % perWord / BlockPanels::wordBytes;
     int64_t position = (within % BlockPanels::wordBytes * 8) + (field * bits);
     if (position >= halfWordBits) {
@@ -56,8 +56,7 @@ private:
   const BlockGemm &problem;
   const BlockPanels &panels;
   int lanes;
-  Expr panel;
-  int vector;
+  BlockPanels::Column first;
   Expr zeroPoint;
   bool isWhole = false;
 };

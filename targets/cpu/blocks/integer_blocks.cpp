@@ -64,7 +64,7 @@ private:
       };
       Exprs integers;
       for (size_t i = 0; i < sums.size(); ++i) {
-        const Expr zeroPoint = panels.zeroPointAt(place.panel, block, columnOf(i)) + shift;
+        const Expr zeroPoint = panels.zeroPointAt(columnOf(place, i), block) + shift;
         const Expr correction = atBlock(&IntegerRows::correction, i);
         integers.push_back(b.declare(
             "integers", vectorize(zeroPoint.isConstant() ? correction : correction * zeroPoint)));
@@ -75,7 +75,7 @@ private:
       Exprs updated;
       for (size_t i = 0; i < sums.size(); ++i) {
         const Expr scale =
-            panels.scaleAt(place.panel, block, columnOf(i)) * atBlock(&IntegerRows::scale, i);
+            panels.scaleAt(columnOf(place, i), block) * atBlock(&IntegerRows::scale, i);
         updated.push_back(sums[i] + cast(DType::Float32, integers[i]) * vectorize(scale));
       }
       b.assign(sums, updated);
@@ -83,7 +83,9 @@ private:
     return sums;
   }
 
-  Expr columnOf(size_t sum) const { return (sum % tile.vectors * tile.lanes) + vectorize.lane(); }
+  BlockPanels::Column columnOf(const Place &place, size_t sum) const {
+    return panels.columnOf(place.panel, sum % tile.vectors, vectorize.lane());
+  }
 
   /// `e` in one row, whose start in each tensor is worked out just once.
   Expr inRow(const Expr &e, const Indices &row) {
@@ -130,7 +132,8 @@ private:
   /// For each column of a vector, four neighbours along K as bytes.
   Expr weightsAt(const Expr &panel, const Expr &k, int field, int vector) const {
     const int bits = problem.weights.bits();
-    const Expr word = panels.wordOffset(panel, k / panels.numbersPerWord()) + vector * tile.lanes;
+    const Expr word =
+        panels.wordOffset(panels.columnOf(panel, vector), k / panels.numbersPerWord());
     Expr bytes =
         panels.bytes.at(word * BlockPanels::wordBytes, tile.lanes * BlockPanels::wordBytes);
     if (shift != 0)

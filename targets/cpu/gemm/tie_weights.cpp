@@ -24,7 +24,7 @@ Substitution packedLoadsOf(const FusedKernel &kernel, const Gemm &gemm, const Ma
   const Product &product = *kernel.as<Product>();
   OperandPacker packer(kernel);
   if (const std::optional<BlockGemm> problem = asBlockGemm(product))
-    return BlockPanels(*problem, machine.vectors, packer).packedLoads();
+    return BlockPanels(*problem, machine, packer).packedLoads();
   const PlainGemm problem(product, machine, packer);
   const Expr load = analyzeOperand(gemm.rhs).stored;
   const Expr part = *gemm.constantPartOfRhs();
