@@ -201,8 +201,8 @@ typedef struct ModelcOption {
 } ModelcOption;
 
 typedef struct ModelcSetup {
-  const char *triple; /* What the library is compiled for, in LLVM's names. */
-  const char *cpu;
+  const char *triple;          /* What the library is compiled for, in LLVM's names. */
+  const char *cpu;             /* Of several CPU levels, one that they all include. */
   const ModelcOption *options; /* From --backend-option, in order. */
   size_t option_count;
 } ModelcSetup;

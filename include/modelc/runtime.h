@@ -71,6 +71,7 @@ typedef struct ModelcModelOptions {
   size_t size;
   int64_t cuda_device;      /* The GPU's ordinal. */
   const char *weights_file; /* For a library that has one. Null: it lies beside the library. */
+  const char *cpu_level;    /* One that the graph JSON lists. Null: that of best_cpu_level. */
 } ModelcModelOptions;
 
 typedef struct ModelcContextOptions {
@@ -178,6 +179,10 @@ typedef struct ModelcApi {
   /* Replaces a state with a copy of the tensor. The next run checks that the states agree. */
   ModelcStatus (*set_state)(ModelcContext *context, const char *name, const DLTensor *tensor,
                             ModelcError *error);
+
+  /* The name of the best of the library's CPU levels that this machine can run, or null if there is
+   * none. It needs no model. */
+  const char *(*best_cpu_level)(void);
 } ModelcApi;
 
 /* Pass MODELC_ABI_VERSION. Returns null if the library is older than that. */

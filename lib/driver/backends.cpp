@@ -10,6 +10,21 @@
 namespace modelc {
 namespace {
 
+cpu::Levels levelsToScheduleFor(const CompileOptions &options) {
+  const llvmgen::CpuLevels cpus = cpuLevelsFor(options);
+  cpu::Levels levels;
+  for (const llvmgen::TargetCpu &cpu : cpus) {
+    cpu::Level level{llvmgen::machineOf(cpu)};
+    level.machine.vectors = options.vectors.value_or(level.machine.vectors);
+    level.machine.sharesWeights = cpus.size() > 1;
+    for (size_t lower = 0; lower < levels.size(); ++lower)
+      if (llvmgen::extends(cpu, cpus[lower]))
+        level.bases |= LevelSet::of(lower);
+    levels.push_back(std::move(level));
+  }
+  return levels;
+}
+
 std::unique_ptr<Backend> backendNamed(const std::string &name, const CompileOptions &options) {
   const auto pipeline = [&options](const Region &region, const PassTarget &target) {
     FusedProgram program = programOf(region);
@@ -17,7 +32,7 @@ std::unique_ptr<Backend> backendNamed(const std::string &name, const CompileOpti
     return program;
   };
   if (name == "cpu")
-    return cpu::makeBackend(passTargetFor(Target::Cpu, options), pipeline, options.tuning);
+    return cpu::makeBackend(levelsToScheduleFor(options), pipeline, options.tuning);
   if (name == "cuda")
     return cuda::makeBackend(passTargetFor(Target::Cuda, options), pipeline, options.tuning);
   if (name == "cublas")
@@ -31,11 +46,8 @@ std::unique_ptr<Backend> backendNamed(const std::string &name, const CompileOpti
 } // namespace
 
 PassTarget passTargetFor(Target target, const CompileOptions &options) {
-  if (target == Target::Cpu) {
-    Machine machine = llvmgen::machineOf(cpuFor(options));
-    machine.vectors = options.vectors.value_or(machine.vectors);
-    return cpu::passTargetFor(std::move(machine));
-  }
+  if (target == Target::Cpu)
+    return cpu::passTargetFor(levelsToScheduleFor(options));
   const std::vector<int> architectures = cuda::architecturesFor(options.nvcc, options.precision);
   return cuda::passTargetFor(cuda::describeGpu(architectures.front(), architectures.back()),
                              {options.precision, options.keptInFp32});

@@ -66,6 +66,13 @@ bool hasExternalWeights(const Plan &plan, const CompileOptions &options) {
          (options.weights == WeightsPlace::BySize && bytes > mostEmbeddedBytes);
 }
 
+/// With all the work on the GPU, there is nothing for levels to differ in.
+llvmgen::CpuLevels levelsOf(const Plan &plan, const CompileOptions &options) {
+  return options.target == Target::Cuda && !plan.uses(Device::Host)
+             ? llvmgen::CpuLevels{cpuFor(options)}
+             : cpuLevelsFor(options);
+}
+
 Plan makePlan(Graph graph, const CompileOptions &options) {
   PassLog &log = *options.log;
   options.onStage("optimizing the graph");
@@ -91,6 +98,8 @@ Plan makePlan(Graph graph, const CompileOptions &options) {
   log.after(scheduleStage, [&] { return toString(plan.steps); });
   plan.target = options.target == Target::Cuda ? "cuda" : "cpu";
   plan.precision = toString(options.precision);
+  for (const llvmgen::TargetCpu &level : levelsOf(plan, options))
+    plan.cpuLevels.push_back(level.levelName());
   log.timed("plan memory", [&] {
     planMemory(plan);
     verify(plan);
@@ -101,11 +110,16 @@ Plan makePlan(Graph graph, const CompileOptions &options) {
 
 } // namespace
 
-llvmgen::TargetCpu cpuFor(const CompileOptions &options) {
+llvmgen::CpuLevels cpuLevelsFor(const CompileOptions &options) {
   // A library for a GPU, or for another architecture, will hardly run where it was built.
-  const bool runsHere = options.target == Target::Cpu && options.triple.empty();
-  const std::string fallback = runsHere ? "native" : "baseline";
-  return llvmgen::describeCpu(options.triple, options.cpu.empty() ? fallback : options.cpu);
+  const std::string fallback = options.target == Target::Cuda ? "portable"
+                               : options.triple.empty()       ? "native"
+                                                              : "baseline";
+  return llvmgen::describeLevels(options.triple, options.cpu.empty() ? fallback : options.cpu);
+}
+
+llvmgen::TargetCpu cpuFor(const CompileOptions &options) {
+  return llvmgen::commonCpu(cpuLevelsFor(options));
 }
 
 void checkOptions(const CompileOptions &options) {
@@ -120,7 +134,6 @@ void checkOptions(const CompileOptions &options) {
 
 std::string compile(Graph graph, const CompileOptions &options) {
   checkOptions(options);
-  const llvmgen::TargetCpu cpu = cpuFor(options);
   graph.name = options.library.stem().string();
 
   // The graph is given up, so that only the weights that the plan needs stay in memory.
@@ -163,8 +176,8 @@ std::string compile(Graph graph, const CompileOptions &options) {
   writeFile(files.add(".h"), generateHeader(plan));
   // The library goes last: whoever sees a new one can rely on the files beside it.
   const llvmgen::LibraryOptions libraryOptions{
-      cpu,          graphJson,  gpu.fatbin, entryPointOf(plan), options.keepTemporaries,
-      options.jobs, weightsHash};
+      levelsOf(plan, options), graphJson,    gpu.fatbin, entryPointOf(plan),
+      options.keepTemporaries, options.jobs, weightsHash};
   options.log->timed("LLVM and linking",
                      [&] { llvmgen::buildLibrary(plan, libraryOptions, cache, files.add(".so")); });
   if (cache.failure())

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/toolchain/nvcc.h"
-#include "llvm/target_cpu.h"
+#include "llvm/cpu_levels.h"
 #include "partition/partition.h"
 #include "plugin/plugins.h"
 
@@ -29,7 +29,7 @@ struct CompileOptions {
   std::set<std::string> disabledPasses;
   std::shared_ptr<PassLog> log = std::make_shared<PassLog>();
 
-  /// Empty for the defaults; see describeCpu().
+  /// Empty for the defaults; see describeLevels().
   std::string triple;
   std::string cpu;
   /// Schedules for these vectors whatever the CPU has. LLVM splits those that are too wide, so
@@ -58,7 +58,9 @@ struct CompileOptions {
   std::function<void(std::string_view)> onNote = [](std::string_view) {};
 };
 
-/// What the host code is generated for.
+/// What the host's kernels are generated for.
+llvmgen::CpuLevels cpuLevelsFor(const CompileOptions &options);
+/// What all other host code may count on.
 llvmgen::TargetCpu cpuFor(const CompileOptions &options);
 
 /// Finds the mistakes that need no model to be seen, so that they are reported at once.

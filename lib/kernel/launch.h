@@ -19,10 +19,16 @@ struct Launch {
   std::vector<std::string> checks;
   /// If set, this runs instead, and the kernel only gives it a name.
   std::optional<Routine> routine;
+  /// The CPU level that the kernel is compiled for.
+  size_t level = 0;
 
   Expr flops = 0;
   /// What its schedule chose.
   Details details;
 };
+
+inline bool isSameCode(const Launch &a, const Launch &b) {
+  return a.kernel == b.kernel || structureOf(*a.kernel) == structureOf(*b.kernel);
+}
 
 } // namespace modelc

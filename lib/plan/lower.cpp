@@ -1,7 +1,7 @@
 #include "plan/lower.h"
 
 #include "schedule/extern_call.h"
-#include "schedule/scheduler.h"
+#include "schedule/level_scheduler.h"
 
 #include <algorithm>
 
@@ -31,9 +31,9 @@ void addLoop(const Loop &loop, Steps body, Device device, Steps &steps) {
   steps.push_back({LoopStep{loop.iteration, loop.tripCount, loop.keepGoing, std::move(body)}});
 }
 
-Steps lowerNodes(FusedNodes nodes, Device device, Scheduler &scheduler);
+Steps lowerNodes(FusedNodes nodes, Device device, LevelScheduler &scheduler);
 
-void addControl(FusedControl control, Device device, Scheduler &scheduler, Steps &steps) {
+void addControl(FusedControl control, Device device, LevelScheduler &scheduler, Steps &steps) {
   const Node &node = control.node;
   if (const auto *loop = node.as<Loop>()) {
     scheduler.forgetPreparedOperands();
@@ -52,7 +52,7 @@ void addControl(FusedControl control, Device device, Scheduler &scheduler, Steps
   }
 }
 
-Steps lowerNodes(FusedNodes nodes, Device device, Scheduler &scheduler) {
+Steps lowerNodes(FusedNodes nodes, Device device, LevelScheduler &scheduler) {
   Steps steps;
   for (FusedNode &node : nodes) {
     if (auto *control = std::get_if<FusedControl>(&node)) {
@@ -77,8 +77,8 @@ void LoweredRegion::append(LoweredRegion next) {
   bytesSavedByFusion = bytesSavedByFusion + next.bytesSavedByFusion;
 }
 
-LoweredRegion lower(FusedProgram program, Device device, const ScheduleTarget &target) {
-  Scheduler scheduler(target, program.boundary());
+LoweredRegion lower(FusedProgram program, Device device, std::span<const ScheduleTarget> levels) {
+  LevelScheduler scheduler(levels, program.boundary());
   return {lowerNodes(std::move(program.nodes), device, scheduler), std::move(program.layouts),
           std::move(program.remarks), program.bytesSaved};
 }

@@ -5,6 +5,8 @@
 #include "plan/plan.h"
 #include "schedule/recipe.h"
 
+#include <span>
+
 namespace modelc {
 
 /// One region's part of the plan.
@@ -18,7 +20,7 @@ struct LoweredRegion {
   void append(LoweredRegion next);
 };
 
-/// Schedules each kernel, and adds the loops and copies around the calls.
-LoweredRegion lower(FusedProgram program, Device device, const ScheduleTarget &target);
+/// Schedules each kernel, and adds the loops and copies around the calls. A GPU has one level.
+LoweredRegion lower(FusedProgram program, Device device, std::span<const ScheduleTarget> levels);
 
 } // namespace modelc

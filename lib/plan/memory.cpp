@@ -37,9 +37,20 @@ public:
 
   std::vector<Buffer> buffers;
   BufferMap<Lifetime> lifetimes;
+  /// The CPU levels that use each.
+  BufferMap<LevelSet> users;
 
 private:
-  void touch(const Buffer &buffer) {
+  void touch(const CallStep &step) {
+    for (const CallEntry &entry : entriesOf(step.call))
+      for (const auto side : {&Launch::inputs, &Launch::outputs})
+        for (const CallEntry::Version &version : entry.versions)
+          for (const Value &value : version.launch->*side)
+            touch({value, step.device}, version.levels);
+  }
+
+  void touch(const Buffer &buffer, LevelSet levels = {}) {
+    users.try_emplace(buffer, levels).first->second |= levels;
     const auto [entry, isNew] = lifetimes.try_emplace(buffer);
     if (isNew) {
       // In a branch that is not taken, an extent may be negative.
@@ -51,11 +62,7 @@ private:
 
   void walk(const Steps &steps) {
     for (const Step &step : steps) {
-      std::visit(Overloaded{[&](const CallStep &call) {
-                              for (const CallEntry &entry : entriesOf(call.call))
-                                for (const Value &value : concat(entry.inputs(), entry.outputs()))
-                                  touch({value, call.device});
-                            },
+      std::visit(Overloaded{[&](const CallStep &call) { touch(call); },
                             [&](const CopyStep &copy) {
                               touch(copy.from);
                               touch(copy.to);
@@ -98,11 +105,36 @@ void placeGrowing(const LifetimeFinder &found, Plan &plan) {
   plan.growingBufferCount = std::ssize(uses);
 }
 
+/// The blocks of an arena. A run takes one CPU level, so temporaries that are live together share a
+/// block if no level uses two of them.
+struct Blocks {
+  /// Returns the position of its block. Temporaries must come in order of first use.
+  size_t add(const Lifetime &lifetime, LevelSet levels) {
+    // The operands that each level prepares for one kernel come in a row.
+    const size_t recent = std::min(lifetimes.size(), LevelSet::capacity);
+    for (size_t i = lifetimes.size() - recent; i < lifetimes.size(); ++i) {
+      if (!users[i].intersects(levels) && lifetimes[i].last >= lifetime.first) {
+        users[i] |= levels;
+        lifetimes[i] = {max(lifetimes[i].bytes, lifetime.bytes),
+                        std::min(lifetimes[i].first, lifetime.first),
+                        std::max(lifetimes[i].last, lifetime.last)};
+        return i;
+      }
+    }
+    lifetimes.push_back(lifetime);
+    users.push_back(levels);
+    return lifetimes.size() - 1;
+  }
+
+  std::vector<Lifetime> lifetimes;
+  std::vector<LevelSet> users;
+};
+
 void placeOn(Device device, const LifetimeFinder &found, Plan &plan) {
   DeviceMemory &memory = plan.memory[std::to_underlying(device)];
   std::map<std::string_view, int64_t> offsetsByContent;
-  std::vector<Buffer> temporaries;
-  std::vector<Lifetime> lifetimes;
+  std::vector<std::pair<Buffer, size_t>> temporaries;
+  Blocks blocks;
   for (const Buffer &buffer : found.buffers) {
     if (buffer.device != device || plan.locations.contains(buffer))
       continue;
@@ -117,13 +149,13 @@ void placeOn(Device device, const LifetimeFinder &found, Plan &plan) {
         memory.weightsBytes += found.lifetimes.at(buffer).bytes.asInteger().value();
       }
     } else {
-      temporaries.push_back(buffer);
-      lifetimes.push_back(found.lifetimes.at(buffer));
+      temporaries.emplace_back(buffer,
+                               blocks.add(found.lifetimes.at(buffer), found.users.at(buffer)));
     }
   }
-  const ArenaLayout layout = packArena(lifetimes);
-  for (size_t i = 0; i < temporaries.size(); ++i)
-    plan.locations[temporaries[i]] = {Location::Kind::Arena, layout.offsets[i]};
+  const ArenaLayout layout = packArena(blocks.lifetimes);
+  for (const auto &[buffer, block] : temporaries)
+    plan.locations[buffer] = {Location::Kind::Arena, layout.offsets[block]};
   memory.arenaBytes = layout.bytes;
   memory.lowerBoundBytes = layout.lowerBound;
 }

@@ -33,12 +33,12 @@ void forEachStep(Steps &steps, const std::function<void(Step &)> &action) {
 
 void shareKernels(Steps &steps) {
   using Shared = std::shared_ptr<const Kernel>;
-  std::array<std::unordered_map<Structure, Shared>, deviceCount> byStructure;
+  std::map<std::pair<Device, size_t>, std::unordered_map<Structure, Shared>> byStructure;
   // The scheduler has already shared most, so each of those is looked into once.
   std::unordered_map<Shared, Shared> replacements;
   size_t count = 0;
-  const auto share = [&](const Kernel &kernel, Device device) {
-    Shared &first = byStructure[std::to_underlying(device)][structureOf(kernel)];
+  const auto share = [&](const Kernel &kernel, Device device, size_t level) {
+    Shared &first = byStructure[{device, level}][structureOf(kernel)];
     if (!first) {
       Kernel named = kernel;
       named.name = fmt::format("{}_{}", kernel.name, count++);
@@ -53,7 +53,7 @@ void shareKernels(Steps &steps) {
     forEachLaunch(call->call, [&](Launch &launch) {
       Shared &replacement = replacements[launch.kernel];
       if (!replacement)
-        replacement = share(*launch.kernel, call->device);
+        replacement = share(*launch.kernel, call->device, launch.level);
       launch.kernel = replacement;
     });
   });
@@ -77,7 +77,7 @@ bool movesOnGpu(const Steps &steps) {
   return found;
 }
 
-std::vector<const Kernel *> kernelsOn(Device device, const Steps &steps) {
+std::vector<const Kernel *> kernelsOn(Device device, const Steps &steps, LevelSet levels) {
   std::vector<const Kernel *> kernels;
   std::unordered_set<const Kernel *> seen;
   forEachStep(steps, [&](const Step &step) {
@@ -85,7 +85,7 @@ std::vector<const Kernel *> kernelsOn(Device device, const Steps &steps) {
     if (!call || call->device != device || call->call.fallback().routine)
       return;
     forEachLaunch(call->call, [&](const Launch &launch) {
-      if (seen.insert(launch.kernel.get()).second)
+      if (levels.contains(launch.level) && seen.insert(launch.kernel.get()).second)
         kernels.push_back(launch.kernel.get());
     });
   });

@@ -132,6 +132,8 @@ struct Plan {
   std::string name;
   std::string target;
   std::string precision = "fp32";
+  /// The names of the CPU levels, the best last.
+  std::vector<std::string> cpuLevels;
   Exprs symbols;
   std::vector<Requirement> requirements;
   std::vector<Buffer> inputs;
@@ -164,7 +166,8 @@ struct Plan {
 void forEachStep(const Steps &steps, const std::function<void(const Step &)> &action);
 void forEachStep(Steps &steps, const std::function<void(Step &)> &action);
 
-/// Makes launches of the same code share one kernel, and gives each kernel a name of its own.
+/// Makes launches of the same code and level share one kernel, and gives each kernel a name of its
+/// own.
 void shareKernels(Steps &steps);
 
 /// The calls of routines, in order.
@@ -177,7 +180,7 @@ bool movesOnGpu(const Steps &steps);
 /// no state has a bound.
 Substitution dimensionsAtBound(const Plan &plan);
 
-/// The kernels of a device, each once, in order of first use.
-std::vector<const Kernel *> kernelsOn(Device device, const Steps &steps);
+/// The kernels of a device that are compiled for these levels, each once, in order of first use.
+std::vector<const Kernel *> kernelsOn(Device device, const Steps &steps, LevelSet levels = {});
 
 } // namespace modelc

@@ -27,6 +27,11 @@ std::string describe(const Launch &launch) {
 
 std::string conditionOf(const Variant &variant) {
   std::vector<std::string> parts;
+  if (!variant.levels.isEvery()) {
+    auto levels = std::views::iota(0UZ, LevelSet::capacity) |
+                  std::views::filter([&](size_t level) { return variant.levels.contains(level); });
+    parts.push_back(fmt::format("level in {{{}}}", fmt::join(levels, ", ")));
+  }
   if (!variant.guard.is(1))
     parts.push_back(exactText(variant.guard));
   if (variant.alignment > 1)
@@ -49,7 +54,7 @@ public:
   }
 
   void operator()(const CallStep &step) {
-    const bool hasChoice = step.call.variants.size() > 1;
+    const bool hasChoice = step.call.variants.size() > 1 || !step.call.levels().isEvery();
     for (const Variant &variant : step.call.variants) {
       const std::string condition = conditionOf(variant);
       if (&variant != &step.call.variants.front())
@@ -105,6 +110,9 @@ std::string toString(const Plan &plan) {
   constexpr std::array places{"input",    "output",         "weights at",
                               "arena at", "growing buffer", "state buffer"};
   Printer printer;
+  if (plan.cpuLevels.size() > 1)
+    for (size_t level = 0; level < plan.cpuLevels.size(); ++level)
+      printer.line(fmt::format("level {} = {}", level, plan.cpuLevels[level]));
   printer.line("steps");
   printer.print(plan.steps);
   printer.line("buffers");

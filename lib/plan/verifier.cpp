@@ -20,10 +20,12 @@ bool fit(const Values &arguments, const Values &parameters) {
   });
 }
 
-/// Goes through the steps once, and keeps track of which buffers hold their values.
+/// Goes through the steps of one CPU level once, and keeps track of which buffers hold their
+/// values.
 class Verifier {
 public:
-  explicit Verifier(const Plan &plan) : plan(plan), valid(plan.inputs.begin(), plan.inputs.end()) {
+  Verifier(const Plan &plan, size_t level)
+      : plan(plan), level(level), valid(plan.inputs.begin(), plan.inputs.end()) {
     for (const PlannedState &state : plan.states)
       valid.insert(state.before());
     forEachStep(plan.steps, [&](const Step &step) { std::visit(*this, step.kind); });
@@ -34,6 +36,28 @@ public:
   }
 
   void operator()(const CallStep &step) {
+    if (step.call.levels().isEvery())
+      check(step);
+    else if (step.call.levels().contains(level))
+      check({step.call.atLevel(level), step.device});
+  }
+
+  void operator()(const CopyStep &copy) {
+    read(copy.from);
+    write(copy.to);
+  }
+
+  void operator()(const MeasureStep &measure) { read(measure.from); }
+
+  void operator()(const auto &) {}
+
+private:
+  struct Tenant {
+    Buffer buffer;
+    int64_t end;
+  };
+
+  void check(const CallStep &step) {
     const Variant &last = step.call.variants.back();
     expect(last.guard.is(1) && last.alignment == 1, step.call.fallback().kernel->name,
            "is the last variant, but may not apply");
@@ -52,21 +76,6 @@ public:
     for (const Buffer &operand : prepared)
       conditions[operand] = whenRead(step.call, operand.value);
   }
-
-  void operator()(const CopyStep &copy) {
-    read(copy.from);
-    write(copy.to);
-  }
-
-  void operator()(const MeasureStep &measure) { read(measure.from); }
-
-  void operator()(const auto &) {}
-
-private:
-  struct Tenant {
-    Buffer buffer;
-    int64_t end;
-  };
 
   void checkConditions(const Launch &launch, const CallStep &step) const {
     for (const Value &input : launch.inputs)
@@ -120,6 +129,7 @@ private:
   }
 
   const Plan &plan;
+  size_t level;
   FlatSet<Buffer, Buffer::Hash> valid;
   /// The operands that only some variants of an earlier call prepare, and when those run.
   BufferMap<Expr> conditions;
@@ -129,6 +139,9 @@ private:
 
 } // namespace
 
-void verify(const Plan &plan) { Verifier{plan}; }
+void verify(const Plan &plan) {
+  for (size_t level = 0; level < std::max<size_t>(plan.cpuLevels.size(), 1); ++level)
+    Verifier{plan, level};
+}
 
 } // namespace modelc

@@ -61,8 +61,9 @@ std::string toText(const BenchReport &report) {
                       durationText(timing.p99Ms), durationText(timing.minMs), timing.runs);
   for (const auto &[name, value] : report.dimensions)
     text += fmt::format(", {}={}", printable(name), value);
-  return text + fmt::format("\nload {}, first run {}\n", durationText(report.loadMs),
-                            durationText(report.firstRunMs));
+  text += fmt::format("\nload {}, first run {}", durationText(report.loadMs),
+                      durationText(report.firstRunMs));
+  return text + (report.cpuLevel ? fmt::format(", CPU level {}\n", *report.cpuLevel) : "\n");
 }
 
 std::string toJson(const BenchReport &report) {
@@ -74,7 +75,8 @@ std::string toJson(const BenchReport &report) {
                  {"runs", timing.runs},
                  {"load_ms", report.loadMs},
                  {"first_run_ms", report.firstRunMs},
-                 {"dimensions", report.dimensions}};
+                 {"dimensions", report.dimensions},
+                 {"cpu_level", report.cpuLevel ? Json(*report.cpuLevel) : Json()}};
   if (report.kernels) {
     object["kernels"] = Json::array();
     for (const KernelProfile &kernel : *report.kernels)

@@ -12,6 +12,7 @@ struct BenchReport {
   double firstRunMs = 0;
   Timing timing;
   DimensionValues dimensions;
+  std::optional<std::string> cpuLevel;
   std::optional<std::vector<KernelProfile>> kernels;
 };
 

@@ -62,8 +62,10 @@ bool isWhole(std::string_view bytes) {
                  .sh_type != SHT_NULL;
 }
 
-/// Catches what dlopen handles badly: it crashes on a truncated library, and runs the initializers
-/// of a foreign one. False for a library of another architecture, which it would call missing.
+} // namespace
+
+/// Catches what dlopen handles badly: it crashes on a truncated library, runs the initializers of a
+/// foreign one, and calls one of another architecture missing.
 bool isLoadable(const Path &path) {
   const MappedFile file(path, ErrorKind::Model);
   const std::string_view bytes = file.text();
@@ -76,8 +78,6 @@ bool isLoadable(const Path &path) {
     throw notOurs(path);
   return readAt<Elf64_Ehdr>(bytes, 0).e_machine == nativeMachine;
 }
-
-} // namespace
 
 bool looksLikeLibrary(const Path &path) {
   return MappedFile(path, ErrorKind::Model).text().starts_with(ELFMAG);
@@ -152,6 +152,17 @@ std::string CompiledLibrary::target() const {
 
 std::string CompiledLibrary::precision() const {
   return nlohmann::json::parse(graphJson()).value("precision", "fp32");
+}
+
+std::vector<std::string> CompiledLibrary::cpuLevels() const {
+  return nlohmann::json::parse(graphJson())
+      .value("/provenance/cpu_levels"_json_pointer, std::vector<std::string>());
+}
+
+std::optional<std::string> CompiledLibrary::bestCpuLevel() const {
+  const bool knowsLevels = table->size > offsetof(ModelcApi, best_cpu_level);
+  const char *name = knowsLevels ? table->best_cpu_level() : nullptr;
+  return name ? std::optional<std::string>(name) : std::nullopt;
 }
 
 } // namespace modelc

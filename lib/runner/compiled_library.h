@@ -10,6 +10,9 @@ namespace modelc {
 /// Whether `path` is an ELF file, as a compiled library is and an ONNX model is not.
 bool looksLikeLibrary(const Path &path);
 
+/// False for a library of another architecture. Any other file is a model error.
+bool isLoadable(const Path &path);
+
 /// Of a library for any architecture.
 std::string graphJsonOf(const Path &library);
 
@@ -34,6 +37,10 @@ public:
   std::string target() const;
   /// The graph JSON's `precision`, or "fp32".
   std::string precision() const;
+  /// The graph JSON's CPU levels, the best last. An older library lists none.
+  std::vector<std::string> cpuLevels() const;
+  /// The best of them that this machine can run, if there is one.
+  std::optional<std::string> bestCpuLevel() const;
 
 private:
   std::vector<PortInfo> describePorts(ModelcSide side) const;

@@ -43,7 +43,10 @@ CompiledModel::CompiledModel(CompiledLibrary library, const ModelOptions &option
     : loaded(std::move(library)), options(options), context(nullptr, loaded.api().release_context) {
   const ModelcApi &api = loaded.api();
   ModelcModel *model = nullptr;
-  check(api.create_model(nullptr, &model, &error));
+  const ModelcModelOptions modelOptions = {.size = sizeof modelOptions,
+                                           .cpu_level = options.cpuLevel ? options.cpuLevel->c_str()
+                                                                         : nullptr};
+  check(api.create_model(&modelOptions, &model, &error));
   const ModelcContextOptions contextOptions = {sizeof contextOptions, options.threads};
   const ModelcStatus status =
       api.create_context(model, &contextOptions, std::out_ptr(context), &error);
@@ -162,7 +165,7 @@ void CompiledModel::check(ModelcStatus status) const {
   if (status == MODELC_CUDA_UNAVAILABLE)
     throw environmentError("{}", message)
         .withNote("'run' and 'verify' take --simulate, which needs no GPU");
-  if (status == MODELC_UNSUPPORTED_CPU)
+  if (status == MODELC_UNSUPPORTED_CPU && !options.cpuLevel)
     throw environmentError("{}", message)
         .withNote("compile it with a lower --cpu, or with --cpu=native on this machine");
   throw environmentError("{}", message);

@@ -12,6 +12,8 @@ struct ModelOptions {
   int64_t threads = 0;
   /// Whether the CUDA driver is the simulator, whose complaints are bugs in modelc.
   bool simulated = false;
+  /// One of the library's, to take instead of the best.
+  std::optional<std::string> cpuLevel;
 };
 
 /// A library with a model and a context, ready to run on host tensors.
@@ -41,6 +43,10 @@ public:
 
   const CompiledLibrary &library() const { return loaded; }
   std::string_view graphJson() const { return loaded.graphJson(); }
+  /// The one that it runs at. An older library does not say.
+  std::optional<std::string> cpuLevel() const {
+    return options.cpuLevel ? options.cpuLevel : loaded.bestCpuLevel();
+  }
 
   /// Inputs of the wrong type or shape, and bad indices in them, are usage errors.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Observer &observer = {});

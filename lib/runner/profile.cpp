@@ -5,6 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <ranges>
+
 namespace modelc {
 namespace {
 
@@ -45,6 +48,16 @@ std::optional<double> billionsPerSecond(const json &perCall, const KernelProfile
   return *amount * static_cast<double>(kernel.calls) / kernel.milliseconds / 1e6;
 }
 
+/// The function of the last variant that runs at a CPU level. Nothing if none does.
+std::optional<std::string> functionAt(const std::optional<std::string> &level, const json &entry) {
+  if (!entry.contains("/variants/0/cpu_levels"_json_pointer))
+    return entry.at("name");
+  for (const json &variant : entry["variants"] | std::views::reverse)
+    if (std::ranges::contains(variant["cpu_levels"], json(level.value_or(""))))
+      return variant["function"];
+  return std::nullopt;
+}
+
 } // namespace
 
 std::vector<KernelProfile> profileKernels(CompiledModel &model,
@@ -63,10 +76,14 @@ std::vector<KernelProfile> profileKernels(CompiledModel &model,
   }
 
   const DimensionValues dimensions = withFormulas(given, graph);
+  const std::optional<std::string> level = model.cpuLevel();
   std::vector<KernelProfile> kernels;
   for (size_t i = 0; i < entries.size(); ++i) {
     const json &entry = entries[i];
-    KernelProfile kernel = {.name = entry.at("name"),
+    const std::optional<std::string> function = functionAt(level, entry);
+    if (!function)
+      continue;
+    KernelProfile kernel = {.name = *function,
                             .nodes = entry.at("nodes"),
                             .ops = entry.at("ops"),
                             .calls = usage[i].calls,

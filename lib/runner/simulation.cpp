@@ -46,19 +46,19 @@ std::string architectureToSimulate(const CompiledLibrary &library) {
 }
 
 std::vector<Tensor> runSimulated(const CompiledLibrary &library, std::span<const Tensor> inputs,
-                                 const SimulationOptions &options, int64_t threads,
+                                 const SimulationOptions &options, ModelOptions model,
                                  const CompiledModel::Observer &observer) {
   cuda::Simulator simulator(findKernelSource(library),
                             {.architecture = options.architecture.empty()
                                                  ? architectureToSimulate(library)
                                                  : options.architecture,
                              .tracesAccesses = !options.accessReport.empty()});
+  model.simulated = true;
   std::vector<Tensor> previous;
   for (const cuda::ThreadOrder order : options.orders) {
     simulator.setOrder(order);
     // Each order gets a fresh model, since values left in device memory could hide a race.
-    std::vector<Tensor> outputs =
-        CompiledModel(library, {.threads = threads, .simulated = true}).run(inputs, observer);
+    std::vector<Tensor> outputs = CompiledModel(library, model).run(inputs, observer);
     for (const auto &[port, before, after] : std::views::zip(library.outputs(), previous, outputs))
       if (!std::ranges::equal(before.bytes(), after.bytes()))
         throw internalError(

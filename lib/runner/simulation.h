@@ -20,7 +20,7 @@ std::string architectureToSimulate(const CompiledLibrary &library);
 
 /// Runs NAME.so with the CUDA simulator as its driver, and the kernels of the NAME.cu beside it.
 std::vector<Tensor> runSimulated(const CompiledLibrary &library, std::span<const Tensor> inputs,
-                                 const SimulationOptions &options = {}, int64_t threads = 0,
+                                 const SimulationOptions &options = {}, ModelOptions model = {},
                                  const CompiledModel::Observer &observer = {});
 
 } // namespace modelc

@@ -19,10 +19,13 @@ Values unionOf(const CallEntry &entry, Values Launch::*list) {
 CallEntry entryPreparing(const Values &operand, const Call &call) {
   CallEntry entry;
   Expr isReached = true;
-  for (const auto &[launches, guard, alignment] : call.variants) {
+  LevelSet current;
+  for (const auto &[launches, guard, alignment, levels] : call.variants) {
+    if (std::exchange(current, levels) != levels)
+      isReached = true;
     const auto found = std::ranges::find(launches, operand, &Launch::outputs);
     if (found != launches.end())
-      entry.versions.push_back({&*found, isReached & guard, alignment});
+      entry.versions.push_back({&*found, isReached & guard, alignment, levels});
     else if (alignment == 1)
       isReached = isReached & !guard;
   }
@@ -30,6 +33,20 @@ CallEntry entryPreparing(const Values &operand, const Call &call) {
 }
 
 } // namespace
+
+LevelSet Call::levels() const {
+  LevelSet all = LevelSet::none();
+  for (const Variant &variant : variants)
+    all |= variant.levels;
+  return all;
+}
+
+Call Call::atLevel(size_t level) const {
+  Call own{.origins = origins};
+  std::ranges::copy_if(variants, std::back_inserter(own.variants),
+                       [&](const Variant &variant) { return variant.levels.contains(level); });
+  return own;
+}
 
 Values CallEntry::inputs() const { return unionOf(*this, &Launch::inputs); }
 Values CallEntry::outputs() const { return unionOf(*this, &Launch::outputs); }
@@ -60,11 +77,11 @@ Expr whenRead(const Call &call, const Value &tensor) {
 std::vector<CallEntry> entriesOf(const Call &call) {
   std::vector<CallEntry> entries;
   CallEntry results;
-  for (const auto &[launches, guard, alignment] : call.variants) {
+  for (const auto &[launches, guard, alignment, levels] : call.variants) {
     for (size_t i = 0; i + 1 < launches.size(); ++i)
       if (!std::ranges::contains(entries, launches[i].outputs, &CallEntry::outputs))
         entries.push_back(entryPreparing(launches[i].outputs, call));
-    results.versions.push_back({&launches.back(), guard, alignment});
+    results.versions.push_back({&launches.back(), guard, alignment, levels});
   }
   entries.push_back(std::move(results));
   return entries;

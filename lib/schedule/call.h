@@ -3,6 +3,7 @@
 
 #include "ir/graph/graph.h"
 #include "kernel/launch.h"
+#include "kernel/level_set.h"
 
 namespace modelc {
 
@@ -11,12 +12,15 @@ struct Variant {
   /// In order. The last computes the call's results. Any before it prepare operands, which a later
   /// call may read too if it does so under the same condition.
   std::vector<Launch> launches;
-  /// The variant is taken only if `guard` holds and all its buffers have this alignment.
+  /// The variant is taken only if `guard` holds, all its buffers have this alignment, and the model
+  /// runs at one of these CPU levels.
   Expr guard = true;
   int64_t alignment = 1;
+  LevelSet levels;
 };
 
-/// Runs the first variant that applies. The last always does.
+/// Runs the first variant that applies. Those of the same CPU levels lie together, and the last of
+/// them always applies. At a level that has none, nothing runs.
 struct Call {
   std::vector<Variant> variants;
   Origins origins;
@@ -24,6 +28,11 @@ struct Call {
   /// The last launch of the last variant.
   const Launch &fallback() const { return variants.back().launches.back(); }
   Launch &fallback() { return variants.back().launches.back(); }
+
+  /// Of all its variants.
+  LevelSet levels() const;
+  /// With only the variants of one level.
+  Call atLevel(size_t level) const;
 };
 
 using Calls = std::vector<Call>;
@@ -36,7 +45,8 @@ template <class SomeCall, class Action> void forEachLaunch(SomeCall &call, const
 }
 
 /// The condition on the dimensions under which the variant that runs reads a tensor. Undefined if
-/// that also depends on alignment, or if a variant that does not read it follows one that does.
+/// that also depends on alignment, or if a variant that does not read it follows one that does. The
+/// variants must be of one level.
 Expr whenRead(const Call &call, const Value &tensor);
 
 /// The launches of a call's variants that do the same job. It is one entry of the graph JSON's
@@ -44,9 +54,10 @@ Expr whenRead(const Call &call, const Value &tensor);
 struct CallEntry {
   struct Version {
     const Launch *launch;
-    /// The first version whose guard and alignment hold runs. If none holds, none runs.
+    /// The first version whose guard, alignment and levels hold runs. If none holds, none runs.
     Expr guard;
     int64_t alignment;
+    LevelSet levels;
   };
   std::vector<Version> versions;
 

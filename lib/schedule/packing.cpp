@@ -16,11 +16,17 @@ std::string OperandPacker::nameFor(std::string_view role) {
 }
 
 Value OperandPacker::constant(const Map &map, std::string_view role) {
-  Value packed(nameFor(role), evaluate(map));
+  if (packed)
+    for (const auto &[earlier, tensor] : *packed)
+      if (earlier.axes == map.axes && earlier.value == map.value)
+        return {nameFor(role), tensor};
+  const Tensor tensor = evaluate(map);
+  if (packed)
+    packed->emplace_back(map, tensor);
   // Or the weights would be in memory twice by the time that the last are packed.
   for (const Value &source : loadedValues({map.value}))
     source.constant()->releasePages();
-  return packed;
+  return {nameFor(role), tensor};
 }
 
 Value OperandPacker::temporary(const Map &map, std::string_view role) {

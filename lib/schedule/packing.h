@@ -8,10 +8,14 @@
 
 namespace modelc {
 
+/// The weights that one kernel has packed, so that its other CPU levels need not pack them again.
+using PackedWeights = std::vector<std::pair<Map, Tensor>>;
+
 /// Makes the tensors for one kernel. Each is row-major, and named after that kernel's result.
 class OperandPacker {
 public:
-  explicit OperandPacker(const FusedKernel &kernel) : name(kernel.writes().front().name()) {}
+  explicit OperandPacker(const FusedKernel &kernel, PackedWeights *packed = nullptr)
+      : name(kernel.writes().front().name()), packed(packed) {}
 
   /// Computed now. The Map must be known when compiling.
   Value constant(const Map &map, std::string_view role);
@@ -32,6 +36,7 @@ private:
   std::string nameFor(std::string_view role);
 
   std::string name;
+  PackedWeights *packed;
   std::map<std::string, int> roleCounts;
   std::vector<Loops> kernels;
 };

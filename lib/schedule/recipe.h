@@ -3,8 +3,10 @@
 
 #include "fusion/fused_kernel.h"
 #include "kernel/launch.h"
+#include "kernel/level_set.h"
 #include "machine/machine.h"
 #include "schedule/choice.h"
+#include "schedule/packing.h"
 
 #include <unordered_set>
 
@@ -35,6 +37,8 @@ struct ScheduleContext {
   /// The digest of the kernel's structure.
   std::string key;
   const Tuning &tuning;
+  /// For the OperandPacker. Null unless there are several CPU levels.
+  PackedWeights *packed = nullptr;
 
   /// A kernel that chooses more than once tells its choices apart by `part`.
   template <class Config>
@@ -49,6 +53,8 @@ struct ScheduleTarget {
   Tuning tuning;
   /// What its schedules assume of a tensor that is not Unaligned.
   int64_t alignment = 1;
+  /// The lower CPU levels that differ from this one only in dot instructions and prefetching.
+  LevelSet bases = LevelSet::none();
 };
 
 } // namespace modelc

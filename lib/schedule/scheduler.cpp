@@ -7,10 +7,6 @@
 namespace modelc {
 namespace {
 
-bool isSameCode(const Launch &a, const Launch &b) {
-  return a.kernel == b.kernel || structureOf(*a.kernel) == structureOf(*b.kernel);
-}
-
 const Value &resultOf(const Loops &preparation) { return preparation.stores.front().buffer; }
 
 /// Drops the recipes that can never run.
@@ -101,7 +97,7 @@ Calls Scheduler::fetch(const FusedKernel &kernel) {
 }
 
 Calls Scheduler::build(const FusedKernel &kernel, const std::string &key) {
-  Recipes recipes = target.recipesFor(kernel, {target.machine, key, target.tuning});
+  Recipes recipes = target.recipesFor(kernel, {target.machine, key, target.tuning, packed});
   prune(recipes);
   Calls calls;
   for (Loops &preparation : takeCommonPreparations(recipes))

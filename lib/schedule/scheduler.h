@@ -12,8 +12,8 @@ namespace modelc {
 class Scheduler {
 public:
   /// Tensors on the region's `boundary` may be the caller's, and so less aligned than the arena.
-  Scheduler(const ScheduleTarget &target, Unaligned boundary)
-      : target(target), boundary(std::move(boundary)) {}
+  Scheduler(const ScheduleTarget &target, Unaligned boundary, PackedWeights *packed)
+      : target(target), boundary(std::move(boundary)), packed(packed) {}
 
   /// The calls that prepare what all of the kernel's variants read, and then its own. No operand is
   /// prepared that an earlier kernel has left ready.
@@ -40,6 +40,7 @@ private:
 
   const ScheduleTarget &target;
   Unaligned boundary;
+  PackedWeights *packed;
   ScheduleCache cache;
   /// By the first tensor that each reads.
   std::unordered_map<Value, std::vector<Prepared>> prepared;

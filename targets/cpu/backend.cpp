@@ -19,9 +19,12 @@ Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
 
 class CpuBackend final : public Backend {
 public:
-  CpuBackend(PassTarget given, KernelPipeline pipeline, Tuning tuning)
-      : target(std::move(given)), pipeline(std::move(pipeline)),
-        schedules{target.machine, recipesFor, std::move(tuning)} {}
+  CpuBackend(const Levels &levels, KernelPipeline pipeline, const Tuning &tuning)
+      : target(passTargetFor(levels)), pipeline(std::move(pipeline)) {
+    for (const auto &[machine, bases] : levels)
+      schedules.push_back(
+          {.machine = machine, .recipesFor = recipesFor, .tuning = tuning, .bases = bases});
+  }
 
   std::string_view name() const override { return target.name; }
   Device device() const override { return Device::Host; }
@@ -36,17 +39,18 @@ public:
 private:
   PassTarget target;
   KernelPipeline pipeline;
-  ScheduleTarget schedules;
+  std::vector<ScheduleTarget> schedules;
 };
 
 } // namespace
 
-PassTarget passTargetFor(Machine machine) {
-  return {.name = "cpu", .machine = std::move(machine), .refuseAttention = refuseAttention};
+PassTarget passTargetFor(const Levels &levels) {
+  return {.name = "cpu", .machine = levels.back().machine, .refuseAttention = refuseAttention};
 }
 
-std::unique_ptr<Backend> makeBackend(PassTarget target, KernelPipeline pipeline, Tuning tuning) {
-  return std::make_unique<CpuBackend>(std::move(target), std::move(pipeline), std::move(tuning));
+std::unique_ptr<Backend> makeBackend(const Levels &levels, KernelPipeline pipeline,
+                                     const Tuning &tuning) {
+  return std::make_unique<CpuBackend>(levels, std::move(pipeline), tuning);
 }
 
 } // namespace modelc::cpu

@@ -5,9 +5,20 @@
 
 namespace modelc::cpu {
 
-/// What the kernel passes know about it.
-PassTarget passTargetFor(Machine machine);
+/// One of the CPUs that a library has code for.
+struct Level {
+  Machine machine;
+  /// The lower levels that differ from this one only in dot instructions and prefetching.
+  LevelSet bases = LevelSet::none();
+};
 
-std::unique_ptr<Backend> makeBackend(PassTarget target, KernelPipeline pipeline, Tuning tuning);
+/// The best last.
+using Levels = std::vector<Level>;
+
+/// What the kernel passes know about it. They run once for all levels.
+PassTarget passTargetFor(const Levels &levels);
+
+std::unique_ptr<Backend> makeBackend(const Levels &levels, KernelPipeline pipeline,
+                                     const Tuning &tuning);
 
 } // namespace modelc::cpu

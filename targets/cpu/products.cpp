@@ -45,7 +45,7 @@ Launch build(const std::vector<Tiling> &tilings, const Caches &caches) {
 
 Recipes tiledRecipes(const FusedKernel &kernel, const ScheduleContext &context) {
   const auto *siblings = kernel.as<Siblings>();
-  OperandPacker packer(kernel);
+  OperandPacker packer(kernel, context.packed);
   std::array<std::vector<Tiling>, 2> variants;
   const std::vector<Product> products =
       siblings ? siblings->products : std::vector{*kernel.as<Product>()};

@@ -50,7 +50,7 @@ public:
   }
 
   LoweredRegion compile(const Region &region) const override {
-    LoweredRegion lowered = lower(pipeline(region, target), device(), schedules);
+    LoweredRegion lowered = lower(pipeline(region, target), device(), {&schedules, 1});
     forEachStep(lowered.steps, [](Step &step) {
       if (const auto *call = std::get_if<CallStep>(&step.kind))
         checkArguments(call->call);

@@ -73,7 +73,7 @@ Tensors execute(const Graph &graph, const Tensors &inputs, Engine engine, const 
                   .library = library,
                   .nvcc = {.architectures = {"sm_80"}}});
   const CompiledLibrary compiled(library);
-  return compiled.usesGpu() ? runSimulated(compiled, inputs, {}, 1)
+  return compiled.usesGpu() ? runSimulated(compiled, inputs, {}, {.threads = 1})
                             : CompiledModel(compiled, {.threads = 1}).run(inputs);
 }
 

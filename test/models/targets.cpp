@@ -1,6 +1,7 @@
 #include "models/targets.h"
 
 #include "interpreter/interpreter.h"
+#include "models/levels.h"
 #include "runner/compiled_model.h"
 
 #include <fmt/ranges.h>
@@ -54,6 +55,12 @@ Targets cpuTargets() {
 
 Targets allTargets() { return concat(cpuTargets(), {simulatedCuda()}); }
 
+Targets portableTargets() {
+  return {
+      {"portable", {.cpu = "portable"}},
+      {"avx512 with shared weights", {.cpu = "baseline,native", .vectors = VectorUnit::avx512()}}};
+}
+
 nlohmann::json planOf(const Model &model, const TestTarget &target) {
   CompileOptions options = target.options;
   options.library = "model.so";
@@ -88,9 +95,12 @@ Executable::Executable(const Model &model, const TestTarget &target,
     simulator = std::make_unique<cuda::Simulator>(folder / "model.cu", gpu);
 }
 
-Tensors Executable::run(const Tensors &inputs, int threads) const {
+Tensors Executable::run(const Tensors &inputs, int threads,
+                        const std::optional<std::string> &cpuLevel) const {
   const auto runOnce = [&] {
-    return CompiledModel(loaded, {.threads = threads, .simulated = !!simulator}).run(inputs);
+    return CompiledModel(loaded,
+                         {.threads = threads, .simulated = !!simulator, .cpuLevel = cpuLevel})
+        .run(inputs);
   };
   if (!simulator)
     return runOnce();
@@ -117,14 +127,16 @@ void checkOnInputs(const Model &model, const Targets &targets, const std::vector
     INFO("on " << target.name);
     const Executable executable(model, target);
     std::string mismatches;
-    for (const auto &[inputs, expected] : std::views::zip(runs, references)) {
-      const Tensors actual = executable.run(inputs);
-      for (size_t i = 0; i < expected.size(); ++i)
-        if (const Comparison result = compare(actual.at(i), expected[i], tolerance);
-            !result.matches)
-          mismatches +=
-              fmt::format("{} at {}: {}\n", model.graph.outputs[i].name(),
-                          dimensionsOf(executable.library().inputs(), inputs), result.summary);
+    for (const std::string &level : levelsToRun(executable.library())) {
+      for (const auto &[inputs, expected] : std::views::zip(runs, references)) {
+        const Tensors actual = executable.run(inputs, 2, level);
+        for (size_t i = 0; i < expected.size(); ++i)
+          if (const Comparison result = compare(actual.at(i), expected[i], tolerance);
+              !result.matches)
+            mismatches +=
+                fmt::format("{} on {} at {}: {}\n", model.graph.outputs[i].name(), level,
+                            dimensionsOf(executable.library().inputs(), inputs), result.summary);
+      }
     }
     INFO(mismatches);
     CHECK(mismatches.empty());

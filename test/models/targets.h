@@ -30,6 +30,8 @@ TestTarget avx2Cpu();
 /// This machine's CPU, running the schedules of each vector unit.
 Targets cpuTargets();
 Targets allTargets();
+/// Libraries of several CPU levels: the portable ones, and a pair with AVX-512's schedules.
+Targets portableTargets();
 inline Targets bothDevices() { return {nativeCpu(), simulatedCuda()}; }
 
 /// The graph JSON. No code is generated.
@@ -49,7 +51,8 @@ public:
   Executable(const Model &model, const TestTarget &target, const cuda::SimulatorOptions &gpu = {});
 
   /// GPU kernels run in both orders of their threads, and must give the same bits.
-  Tensors run(const Tensors &inputs, int threads = 2) const;
+  Tensors run(const Tensors &inputs, int threads = 2,
+              const std::optional<std::string> &cpuLevel = {}) const;
   const CompiledLibrary &library() const { return loaded; }
   const cuda::Simulator &gpu() const { return *simulator; }
 
@@ -61,7 +64,8 @@ private:
 
 bool haveSameBits(const Tensors &a, const Tensors &b);
 
-/// Compiles once for each target, and compares with the interpreter on each list of inputs.
+/// Compiles once for each target, and compares with the interpreter on each list of inputs, at each
+/// CPU level.
 void checkOnInputs(const Model &model, const Targets &targets, const std::vector<Tensors> &runs,
                    const Tolerance &tolerance = {});
 /// The same on seeded inputs of each size.

@@ -1,4 +1,5 @@
-/* run_raw INPUT OUTPUT runs the model that it is linked with, on files of bare float32. */
+/* run_raw INPUT OUTPUT runs the model that it is linked with, on files of bare float32, and
+ * prints its CPU level. */
 #include "modelc/runtime.h"
 
 #include <stdio.h>
@@ -44,7 +45,7 @@ int main(int argc, char **argv) {
   if (argc == 3 && transfer(argv[1], "rb", &x) && !api->create_model(NULL, &model, &error) &&
       !api->create_context(model, &options, &context, &error) &&
       !api->run(context, &input, 1, &output, 1, NULL, &error) && transfer(argv[2], "wb", &y))
-    return 0;
+    return puts(api->best_cpu_level()) < 0;
   puts(error.message);
   return 1;
 }

@@ -2,13 +2,15 @@
 
 import json
 import platform
+import shutil
 import unittest
 from pathlib import Path
 
 import numpy as np
-from harness import CLASSIFY, DIGITS, DIGITS_DATA, HERE, TOOLCHAIN, TOOLS, Workplace
+from harness import CLASSIFY, DIGITS, DIGITS_DATA, HERE, ROOT, TOOLCHAIN, TOOLS, Workplace
 
 ARM_ROOT = TOOLS / "aarch64-conda-linux-gnu/sysroot"
+RUN_RAW = (HERE / "run_raw.c", "-I", ROOT / "include", "-idirafter", TOOLCHAIN / "include")
 # Each kind of CPU kernel, with threads, vector math and the runtime's conversions.
 NETWORK = """g (float[2,8,18,18] x, float[16,8,3,3] w1, float[16,1,3,3] w2, float[81,81] w3) => (y)
   <int64[3] rows = {2,16,81}, float[1] step = {0.25}> {
@@ -41,6 +43,18 @@ def uniform_arrays(shapes):
     }
 
 
+def network_arrays():
+    shapes = {"w1": (16, 8, 3, 3), "w2": (16, 1, 3, 3), "w3": (81, 81), "x": (2, 8, 18, 18)}
+    return uniform_arrays(shapes)
+
+
+def decoder_arrays():
+    arrays = uniform_arrays({"scales": (64, 2), "half": (64, 64), "x": (1, 20, 64)})
+    arrays["half"] = arrays["half"].astype("float16")
+    arrays["w"] = np.random.default_rng(0).integers(0, 256, (64, 2, 16), "uint8")
+    return arrays
+
+
 @unittest.skipUnless(platform.machine() == "x86_64", "the emulators are chosen for an x86-64 host")
 class OtherCpus(Workplace):
     def link_for_arm(self, *files):
@@ -55,18 +69,35 @@ class OtherCpus(Workplace):
         emulator = (TOOLS / "bin/qemu-execve-aarch64", "-L", ARM_ROOT, "-cpu", cpu)
         return self.call(*emulator, "program", *arguments, status=status)
 
-    def check_on_arm(self, model, arrays):
-        """All the arrays but x become constants."""
+    def write_case(self, model, arrays):
+        """Returns the options that make constants of all the arrays but x."""
         (self.folder / "m.onnxtxt").write_text(model)
         for name, array in arrays.items():
             np.save(self.folder / f"{name}.npy", array)
         arrays["x"].tofile(self.folder / "x.raw")
-        constants = [f"--const={name}={name}.npy" for name in arrays if name != "x"]
         inputs = (f"--input={name}={name}.npy" for name in arrays)
         self.modelc("run", "m.onnxtxt", "--output-dir=.", *inputs)
-        expected = np.load(self.folder / "output_0.npy").ravel()
+        return [f"--const={name}={name}.npy" for name in arrays if name != "x"]
 
-        for cpu, weights in (("generic", "embedded"), ("neoverse-n1", "external")):
+    def check_result(self):
+        expected = np.load(self.folder / "output_0.npy").ravel()
+        error = np.fromfile(self.folder / "y.raw", "float32") - expected
+        self.assertLess(np.linalg.norm(error), 1e-5 * np.linalg.norm(expected))
+        (self.folder / "y.raw").unlink()
+
+    def check_on_arm(self, model, arrays):
+        constants = self.write_case(model, arrays)
+        # By the emulated CPU, the level that it must take.
+        portable = {
+            "cortex-a53": "generic",
+            "neoverse-n1": "generic+dotprod",
+            "max": "generic+dotprod+i8mm+bf16",
+        }
+        for cpu, weights, levels in (
+            ("generic", "embedded", {"max": "generic"}),
+            ("portable", "embedded", portable),
+            ("neoverse-n1", "external", {"max": "neoverse-n1"}),
+        ):
             self.modelc(
                 "compile",
                 "m.onnxtxt",
@@ -75,28 +106,21 @@ class OtherCpus(Workplace):
                 f"--weights={weights}",
                 *constants,
             )
-            self.link_for_arm(
-                HERE / "run_raw.c",
-                "-I",
-                HERE.parents[1] / "include",
-                "-idirafter",
-                TOOLCHAIN / "include",
-                self.folder / "m.so",
-            )
-            self.run_on_arm("x.raw", "y.raw")
-            error = np.fromfile(self.folder / "y.raw", "float32") - expected
-            self.assertLess(np.linalg.norm(error), 1e-5 * np.linalg.norm(expected))
+            self.link_for_arm(*RUN_RAW, self.folder / "m.so")
+            for emulated, level in levels.items():
+                self.assertEqual(self.run_on_arm("x.raw", "y.raw", cpu=emulated), f"{level}\n")
+                self.check_result()
+
+    def build_portable(self, model, arrays):
+        self.modelc("compile", "m.onnxtxt", "--cpu=portable", *self.write_case(model, arrays))
+        self.call("cc", *RUN_RAW, self.folder / "m.so", "-o", "program")
 
     def test_aarch64_gives_the_interpreter_s_results(self):
-        shapes = {"w1": (16, 8, 3, 3), "w2": (16, 1, 3, 3), "w3": (81, 81), "x": (2, 8, 18, 18)}
-        self.check_on_arm(NETWORK, uniform_arrays(shapes))
+        self.check_on_arm(NETWORK, network_arrays())
         self.assertIn("dotprod", self.run_on_arm("x.raw", "y.raw", cpu="cortex-a53", status=1))
 
     def test_aarch64_runs_the_kernels_of_a_decoder(self):
-        arrays = uniform_arrays({"scales": (64, 2), "half": (64, 64), "x": (1, 20, 64)})
-        arrays["half"] = arrays["half"].astype("float16")
-        arrays["w"] = np.random.default_rng(0).integers(0, 256, (64, 2, 16), "uint8")
-        self.check_on_arm(DECODER, arrays)
+        self.check_on_arm(DECODER, decoder_arrays())
         plan = (self.folder / "m.graph.json").read_text()
         for schedule in ("integer gemm", "4-bit blocks", "flash attention", "decoding attention"):
             self.assertIn(schedule, plan)
@@ -123,6 +147,33 @@ class OtherCpus(Workplace):
                 TOOLS / "bin/valgrind", "-q", "--tool=none", "./classify", status=int(not runs)
             )
             self.assertIn("digit 3" if runs else "avx", output)
+
+    @unittest.skipUnless("avx2" in Path("/proc/cpuinfo").read_text(), "Valgrind needs it too")
+    def test_a_portable_library_runs_without_avx_512(self):
+        self.build_portable(NETWORK, network_arrays())
+        valgrind = (TOOLS / "bin/valgrind", "-q", "--tool=none")
+        self.assertEqual(self.call(*valgrind, "./program", "x.raw", "y.raw"), "x86-64-v3\n")
+        self.check_result()
+
+    @unittest.skipUnless(shutil.which("qemu-x86_64"), "conda-forge lacks it; Debian has qemu-user")
+    def test_a_portable_library_takes_the_level_of_each_emulated_x86(self):
+        def run(cpu, status=0):
+            command = ("qemu-x86_64", "-cpu", cpu, "./program", "x.raw", "y.raw")
+            # Before this, qemu warns of the system features that it lacks.
+            return self.call(*command, status=status).splitlines()[-1]
+
+        for model, arrays in ((NETWORK, network_arrays()), (DECODER, decoder_arrays())):
+            self.build_portable(model, arrays)
+            for cpu, level in (
+                ("Nehalem", "x86-64-v2"),
+                ("Haswell", "x86-64-v3"),
+                # As when the operating system does not save the wide registers.
+                ("Haswell,-xsave", "x86-64-v2"),
+                ("EPYC-Rome", "x86-64-v3+early-zen"),
+            ):
+                self.assertEqual(run(cpu), level)
+                self.check_result()
+        self.assertIn("lacks popcnt, sse4.1, sse4.2", run("core2duo", status=1))
 
 
 if __name__ == "__main__":

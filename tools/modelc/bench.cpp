@@ -40,8 +40,9 @@ void bench(const BenchOptions &options) {
   BenchReport report;
 
   const Stopwatch loading;
-  CompiledModel model(options.library, {.threads = options.execution.threads});
+  CompiledModel model(options.library, options.execution.model);
   report.loadMs = loading.milliseconds();
+  report.cpuLevel = model.cpuLevel();
 
   const std::vector<Tensor> inputs = options.inputs.readOrMake(model.library());
   report.dimensions = dimensionsOf(model.library().inputs(), inputs);
@@ -66,7 +67,7 @@ void addBenchCommand(CLI::App &app, int & /*exitCode*/) {
   command.add_option("library", options->library, "NAME.so")->required();
   options->inputs.addTo(command);
   options->inputs.addDimensionsTo(command);
-  options->execution.addThreadsTo(command);
+  options->execution.addCpuTo(command);
   command.add_option("--seconds", options->seconds, "How long to measure")->capture_default_str();
   command.add_flag("--profile", options->profile, "Then time each kernel, for as long again");
   command.add_flag("--json", options->json, "Print one JSON object");

@@ -34,6 +34,14 @@ void inspectModel(const InspectOptions &options) {
   }
 }
 
+void printCpuLevel(const CompiledLibrary &library) {
+  const std::vector<std::string> levels = library.cpuLevels();
+  if (const std::optional<std::string> best = library.bestCpuLevel())
+    fmt::print("this machine takes the CPU level {}\n", *best);
+  else if (!levels.empty())
+    fmt::print("this machine cannot run it: it lacks the CPU level {}\n", levels.front());
+}
+
 void inspect(const InspectOptions &options) {
   if (Path(options.file).extension() != ".so" && !looksLikeLibrary(options.file))
     return inspectModel(options);
@@ -41,6 +49,8 @@ void inspect(const InspectOptions &options) {
                              : options.dumpFormat.empty() ? "text"
                                                           : options.dumpFormat;
   fmt::print("{}", dumpGraph(graphJsonOf(options.file), format));
+  if (!options.json && options.dumpFormat.empty() && isLoadable(options.file))
+    printCpuLevel(CompiledLibrary(options.file));
 }
 
 } // namespace

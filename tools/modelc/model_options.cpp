@@ -28,7 +28,8 @@ void TargetOptions::addTo(CLI::App &command, CompileOptions &options) {
       .add_option("--target", target, "With cuda, the GPU takes all it can and the CPU the rest")
       ->check(CLI::IsMember({"cpu", "cuda"}))
       ->capture_default_str();
-  command.add_option("--cpu", options.cpu, "native, or an LLVM name such as x86-64-v3");
+  command.add_option("--cpu", options.cpu,
+                     "native, portable, or LLVM names such as x86-64-v3,znver4: code for each");
   command.add_option("--triple", options.triple, "Cross-compile, as for aarch64-linux-gnu");
   command
       .add_option(

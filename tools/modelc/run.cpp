@@ -67,7 +67,7 @@ void addRunCommand(CLI::App &app, int & /*exitCode*/) {
       ->type_name("DIR");
   command.add_option("--output-format", options->outputFormat, "The format of those files")
       ->check(CLI::IsMember({"npy", "pb"}));
-  options->execution.addThreadsTo(command);
+  options->execution.addCpuTo(command);
   options->execution.addSimulationTo(command);
   options->plugins.addTo(command);
   command.callback([options] {

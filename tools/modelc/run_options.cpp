@@ -58,9 +58,14 @@ std::vector<Tensor> InputOptions::readOrMake(const CompiledLibrary &library) con
   return inputs;
 }
 
-void ExecutionOptions::addThreadsTo(CLI::App &command) {
-  command.add_option("--threads", threads, "CPU threads (default: all that the process may use)")
+void ExecutionOptions::addCpuTo(CLI::App &command) {
+  command
+      .add_option("--threads", model.threads, "CPU threads (default: all that the process may use)")
       ->type_name("N");
+  command
+      .add_option("--cpu-level", model.cpuLevel,
+                  "Take this one of the library's CPU levels (default: the best that runs here)")
+      ->type_name("NAME");
 }
 
 void ExecutionOptions::addSimulationTo(CLI::App &command) {
@@ -85,7 +90,7 @@ std::vector<Tensor> ExecutionOptions::run(const CompiledLibrary &library,
   if (simulatedArchitecture && hasNoGpuWork)
     spdlog::warn("there is nothing to simulate: every partition runs on the CPU");
   if (!simulatedArchitecture || hasNoGpuWork)
-    return CompiledModel(library, {.threads = threads}).run(inputs, observer);
+    return CompiledModel(library, model).run(inputs, observer);
   SimulationOptions options = {.architecture = isBare ? architectureToSimulate(library)
                                                       : *simulatedArchitecture,
                                .accessReport = accessReport};
@@ -93,7 +98,7 @@ std::vector<Tensor> ExecutionOptions::run(const CompiledLibrary &library,
     options.orders = {threadOrder == "forward" ? cuda::ThreadOrder::Forward
                                                : cuda::ThreadOrder::Reverse};
   spdlog::info("simulating an {} GPU", options.architecture);
-  return runSimulated(library, inputs, options, threads, observer);
+  return runSimulated(library, inputs, options, model, observer);
 }
 
 void requireNonNegative(std::string_view option, double value) {

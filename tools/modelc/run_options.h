@@ -23,15 +23,15 @@ struct InputOptions {
   std::vector<std::string> dimensions;
 };
 
-/// --threads and --simulate.
+/// --threads, --cpu-level and --simulate.
 struct ExecutionOptions {
-  void addThreadsTo(CLI::App &command);
+  void addCpuTo(CLI::App &command);
   void addSimulationTo(CLI::App &command);
 
   std::vector<Tensor> run(const CompiledLibrary &library, std::span<const Tensor> inputs,
                           const CompiledModel::Observer &observer = {}) const;
 
-  int64_t threads = 0;
+  ModelOptions model;
   std::optional<std::string> simulatedArchitecture;
   std::string threadOrder = "both";
   Path accessReport;

@@ -150,7 +150,7 @@ void addVerifyCommand(CLI::App &app, int &exitCode) {
   command.add_option("--rtol", tolerance.rtol, "Relative limit for each element");
   command.add_option("--atol", tolerance.atol, "Absolute limit for each element");
   command.add_flag("--json", options->json, "Print one JSON object");
-  options->execution.addThreadsTo(command);
+  options->execution.addCpuTo(command);
   options->execution.addSimulationTo(command);
   command.callback([options, &exitCode] { exitCode = verify(*options) ? 0 : foundDifference; });
 }

@@ -55,6 +55,7 @@ public:
          {"name", plan.name},
          {"target", plan.target},
          {"precision", plan.precision},
+         {"provenance", objectOf({{"cpu_levels", plan.cpuLevels}})},
          {"dimensions", listOf(oneOfEachName(plan.symbols), describeDimension)},
          {"inputs", listOf(plan.inputs, port)},
          {"outputs", listOf(plan.outputs, port)},
@@ -152,13 +153,16 @@ private:
   }
 
   Json describeVersion(const CallEntry::Version &version, Device device) {
-    const auto &[launch, guard, alignment] = version;
+    const auto &[launch, guard, alignment, levels] = version;
     const Kernel &kernel = *launch->kernel;
     Json json = objectOf({{"function", kernel.name},
                           {"guard", guard.is(1) ? Json() : Json(formulas.textOf(guard))},
                           {"alignment", alignment},
                           {"tasks", quantity(kernel.task.extent())},
                           {"threads", quantity(kernel.thread.extent())}});
+    for (size_t level = 0; level < plan.cpuLevels.size(); ++level)
+      if (!levels.isEvery() && levels.contains(level))
+        json["cpu_levels"].push_back(plan.cpuLevels[level]);
     if (device != Device::Host && !launch->routine) {
       json["grid"] = {quantity(kernel.task.extent()), 1, 1};
       json["block"] = {quantity(kernel.thread.extent()), 1, 1};

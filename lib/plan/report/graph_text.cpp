@@ -162,6 +162,9 @@ std::string describeGraphJson(std::string_view graphJson) {
                   precision == "fp32" ? "" : " in " + printable(precision));
   text += describePorts(graph["inputs"], "input") + describePorts(graph["outputs"], "output") +
           describePorts(graph.value("states", Json::array()), "state");
+  const Json levels = graph.value("/provenance/cpu_levels"_json_pointer, Json::array());
+  if (levels.size() > 1)
+    text += wrapped("  CPU levels:", namesIn(levels));
 
   std::vector<std::vector<const Json *>> kernels(graph["partitions"].size());
   for (const Json &kernel : graph["kernels"])

@@ -2,6 +2,7 @@
 #include "runtime/core/context_handle.h"
 #include "runtime/core/libc.h"
 #include "runtime/core/ports.h"
+#include "runtime/cpu/cpu_level.h"
 
 namespace modelc::runtime {
 namespace {
@@ -242,6 +243,12 @@ Status copyState(ModelcContext *handle, const char *name, const DLTensor *tensor
   });
 }
 
+const char *bestCpuLevel() {
+  int64_t level = 0;
+  return chooseCpuLevel(nullptr, level, nullptr) == MODELC_OK ? modelcProgram.cpuLevels[level].name
+                                                              : nullptr;
+}
+
 constexpr ModelcApi apiTable = {
     .size = sizeof(ModelcApi),
     .version = MODELC_ABI_VERSION,
@@ -266,6 +273,7 @@ constexpr ModelcApi apiTable = {
     .state_shape = stateShape,
     .get_state = copyState<&Context::getState>,
     .set_state = copyState<&Context::setState>,
+    .best_cpu_level = bestCpuLevel,
 };
 
 } // namespace

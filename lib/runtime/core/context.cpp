@@ -43,6 +43,7 @@ Status Context::open(const ModelcContextOptions &options, ModelcError *error) {
   outputs = addresses.data() + modelcProgram.inputCount;
   weights[Host] = model.hostWeights();
   status[Host] = &hostStatus;
+  cpuLevel = model.cpuLevel();
 
   MODELC_TRY(ownedExtents.allocate(outputAxesBefore(modelcProgram.outputCount), error));
 

@@ -1,12 +1,12 @@
 #include "runtime/core/model.h"
 
 #include "runtime/core/program.h"
-#include "runtime/cpu/cpu_features.h"
+#include "runtime/cpu/cpu_level.h"
 
 namespace modelc::runtime {
 
 Status Model::open(const ModelcModelOptions &options, ModelcError *error) {
-  MODELC_TRY(checkCpuFeatures(modelcProgram.cpuName, modelcProgram.cpuFeatures, error));
+  MODELC_TRY(chooseCpuLevel(options.cpu_level, level, error));
   MODELC_TRY(weights.open(options.weights_file, error));
   if (!modelcProgram.fatbin)
     return MODELC_OK;

@@ -22,9 +22,12 @@ public:
   /// Null if the program does not use the GPU.
   const CudaDevice *gpu() const { return cudaDevice; }
   const void *hostWeights() const { return weights.of(Host); }
+  /// A position in Program::cpuLevels.
+  int64_t cpuLevel() const { return level; }
 
 private:
   int64_t references = 1;
+  int64_t level = 0;
   Weights weights;
   CudaDevice *cudaDevice = nullptr;
 };

@@ -88,6 +88,15 @@ struct Frame {
   int64_t cancellable;
   /// For each state, its buffer and then its second buffer.
   void *const *states;
+  /// The position in Program::cpuLevels of the level whose kernels run.
+  int64_t cpuLevel;
+};
+
+/// A CPU that the library has kernels for.
+struct CpuLevel {
+  const char *name;
+  /// The LLVM names of the features that it has, with commas between them: "sse4.2,avx2,fma".
+  const char *features;
 };
 
 /// Runs the tasks [begin, end). `arguments` holds pointers and integers, a word each.
@@ -125,10 +134,9 @@ struct Program {
   int64_t outputCount;
   const Port *outputs;
 
-  /// The LLVM name of the CPU compiled for, and the LLVM names of the features that it has, with
-  /// commas between them ("sse4.2,avx2,fma"). Neither function below may run on a lesser CPU.
-  const char *cpuName;
-  const char *cpuFeatures;
+  /// The best last. Neither function below may run on a CPU that has none of them.
+  int64_t cpuLevelCount;
+  const CpuLevel *cpuLevels;
 
   /// By Device. Both lie in host memory; the second is uploaded once per model.
   const void *weights[2];

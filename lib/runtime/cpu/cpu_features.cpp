@@ -1,91 +1,44 @@
 #include "runtime/cpu/cpu_features.h"
 
 #include "runtime/core/libc.h"
-#include "runtime/core/text.h"
+#include "runtime/cpu/feature_tables.h"
 
 namespace modelc::runtime {
 namespace {
 
 #ifdef __x86_64__
 
-enum Register : uint8_t { Eax, Ebx, Ecx, Edx };
+using x86::features;
 
-/// The bits of XCR0 that say that the operating system saves the registers that a feature uses.
-enum SavedState : uint32_t { Legacy = 0, Ymm = 0x6, Zmm = 0xe6, Apx = 0x80000 };
-
-struct Feature {
-  const char *name;
-  uint32_t leaf;
-  uint32_t subleaf;
-  Register word;
-  uint8_t bit;
-  SavedState state;
-};
-
-constexpr uint32_t extendedLeaves = 0x80000000;
-
-constexpr Feature knownFeatures[] = {
-    {"sse3", 1, 0, Ecx, 0, Legacy},
-    {"ssse3", 1, 0, Ecx, 9, Legacy},
-    {"fma", 1, 0, Ecx, 12, Ymm},
-    {"sse4.1", 1, 0, Ecx, 19, Legacy},
-    {"sse4.2", 1, 0, Ecx, 20, Legacy},
-    {"movbe", 1, 0, Ecx, 22, Legacy},
-    {"popcnt", 1, 0, Ecx, 23, Legacy},
-    {"avx", 1, 0, Ecx, 28, Ymm},
-    {"f16c", 1, 0, Ecx, 29, Ymm},
-    {"bmi", 7, 0, Ebx, 3, Legacy},
-    {"avx2", 7, 0, Ebx, 5, Ymm},
-    {"bmi2", 7, 0, Ebx, 8, Legacy},
-    {"avx512f", 7, 0, Ebx, 16, Zmm},
-    {"avx512dq", 7, 0, Ebx, 17, Zmm},
-    {"avx512ifma", 7, 0, Ebx, 21, Zmm},
-    {"avx512cd", 7, 0, Ebx, 28, Zmm},
-    {"avx512bw", 7, 0, Ebx, 30, Zmm},
-    {"avx512vl", 7, 0, Ebx, 31, Zmm},
-    {"avx512vbmi", 7, 0, Ecx, 1, Zmm},
-    {"avx512vbmi2", 7, 0, Ecx, 6, Zmm},
-    {"gfni", 7, 0, Ecx, 8, Legacy},
-    {"avx512vnni", 7, 0, Ecx, 11, Zmm},
-    {"avx512bitalg", 7, 0, Ecx, 12, Zmm},
-    {"avx512vpopcntdq", 7, 0, Ecx, 14, Zmm},
-    {"avx512fp16", 7, 0, Edx, 23, Zmm},
-    {"avxvnni", 7, 1, Eax, 4, Ymm},
-    {"avx512bf16", 7, 1, Eax, 5, Zmm},
-    {"avxifma", 7, 1, Eax, 23, Ymm},
-    {"avxvnniint8", 7, 1, Edx, 4, Ymm},
-    {"avxneconvert", 7, 1, Edx, 5, Ymm},
-    {"avxvnniint16", 7, 1, Edx, 10, Ymm},
-    {"avx10.1", 7, 1, Edx, 19, Zmm},
-    {"egpr", 7, 1, Edx, 21, Apx},
-    {"avx10.2", 0x24, 0, Ebx, 1, Zmm}, // The low byte is a version; 2 and 3 have this bit.
-    {"sahf", extendedLeaves + 1, 0, Ecx, 0, Legacy},
-    {"lzcnt", extendedLeaves + 1, 0, Ecx, 5, Legacy},
-    {"sse4a", extendedLeaves + 1, 0, Ecx, 6, Legacy},
-    {"xop", extendedLeaves + 1, 0, Ecx, 11, Ymm},
-    {"fma4", extendedLeaves + 1, 0, Ecx, 16, Ymm},
-    {"tbm", extendedLeaves + 1, 0, Ecx, 21, Legacy},
-};
-
-uint32_t cpuid(uint32_t leaf, uint32_t subleaf, Register word) {
+uint32_t cpuid(uint32_t leaf, uint32_t subleaf, x86::Register word) {
   uint32_t words[4];
   asm("cpuid"
-      : "=a"(words[Eax]), "=b"(words[Ebx]), "=c"(words[Ecx]), "=d"(words[Edx])
+      : "=a"(words[x86::Eax]), "=b"(words[x86::Ebx]), "=c"(words[x86::Ecx]), "=d"(words[x86::Edx])
       : "a"(leaf), "c"(subleaf));
   return words[word];
 }
 
 uint32_t savedState() {
   constexpr uint32_t hasXgetbv = 1U << 27;
-  if (!(cpuid(1, 0, Ecx) & hasXgetbv))
-    return Legacy;
+  if (!(cpuid(1, 0, x86::Ecx) & hasXgetbv))
+    return x86::Legacy;
   uint32_t state = 0;
   asm volatile("xgetbv" : "=a"(state) : "c"(0) : "edx");
   return state;
 }
 
-bool isPresent(const Feature &feature) {
-  const uint32_t lastLeaf = cpuid(feature.leaf & extendedLeaves, 0, Eax);
+bool isEarlyZen() {
+  constexpr uint32_t amd = 0x68747541; // The start of "AuthenticAMD".
+  constexpr uint32_t zen1 = 0x17, zen4 = 0x19;
+  const uint32_t signature = cpuid(1, 0, x86::Eax);
+  const uint32_t family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+  return cpuid(x86::vendorLeaf, 0, x86::Ebx) == amd && family >= zen1 && family <= zen4;
+}
+
+bool isPresent(const x86::Feature &feature) {
+  if (feature.leaf == x86::vendorLeaf)
+    return isEarlyZen();
+  const uint32_t lastLeaf = cpuid(feature.leaf & x86::extendedLeaves, 0, x86::Eax);
   return feature.leaf <= lastLeaf &&
          (cpuid(feature.leaf, feature.subleaf, feature.word) >> feature.bit & 1) &&
          (savedState() & feature.state) == feature.state;
@@ -93,41 +46,36 @@ bool isPresent(const Feature &feature) {
 
 #else
 
-/// Entries of the auxiliary vector.
-enum Capabilities : uint8_t { Hwcap = 16, Hwcap2 = 26 };
+using aarch64::features;
 
-struct Feature {
-  const char *name;
-  Capabilities word;
-  uint8_t bit;
-};
-
-constexpr Feature knownFeatures[] = {
-    {"lse", Hwcap, 8},    {"fullfp16", Hwcap, 10}, {"rdm", Hwcap, 12},     {"dotprod", Hwcap, 20},
-    {"sve", Hwcap, 22},   {"sha3", Hwcap, 17},     {"fp16fml", Hwcap, 23}, {"sve2", Hwcap2, 1},
-    {"i8mm", Hwcap2, 13}, {"bf16", Hwcap2, 14},
-};
-
-bool isPresent(const Feature &feature) { return libc::getauxval(feature.word) >> feature.bit & 1; }
+bool isPresent(const aarch64::Feature &feature) {
+  return libc::getauxval(feature.word) >> feature.bit & 1;
+}
 
 #endif
 
+constexpr size_t featureCount = sizeof features / sizeof features[0];
+static_assert(featureCount <= 64);
+
 } // namespace
 
-Status checkCpuFeatures(const char *cpuName, const char *features, ModelcError *error) {
+bool CpuFeatures::has(size_t feature) {
+  const uint64_t bit = uint64_t{1} << feature;
+  if (!(asked & bit) && isPresent(features[feature]))
+    present |= bit;
+  asked |= bit;
+  return present & bit;
+}
+
+Text CpuFeatures::missingFrom(const char *wanted) {
   Text missing;
-  while (*features != '\0') {
-    const Word name = takeWord(features, ",");
-    for (const Feature &feature : knownFeatures)
-      if (name == feature.name && !isPresent(feature))
-        missing.append("%s%s", *missing.get() ? ", " : "", feature.name);
+  while (*wanted != '\0') {
+    const Word name = takeWord(wanted, ",");
+    for (size_t i = 0; i < featureCount; ++i)
+      if (name == features[i].name && !has(i))
+        missing.append("%s%s", *missing.get() ? ", " : "", features[i].name);
   }
-  if (*missing.get() == '\0')
-    return MODELC_OK;
-  return fail(error, MODELC_UNSUPPORTED_CPU,
-              "the library was compiled for the CPU '%s', but this one lacks %s; compile it again "
-              "with a --cpu that this machine supports",
-              cpuName, missing.get());
+  return missing;
 }
 
 } // namespace modelc::runtime

@@ -1,7 +1,7 @@
 // From the loop IR and the plan to LLVM IR.
 #pragma once
 
-#include "llvm/target_cpu.h"
+#include "llvm/cpu_levels.h"
 #include "plan/plan.h"
 
 namespace llvm {
@@ -16,7 +16,7 @@ llvm::Function *declareKernel(llvm::Module &module, const std::string &name);
 void emitKernel(llvm::Module &module, const Kernel &kernel, const TargetCpu &cpu);
 
 /// Defines modelcProgram. It refers to the kernels and to the data symbols below.
-void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &cpu);
+void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels);
 
 inline constexpr std::array<const char *, deviceCount> weightsSymbols{"modelcHostWeights",
                                                                       "modelcCudaWeights"};

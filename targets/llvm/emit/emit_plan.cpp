@@ -139,6 +139,17 @@ public:
   }
 
   void operator()(const CallStep &step) {
+    const LevelSet levels = step.call.levels();
+    if (levels.isEvery() || levels == LevelSet::below(plan.cpuLevels.size()))
+      emitCall(step);
+    else
+      expressions.branch(isAmong(levels), [&] { emitCall(step); });
+  }
+
+private:
+  using Words = std::vector<llvm::Value *>;
+
+  void emitCall(const CallStep &step) {
     const std::vector<CallEntry> entries = entriesOf(step.call);
     const Values results = entries.back().outputs();
     growAll(results, step.device);
@@ -161,8 +172,15 @@ public:
     notifyObserver(entryCount - 1, results, step.device);
   }
 
-private:
-  using Words = std::vector<llvm::Value *>;
+  /// Whether the model runs at one of these CPU levels.
+  llvm::Value *isAmong(LevelSet levels) {
+    if (levels.isEvery())
+      return builder.getTrue();
+    llvm::Value *level =
+        builder.CreateLoad(builder.getInt64Ty(), field(frame, offsetof(runtime::Frame, cpuLevel)));
+    return builder.CreateTrunc(builder.CreateLShr(builder.getInt64(levels.bits), level),
+                               builder.getInt1Ty());
+  }
 
   llvm::Value *number(Device device) { return builder.getInt64(std::to_underlying(device)); }
 
@@ -334,8 +352,8 @@ private:
     llvm::Value *isAligned =
         builder.CreateIsNull(builder.CreateAnd(addressBits, variant.alignment - 1));
     expressions.branch(
-        builder.CreateAnd(expressions.emit(variant.guard), isAligned), [&] { emitOne(variant); },
-        [&] { emitVariants(variants.subspan(1), emitOne, device); });
+        builder.CreateAnd({isAmong(variant.levels), expressions.emit(variant.guard), isAligned}),
+        [&] { emitOne(variant); }, [&] { emitVariants(variants.subspan(1), emitOne, device); });
   }
 
   /// Passes a ModelcTensor for each tensor, and after those their extents.

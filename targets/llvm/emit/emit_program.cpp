@@ -85,6 +85,11 @@ public:
          number(state.output.hasMeasuredShape()), number(state.hasPlaceholder)});
   }
 
+  Word cpuLevel(const TargetCpu &cpu) const {
+    return record<runtime::CpuLevel>(
+        {text(cpu.levelName()), text(fmt::format("{}", fmt::join(cpu.features, ",")))});
+  }
+
   Word routineCall(const Call &call, int64_t stateOwner) const {
     const Launch &launch = call.fallback();
     const Routine &routine = *launch.routine;
@@ -135,7 +140,7 @@ int64_t stateOwnerOf(const Call *call, const std::vector<const Call *> &calls) {
 
 } // namespace
 
-void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &cpu) {
+void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels) {
   std::vector<std::string> indexErrors;
   llvm::Function *prepare = emitPrepare(module, plan);
   llvm::Function *run = emitRun(module, plan, indexErrors);
@@ -152,8 +157,8 @@ void emitProgram(llvm::Module &module, const Plan &plan, const TargetCpu &cpu) {
       t.ports(plan.inputs),
       t.number(plan.outputs.size()),
       t.ports(plan.outputs),
-      t.text(cpu.name),
-      t.text(fmt::format("{}", fmt::join(cpu.features, ","))),
+      t.number(levels.size()),
+      t.table(levels, [&](const TargetCpu &cpu) { return t.cpuLevel(cpu); }),
       t.external(weightsSymbols[0]),
       t.external(weightsSymbols[1]),
       t.number(plan.memory[0].weightsBytes),

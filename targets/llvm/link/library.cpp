@@ -18,6 +18,28 @@ namespace {
 /// library.
 constexpr size_t kernelsPerModule = 6;
 
+/// What becomes one object file.
+struct Module {
+  std::string name;
+  const TargetCpu *cpu;
+  /// None in the module of the plan.
+  std::vector<const Kernel *> kernels;
+};
+
+std::vector<Module> kernelModules(const Plan &plan, const CpuLevels &levels) {
+  std::vector<Module> modules;
+  for (size_t level = 0; level < levels.size(); ++level) {
+    const std::vector<const Kernel *> kernels =
+        kernelsOn(Device::Host, plan.steps, LevelSet::of(level));
+    for (size_t k = 0; k < kernels.size(); ++k) {
+      if (k % kernelsPerModule == 0)
+        modules.push_back({fmt::format("kernels_{}", modules.size()), &levels[level]});
+      modules.back().kernels.push_back(kernels[k]);
+    }
+  }
+  return modules;
+}
+
 DataSymbol textSymbol(const char *name, std::string_view text) {
   return {name, std::ssize(text) + 1, {{0, std::as_bytes(std::span(text))}}};
 }
@@ -43,27 +65,24 @@ std::vector<Path> filesOfRoutines(const Plan &plan, const Path &folder) {
 void buildLibrary(const Plan &plan, const LibraryOptions &options, CodeCache &cache,
                   const Path &library) {
   const TemporaryDirectory work(library.parent_path());
-  const std::vector<const Kernel *> kernels = kernelsOn(Device::Host, plan.steps);
-  const size_t kernelModules = (kernels.size() + kernelsPerModule - 1) / kernelsPerModule;
+  const TargetCpu common = commonCpu(options.levels);
+  std::vector<Module> modules = kernelModules(plan, options.levels);
+  modules.push_back({"plan", &common});
 
-  std::vector<Path> objects(kernelModules + 1);
-  parallelFor(objects.size(), options.jobs, [&](size_t i) {
-    const std::string name = i < kernelModules ? fmt::format("kernels_{}", i) : "plan";
+  std::vector<Path> objects(modules.size());
+  parallelFor(modules.size(), options.jobs, [&](size_t i) {
+    const auto &[name, cpu, kernels] = modules[i];
     llvm::LLVMContext context;
     llvm::Module module(name, context);
-    if (i == kernelModules)
-      emitProgram(module, plan, options.cpu);
-    for (size_t k = i * kernelsPerModule; k < std::min((i + 1) * kernelsPerModule, kernels.size());
-         ++k)
-      emitKernel(module, *kernels[k], options.cpu);
+    if (kernels.empty())
+      emitProgram(module, plan, options.levels);
+    for (const Kernel *kernel : kernels)
+      emitKernel(module, *kernel, *cpu);
+    const Path listing = options.listings.empty() ? Path() : options.listings / name;
     objects[i] = work / (name + ".o");
     writeFile(objects[i],
-              cache.fetch([&](ContentHash &hash) { describeModule(module, options.cpu, hash); },
-                          [&] {
-                            return compileModule(
-                                module, options.cpu,
-                                options.listings.empty() ? Path() : options.listings / name);
-                          }));
+              cache.fetch([&](ContentHash &hash) { describeModule(module, *cpu, hash); },
+                          [&] { return compileModule(module, *cpu, listing); }));
   });
 
   const std::vector<DataSymbol> data{textSymbol(graphJsonSymbol, options.graphJson),
@@ -76,8 +95,8 @@ void buildLibrary(const Plan &plan, const LibraryOptions &options, CodeCache &ca
                           ? weightsOn(device, plan)
                           : DataSymbol{weightsSymbols[std::to_underlying(device)]});
   objects.push_back(work / "data.o");
-  writeDataObject(objects.back(), options.cpu.architecture, data, weights);
-  linkLibrary(objects, filesOfRoutines(plan, work.path()), weights, options.cpu, options.entryPoint,
+  writeDataObject(objects.back(), common.architecture, data, weights);
+  linkLibrary(objects, filesOfRoutines(plan, work.path()), weights, common, options.entryPoint,
               work.path(), library);
 }
 

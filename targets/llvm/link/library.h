@@ -3,14 +3,14 @@
 #pragma once
 
 #include "llvm/code_cache.h"
-#include "llvm/target_cpu.h"
+#include "llvm/cpu_levels.h"
 #include "plan/plan.h"
 #include "support/files.h"
 
 namespace modelc::llvmgen {
 
 struct LibraryOptions {
-  TargetCpu cpu;
+  CpuLevels levels;
   std::string_view graphJson;
   /// Empty unless the plan uses the GPU.
   std::string_view fatbin;

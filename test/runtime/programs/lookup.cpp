@@ -92,6 +92,8 @@ int64_t run(Frame *frame) {
 
 } // namespace
 
+constexpr CpuLevel cpuLevel{"imaginary", CPU_FEATURES};
+
 const Program modelcProgram = {
     .name = "lookup",
     .graphJson = R"({"kernels": [
@@ -104,8 +106,8 @@ const Program modelcProgram = {
     .inputs = inputs,
     .outputCount = 2,
     .outputs = outputs,
-    .cpuName = "imaginary",
-    .cpuFeatures = CPU_FEATURES,
+    .cpuLevelCount = 1,
+    .cpuLevels = &cpuLevel,
     .weights = {&weights, nullptr},
     .weightsBytes = {sizeof weights, 0},
     .shapeErrors = shapeErrors,

@@ -56,6 +56,8 @@ int64_t run(Frame *frame) {
 
 } // namespace
 
+constexpr CpuLevel cpuLevel{"generic", ""};
+
 const Program modelcProgram = {
     .name = "shuffle",
     .graphJson = R"({"target": "cuda", "partitions": [{"id": 0, "device": "cuda"}], "kernels": [
@@ -66,8 +68,8 @@ const Program modelcProgram = {
     .inputs = inputs,
     .outputCount = 1,
     .outputs = outputs,
-    .cpuName = "generic",
-    .cpuFeatures = "",
+    .cpuLevelCount = 1,
+    .cpuLevels = &cpuLevel,
     .weights = {nullptr, &weight},
     .weightsBytes = {0, sizeof weight},
     .fatbin = image,
