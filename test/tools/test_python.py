@@ -116,6 +116,18 @@ class PackageTest(unittest.TestCase):
         model = modelc.load(library, weights_file=moved)
         self.assertEqual(list(model.run({"x": np.ones(2, "float32")})["y"]), [3, 5])
 
+    def test_a_cpu_level_may_be_forced(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        library = self.compile(folder, "Add", "--cpu=baseline,native")
+        best = modelc.load(library)
+        lowest, highest = best.graph["provenance"]["cpu_levels"]
+        self.assertEqual(best.cpu_level, highest)
+        forced = modelc.load(library, cpu_level=lowest)
+        self.assertEqual(forced.cpu_level, lowest)
+        self.assertEqual(list(forced.run({"x": np.ones(2, "float32")})["y"]), [3, 5])
+        with self.assertRaisesRegex(modelc.ModelError, f"no CPU level 'z80'; it has {lowest}"):
+            modelc.load(library, cpu_level="z80")
+
     def test_another_architecture_is_named(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         other = "x86_64" if platform.machine() == "aarch64" else "aarch64"

@@ -64,7 +64,12 @@ class Axis(c.Structure):
 
 
 class ModelOptions(c.Structure):
-    _fields_ = (("size", c.c_size_t), ("cuda_device", c.c_int64), ("weights_file", c.c_char_p))
+    _fields_ = (
+        ("size", c.c_size_t),
+        ("cuda_device", c.c_int64),
+        ("weights_file", c.c_char_p),
+        ("cpu_level", c.c_char_p),
+    )
 
 
 class ContextOptions(c.Structure):
@@ -120,4 +125,6 @@ class Api(c.Structure):
         ("state_shape", c.CFUNCTYPE(_int, _pointer, c.c_char_p, _pointer, _pointer)),
         ("get_state", c.CFUNCTYPE(_int, _pointer, c.c_char_p, _pointer, _pointer)),
         ("set_state", c.CFUNCTYPE(_int, _pointer, c.c_char_p, _pointer, _pointer)),
+        # Or here.
+        ("best_cpu_level", c.CFUNCTYPE(c.c_char_p)),
     )

@@ -103,6 +103,12 @@ class Library:
         self.has_state: bool = knows_state and self.api.port_count(abi.STATE) > 0
         self._weights_name: str | None = json.loads(self.api.graph_json()).get("weights_file")
 
+    def best_cpu_level(self) -> str | None:
+        """None if this machine can run none, or if the library is too old to say."""
+        knows_levels = self.api.size > abi.Api.best_cpu_level.offset
+        name = self.api.best_cpu_level() if knows_levels else None
+        return name.decode() if name else None
+
     def weights_beside(self, path: Path) -> Path | None:
         """The weights file, if there is one: beside `path`, or beside the file that it links to."""
         if self._weights_name is None:

@@ -47,6 +47,7 @@ class Model:
         *,
         device: int = 0,
         weights_file: FilePath | None = None,
+        cpu_level: str | None = None,
     ) -> None:
         path = Path(path).absolute()
         library = open_library(path)
@@ -56,9 +57,13 @@ class Model:
         self.states = self._describe(abi.STATE) if library.has_state else []
         weights = weights_file or library.weights_beside(path)
         options = abi.ModelOptions(
-            c.sizeof(abi.ModelOptions), device, os.fsencode(weights) if weights else None
+            c.sizeof(abi.ModelOptions),
+            device,
+            os.fsencode(weights) if weights else None,
+            None if cpu_level is None else _encode(cpu_level),
         )
         self._context = Context(library, options, threads)
+        self.cpu_level = cpu_level or library.best_cpu_level()
 
     @property
     def graph(self) -> dict[str, Any]:
@@ -214,8 +219,14 @@ class Model:
 
 
 def load(
-    path: FilePath, threads: int = 0, *, device: int = 0, weights_file: FilePath | None = None
+    path: FilePath,
+    threads: int = 0,
+    *,
+    device: int = 0,
+    weights_file: FilePath | None = None,
+    cpu_level: str | None = None,
 ) -> Model:
     """Loads NAME.so. With 0 threads it uses all that the process may. `device` is the ordinal of
-    the GPU, for a library that uses one."""
-    return Model(path, threads, device=device, weights_file=weights_file)
+    the GPU, for a library that uses one. `cpu_level` names one of the library's, to take instead
+    of the best."""
+    return Model(path, threads, device=device, weights_file=weights_file, cpu_level=cpu_level)
