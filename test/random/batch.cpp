@@ -2,6 +2,7 @@
 
 #include "cuda/simulator/simulator.h"
 #include "ir/expr/shape.h"
+#include "models/levels.h"
 #include "random/guarded_run.h"
 
 #include <fmt/ranges.h>
@@ -71,10 +72,13 @@ std::vector<RoundTarget> roundTargets() {
                                      {"cuda-fp16", cudaIn(Fp16)},
                                      {"cuda-tf32", cudaIn(Tf32)},
                                      {"cuda-bf16", cudaIn(Bf16)}};
-  std::vector<RoundTarget> cpu{{"native", {.cpu = "native"}},
-                               {"unfused", unfused({})},
-                               {"avx512-schedules", {.vectors = VectorUnit::avx512()}},
-                               {"neon-schedules", {.vectors = VectorUnit::neon()}}};
+  std::vector<RoundTarget> cpu{
+      {"native", {.cpu = "native"}},
+      {"unfused", unfused({})},
+      {"avx512-schedules", {.vectors = VectorUnit::avx512()}},
+      {"neon-schedules", {.vectors = VectorUnit::neon()}},
+      {"portable", {.cpu = "portable"}},
+      {"shared-avx512-schedules", {.cpu = "baseline,native", .vectors = VectorUnit::avx512()}}};
   for (const std::string &level : runnableLevels())
     cpu.push_back({level, {.cpu = level}});
   return concat(cpu, gpu);
@@ -116,21 +120,24 @@ std::string checkCases(const std::vector<Case> &cases, const RoundTarget &target
   if (library.usesGpu())
     simulator.emplace(folder / "model.cu");
 
+  const std::vector<std::string> levels = levelsToRun(library);
   for (size_t run = 0; run < Case::runCount; ++run) {
     Tensors inputs;
     for (const Case &one : cases)
       inputs = concat(std::move(inputs), one.runs.at(run).inputs);
-    const auto runWith = [&](Flush flush, int64_t threads, cuda::ThreadOrder order) {
-      if (simulator)
-        simulator->setOrder(order);
-      return runGuarded(library, inputs, flush, threads);
-    };
-    // With one thread, the scratch memory that a kernel uses is at the workspace's end.
-    const Tensors first = runWith(Flush::WithEnd, 1, cuda::ThreadOrder::Forward);
-    const Tensors second = runWith(Flush::WithStart, 3, cuda::ThreadOrder::Reverse);
-    std::string faults = mismatchesOf(cases, run, first) + differencesOf(model, first, second);
-    if (!faults.empty())
-      return faults;
+    for (const std::string &level : levels) {
+      const auto runWith = [&](Flush flush, int64_t threads, cuda::ThreadOrder order) {
+        if (simulator)
+          simulator->setOrder(order);
+        return runGuarded(library, inputs, flush, threads, level.c_str());
+      };
+      // With one thread, the scratch memory that a kernel uses is at the workspace's end.
+      const Tensors first = runWith(Flush::WithEnd, 1, cuda::ThreadOrder::Forward);
+      const Tensors second = runWith(Flush::WithStart, 3, cuda::ThreadOrder::Reverse);
+      std::string faults = mismatchesOf(cases, run, first) + differencesOf(model, first, second);
+      if (!faults.empty())
+        return levels.size() == 1 ? faults : fmt::format("on {}:\n{}", level, faults);
+    }
   }
   return "";
 }

@@ -15,7 +15,7 @@ struct RoundTarget {
 };
 
 /// Each level of the instruction set that this machine has, the schedules for every vector unit,
-/// and simulated CUDA in each precision. Cases go to them in turn.
+/// libraries of several levels, and simulated CUDA in each precision. Cases go to them in turn.
 std::vector<RoundTarget> roundTargets();
 
 /// The cases of `count` seeds in a row.

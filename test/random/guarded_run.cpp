@@ -122,10 +122,11 @@ private:
 
 class GuardedRun {
 public:
-  GuardedRun(const CompiledLibrary &library, Flush flush, int64_t threads)
+  GuardedRun(const CompiledLibrary &library, Flush flush, int64_t threads, const char *cpuLevel)
       : library(library), api(library.api()), flush(flush), context(nullptr, api.release_context) {
     ModelcModel *model = nullptr;
-    check(api.create_model(nullptr, &model, &error));
+    const ModelcModelOptions modelOptions{.size = sizeof modelOptions, .cpu_level = cpuLevel};
+    check(api.create_model(&modelOptions, &model, &error));
     const ModelcContextOptions options{.size = sizeof options, .threads = threads};
     const ModelcStatus status = api.create_context(model, &options, std::out_ptr(context), &error);
     api.release_model(model);
@@ -209,8 +210,8 @@ private:
 } // namespace
 
 Tensors runGuarded(const CompiledLibrary &library, const Tensors &inputs, Flush flush,
-                   int64_t threads) {
-  return GuardedRun(library, flush, threads).run(inputs);
+                   int64_t threads, const char *cpuLevel) {
+  return GuardedRun(library, flush, threads, cpuLevel).run(inputs);
 }
 
 } // namespace modelc::test

@@ -17,6 +17,6 @@ enum class Flush : uint8_t { WithStart, WithEnd };
 /// that evaluateFormula() can tell where they lie. The workspace and the outputs start with other
 /// contents for each side.
 Tensors runGuarded(const CompiledLibrary &library, const Tensors &inputs, Flush flush,
-                   int64_t threads = 1);
+                   int64_t threads = 1, const char *cpuLevel = nullptr);
 
 } // namespace modelc::test
