@@ -32,7 +32,7 @@ def positive(text: str) -> int:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
     add = parser.add_argument
-    add("--check", choices=["published", "torchvision"], help="check these models instead")
+    add("--check", choices=["published", "torchvision", "vision"], help="check these instead")
     add("--time", action="store_true", help="with --check, time the models as the suite's are")
     add("--peers", nargs="+", choices=PEERS, default=PEERS, help="default: both")
     add("--scaling", action="store_true", help="time the compiler itself on large graphs")

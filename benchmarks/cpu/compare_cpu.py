@@ -100,7 +100,7 @@ class Comparison:
                 )
                 if not all(sample.is_right for sample in samples[peer]):
                     cells[-1] += ", its results are off"
-                if name in NETWORKS:
+                if name in NETWORKS or model.folder.parents[1].name == "vision":
                     series = f"Over {LABELS[peer]} /{threads}"
                     self.speed_ups[series][name] = statistics.median(ratios)
         starts = [statistics.median(s.first_result_ms for s in own) for own in samples.values()]

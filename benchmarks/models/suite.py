@@ -17,6 +17,9 @@ PUBLISHED_SOURCES = ["distance.py", "export_embedding_bag.py", "export_yolo.py",
 PUBLISHED_SOURCES += ["generation.py", "kokoro_cases.py", "merged_decoder.py"]
 PUBLISHED_SOURCES += ["tolerance.py", "wrappers.py"]
 PUBLISHED_SOURCES += sorted(file.name for file in HERE.glob("published_*.py"))
+VISION_SOURCES = ["published_vision.py", "wrappers.py"]
+# Beside a model: what else to tell `modelc compile`.
+OPTIONS_FILE = "options.txt"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,11 @@ class Model:
     @property
     def onnx_file(self) -> Path:
         return self.folder / "model.onnx"
+
+    @property
+    def options(self) -> list[str]:
+        file = self.folder / OPTIONS_FILE
+        return file.read_text().split() if file.exists() else []
 
     @property
     def timed_data(self) -> Path:
@@ -50,6 +58,7 @@ def default_folder(check: str | None) -> Path:
     """A folder in the cache that changes whenever the export would."""
     sources = [f"export_{check}.py", *CHECK_SOURCES] if check else ["export.py"]
     sources += PUBLISHED_SOURCES if check == "published" else []
+    sources += VISION_SOURCES if check == "vision" else []
     recipe = b"".join((HERE / name).read_bytes() for name in [*sources, "../environment.yml"])
     return Path(os.environ["MODELC_CACHE"], "suites", hashlib.sha256(recipe).hexdigest()[:12])
 
