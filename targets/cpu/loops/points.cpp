@@ -19,6 +19,10 @@ constexpr int64_t largestUnrolledWindow = 25;
 constexpr int64_t cyclesOfLongChain = 10;
 /// A longer last axis is cut into pieces, so that threads can share it.
 constexpr int64_t pieceLength = 4096;
+/// Finding a point's indices takes divisions, which would be much of the work on a cheaper line.
+constexpr int64_t cyclesOfShortLine = 200;
+/// So short lines are taken in runs of about this many cycles.
+constexpr int64_t cyclesPerRun = 2'000;
 /// More copies than this, each stored lane by lane, take seconds to compile.
 constexpr size_t mostScatteredStores = 4;
 /// The most loads in a loop's body that fetch a single lane. More would only make it long.
@@ -74,11 +78,43 @@ bool isLatencyBound(const Loops &loops, int wideLanes) {
          (provablyDivisible(length, wideLanes) || !provably(length < 4 * wideLanes));
 }
 
+/// Whether it copies three colours, which a masked vector would do no sooner than scalars.
+bool copiesTriples(const Loops &loops) {
+  return loops.axes.back().extent().is(3) && loops.reductions.empty() &&
+         estimateCycles(loops.expressions()) < cyclesOfLongChain;
+}
+
+/// How many neighbouring lines, each along the last axis, to take in one loop.
+int64_t linesPerRun(const Loops &loops, const Expr &cyclesPerLine) {
+  const int64_t cycles = cyclesPerLine.asInteger().value_or(cyclesOfShortLine);
+  const bool isShort = cycles > 0 && cycles < cyclesOfShortLine;
+  return loops.axes.size() > 1 && isShort ? cyclesPerRun / cycles : 1;
+}
+
+/// The points [start, start + count) of the line through `point`.
+void emitPiece(KernelBuilder &b, const Vectorizer &vectorize, const Loops &loops, Indices point,
+               const Expr &start, const Expr &count) {
+  const auto alongPiece = [&](const Loops &work) {
+    forEachVector(b, vectorize, count, [&](const Expr &position, const Expr &active) {
+      point.back() = start + position;
+      computePoint(b, vectorize, work, point, active);
+    });
+  };
+  if (!loops.isSerial || !loops.reductions.empty())
+    return alongPiece(loops);
+  // A scatter does each of its updates for the whole piece, and so walks memory in order.
+  b.nest("r", extentsOf(loops.reduced), [&](const Indices &update) {
+    alongPiece({.axes = loops.axes, .stores = storesAt(loops.innerStores, loops.reduced, update)});
+  });
+  if (!loops.stores.empty())
+    alongPiece({.axes = loops.axes, .stores = loops.stores});
+}
+
 } // namespace
 
 std::vector<int> lanesForPoints(const Loops &given, VectorUnit unit) {
   const Loops loops = unrolled(given);
-  if (scattersWidely(loops))
+  if (scattersWidely(loops) || copiesTriples(loops))
     return {1};
   const auto longest = static_cast<uint64_t>(loops.axes.back().extent().bounds().max);
   const uint64_t most = std::min(std::bit_ceil(longest), mostLanes(loops));
@@ -105,20 +141,23 @@ Launch buildPoints(const Loops &given, int lanes) {
   const Expr cycles = ceilDiv(piece, vectorize.lanes()) * pointCount(loops.reduced) *
                       estimateCycles(loops.expressions());
 
+  const int64_t run = linesPerRun(loops, cycles);
+  const size_t across = run > 1 ? pieces.size() - 2 : 0;
+  const Expr lines = pieces[across];
+  pieces[across] = ceilDiv(lines, run);
+
   KernelBuilder b(given.reductions.empty() ? "map" : "reduce");
-  forEachInParallel(b, pieces, cycles, [&](const Indices &outer) {
-    const Expr start = outer.back() * pieceLength;
-    const Expr count = (length % pieceLength).is(0) ? pieceLength : min(piece, length - start);
-    const auto emitPiece = [&](const Loops &version) {
-      forEachVector(b, vectorize, count, [&](const Expr &position, const Expr &active) {
-        Indices point = outer;
-        point.back() = start + position;
-        computePoint(b, vectorize, version, point, active);
-      });
-    };
-    b.when(
-        valueAt(isInterior, loops.axes, outer), [&] { emitPiece(interior); },
-        [&] { emitPiece(loops); });
+  forEachInParallel(b, pieces, cycles * (run > 1 ? min(lines, run) : 1), [&](Indices outer) {
+    const Expr firstLine = outer[across] * run;
+    b.loop("line", run > 1 ? min(lines - firstLine, run) : 1, [&](const Expr &line) {
+      outer[across] = firstLine + line;
+      const Expr start = outer.back() * pieceLength;
+      const Expr count = (length % pieceLength).is(0) ? pieceLength : min(piece, length - start);
+      b.when(
+          valueAt(isInterior, loops.axes, outer),
+          [&] { emitPiece(b, vectorize, interior, outer, start, count); },
+          [&] { emitPiece(b, vectorize, loops, outer, start, count); });
+    });
   });
   return b.finish(expandMath);
 }
