@@ -11,6 +11,14 @@ namespace {
 /// The widest access of a GPU thread.
 constexpr int64_t maxAccessBytes = 16;
 
+/// If `e` is a position as an integer, by how much it grows from lane to lane.
+std::optional<Expr> stepOfRamp(const Expr &e, const Expr &lane) {
+  if (e.op() != Op::Cast || e.operand(0).dtype() != DType::Index ||
+      (e.dtype() != DType::Int32 && e.dtype() != DType::Int64))
+    return std::nullopt;
+  return strideOf(e.operand(0), lane);
+}
+
 } // namespace
 
 Vectorizer::Vectorizer(int lanes, VectorStyle style)
@@ -57,6 +65,8 @@ Expr Vectorizer::widenArithmetic(const Expr &e) const {
       return done[part] = part;
     if (part.op() == Op::Extract)
       return part.operand(0);
+    if (const std::optional<Expr> step = stepOfRamp(part, laneAxis))
+      return done[part] = atLane(part, 0) + laneByLane(cast(part.dtype(), laneAxis * *step));
     Exprs operands = part.operands();
     if (part.op() == Op::Load || std::ranges::contains(operands, DType::Index, &Expr::dtype))
       return done[part] = laneByLane(part);
