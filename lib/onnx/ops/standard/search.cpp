@@ -91,10 +91,18 @@ Selection::Selection(OpContext &op, const Expr &length,
       })) {
   const int64_t most = std::clamp<int64_t>(length.bounds().max, 0, int64_t{1} << maxBits);
   count = op.measured({guarded(length > 0, countUpTo(length - 1), 0)}, {0, most})[0];
-  positions = partitionPoints(op, {count}, bitLength(length), [&](const Indices &at) {
-    return Partition{0, length,
-                     [this, n = at[0]](const Expr &position) { return countUpTo(position) <= n; }};
-  });
+  positions = upperBounds(op, totals, count);
+}
+
+Value upperBounds(OpContext &op, const Value &rising, const Expr &count) {
+  const size_t last = rising.rank() - 1;
+  const Expr length = rising.shape()[last];
+  const auto entriesUpTo = [&](const Indices &at) {
+    return Partition{0, length, [&rising, last, at](const Expr &position) {
+                       return cast(DType::Index, rising(replaced(at, last, position))) <= at[last];
+                     }};
+  };
+  return partitionPoints(op, replaced(rising.shape(), last, count), bitLength(length), entriesUpTo);
 }
 
 Value segmentsOf(OpContext &op, const Value &starts, const Expr &total) {
@@ -117,8 +125,9 @@ Value naturalOrder(OpContext &op, const Shape &shape) {
 }
 
 // A merge sort in which every position of a pass finds its own element, so all run in parallel.
-Value sortedOrder(OpContext &op, const Value &order, const Precedes &precedes) {
-  const auto pass = [&](const Expr &number, const Values &states) {
+Value sortedOrder(OpContext &op, const Value &order, const Precedes &precedes, int64_t sortedRun) {
+  const auto pass = [&](const Expr &trip, const Values &states) {
+    const Expr number = trip + bitLength(sortedRun - 1);
     const auto mergeAt = [&](const Indices &at) {
       return Merge(states[0], precedes, powerOfTwo(number), at);
     };
@@ -128,7 +137,7 @@ Value sortedOrder(OpContext &op, const Value &order, const Precedes &precedes) {
       return mergeAt(at).result(cast(DType::Index, lefts(at)));
     })}};
   };
-  return op.loop(bitLength(order.shape().back() - 1), {order}, pass).states[0];
+  return op.loop(bitLength((order.shape().back() - 1) / sortedRun), {order}, pass).states[0];
 }
 
 } // namespace modelc

@@ -27,6 +27,9 @@ struct Selection {
 /// there are segments, and rises from 0 to `total`.
 Value segmentsOf(OpContext &op, const Value &starts, const Expr &total);
 
+/// For each row of `rising` and each number in [0, count), how many entries are no greater.
+Value upperBounds(OpContext &op, const Value &rising, const Expr &count);
+
 /// Whether `a` is less than `b`, where NaN is greater than any number.
 Expr sortsBefore(const Expr &a, const Expr &b);
 
@@ -35,7 +38,9 @@ using Precedes = std::function<Expr(const Indices &, const Expr &, const Expr &)
 
 /// Positions in their natural order, along the last axis of `shape`.
 Value naturalOrder(OpContext &op, const Shape &shape);
-/// A stable sort of the positions in each row of `order`.
-Value sortedOrder(OpContext &op, const Value &order, const Precedes &precedes);
+/// A stable sort of the positions in each row of `order`. Each `sortedRun` of them, a power of two,
+/// is in order already.
+Value sortedOrder(OpContext &op, const Value &order, const Precedes &precedes,
+                  int64_t sortedRun = 1);
 
 } // namespace modelc

@@ -1,5 +1,7 @@
 // TopK.
+#include "ir/expr/typical.h"
 #include "onnx/import/operators.h"
+#include "onnx/ops/standard/ranking.h"
 #include "onnx/ops/standard/rows.h"
 #include "onnx/ops/standard/search.h"
 
@@ -9,6 +11,8 @@ namespace {
 /// Up to this k, the best elements so far fit in registers, and one pass over a row beats sorting
 /// it.
 constexpr int64_t maxLeaders = 8;
+/// That pass is serial. Beyond this many comparisons, selecting in vectors takes less time.
+constexpr int64_t mostSerialComparisons = 8192;
 
 /// The elements of each row, and which of two goes first.
 struct Ranking {
@@ -53,12 +57,13 @@ Value orderOfLeaders(OpContext &op, const Ranking &ranking, int64_t count) {
   });
 }
 
-Value orderOfAll(OpContext &op, const Ranking &ranking) {
-  const Shape shape = concat(ranking.rows.outerShape(), ranking.rows.innerShape());
-  return sortedOrder(op, naturalOrder(op, shape),
-                     [&](const Indices &row, const Expr &a, const Expr &b) {
-                       return ranking.beats(ranking.key(row, a), ranking.key(row, b));
-                     });
+Value orderOfBest(OpContext &op, const Ranking &ranking, const Expr &count) {
+  const Shape outer = ranking.rows.outerShape();
+  const Value keys = op.map(concat(outer, ranking.rows.innerShape()), [&](const Indices &at) {
+    const Expr key = sortKey(ranking.key(take(at, outer.size()), at.back()));
+    return ranking.prefersLargest ? key : !key;
+  });
+  return greatestFirst(op, keys, count);
 }
 
 Values importTopK(OpContext &op) {
@@ -69,8 +74,10 @@ Values importTopK(OpContext &op) {
   op.require((k >= 0) & (k <= length), "k is {}, but must lie in 0..{}", k, length);
   const Ranking ranking{x, Rows(x.shape(), {axis}), op.flag("largest", true)};
   const int64_t count = k.asInteger().value_or(0);
-  const Value order = count > 0 && count <= maxLeaders ? orderOfLeaders(op, ranking, count)
-                                                       : orderOfAll(op, ranking);
+  const bool keepsLeaders =
+      count > 0 && count <= maxLeaders && count * typicalValue(length) <= mostSerialComparisons;
+  const Value order =
+      keepsLeaders ? orderOfLeaders(op, ranking, count) : orderOfBest(op, ranking, k);
   const auto position = [&](const Indices &at) {
     return positionIn(order(concat(ranking.rows.rowOf(at), {at[axis]})), length);
   };
