@@ -210,6 +210,27 @@ TEST_CASE("scans, scatters, sorts and searches agree with the interpreter") {
   checkAgainstInterpreter(model, bothDevices(), {{{"n", 37}}, {{"n", 2}}, {{"n", 130}}});
 }
 
+TEST_CASE("TopK selects from long rows as the interpreter does") {
+  const Model model = parseModel(R"(
+    g (float[2,n] x, int64[n,3] bits) => (best, where, order) <int64[1] k = {20}> {
+      best, where = TopK(x, k)
+      tied, order = TopK<axis = 0, largest = 0>(bits, k)
+    })");
+  checkAgainstInterpreter(model, allTargets(), {{{"n", 20}}, {{"n", 64}}, {{"n", 333}}});
+  const Model merging = parseModel(R"(
+    g (float[700] x) => (all, order) <int64[1] k = {700}> { all, order = TopK(x, k) })");
+  checkAgainstInterpreter(merging, bothDevices());
+}
+
+TEST_CASE("NonMaxSuppression with a threshold agrees with the interpreter") {
+  const Model model = parseModel(R"(
+    g (float[2,n,4] boxes, float[2,3,n] x) => (y)
+      <int64 limit = {9}, float overlap = {0.2}, float least = {0.6}> {
+      y = NonMaxSuppression<center_point_box = 1>(boxes, x, limit, overlap, least)
+    })");
+  checkAgainstInterpreter(model, cpuTargets(), {{{"n", 131}}, {{"n", 0}}, {{"n", 1}}});
+}
+
 TEST_CASE("NonMaxSuppression runs on the CPU, whatever the target") {
   const Model model = parseModel(R"(
     g (float[2,n,4] boxes, float[2,3,n] x) => (y) <int64 limit = {9}, float overlap = {0.2}> {
