@@ -8,6 +8,39 @@
 #include <algorithm>
 
 namespace modelc {
+namespace {
+
+/// Lines `axes` up with a group that is at `position` in a tensor, if `load` interleaves blocks of
+/// that as a DepthToSpace does: it takes some axes apart into quotient and remainder, but not the
+/// contiguous one.
+std::optional<Group::Alignment> alignInterleaved(const Expr &load, const Exprs &axes,
+                                                 const Group::Position &position) {
+  Exprs digits = axes;
+  Indices whole = axes;
+  for (const Expr &quotient : collect({offsetOf(load)}, Op::Div)) {
+    if (!dependsOnAny(quotient, axes))
+      continue;
+    const size_t i = std::ranges::find(whole, quotient.operand(0)) - whole.begin();
+    const Expr &block = quotient.operand(1);
+    if (i == axes.size() || !block.isConstant() || !provablyDivisible(axes[i].extent(), block))
+      return std::nullopt;
+    digits[i] = axis(axes[i].name() + "q", axes[i].extent() / block);
+    digits.push_back(axis(axes[i].name() + "r", block));
+    whole[i] = digits[i] * block + digits.back();
+  }
+  if (whole == axes)
+    return std::nullopt;
+  auto order = nestingOrder(substitute(offsetOf(load), axes, whole), digits, load.source().size());
+  if (!order || order->back() >= axes.size() || whole[order->back()] != axes[order->back()])
+    return std::nullopt;
+  const Indices point = pointAt(position.offset, digits, *order);
+  for (Expr &index : whole)
+    index = substitute(index, digits, point);
+  std::erase_if(*order, [&](size_t i) { return i >= axes.size(); });
+  return Group::Alignment{whole, *order, position.isInner};
+}
+
+} // namespace
 
 Values Group::written() const {
   Values values;
@@ -45,6 +78,8 @@ std::vector<Group::Alignment> Group::alignments(const Exprs &axes, const Expr &e
       found.push_back({indices, layouts.of(source), isInner});
     else if (const auto order = nestingOrder(offsetOf(load), axes, source.size()))
       found.push_back({pointAt(offset, axes, *order), *order, isInner});
+    else if (const auto interleaved = alignInterleaved(load, axes, known->second))
+      found.push_back(*interleaved);
   }
   return found;
 }

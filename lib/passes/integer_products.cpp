@@ -51,6 +51,8 @@ public:
         nodes[i] = std::move(parts->first);
         nodes.insert(nodes.begin() + ++i, std::move(parts->second));
         replaced = changed = true;
+      } else if (const auto *map = nodes[i].as<Map>(); map && map->value.op() == Op::Load) {
+        transparent.emplace(nodes[i].outputs[0], std::pair(*map, nodes[i].origins));
       }
     }
     return replaced;
@@ -132,8 +134,9 @@ private:
   /// Looks through views for a DequantizeLinear whose scale can be taken out of the sum.
   Attempt<Scaled> factor(Expr operand, const Exprs &summed, std::string_view which,
                          Origins &origins) const {
-    while (operand.op() == Op::Load && predicateOf(operand).is(1) &&
-           transparent.contains(operand.source())) {
+    Expr isInside = true;
+    while (operand.op() == Op::Load && transparent.contains(operand.source())) {
+      isInside = isInside & predicateOf(operand);
       const auto &[map, from] = transparent.at(operand.source());
       mergeOrigins(origins, from);
       operand = map.at(indicesOf(operand));
@@ -147,7 +150,7 @@ private:
           fmt::format("its {} operand is not dequantized from 8-bit integers to float32", which));
     if (dependsOnAny(scale, summed))
       return std::unexpected(fmt::format("its {} operand's scale varies within a sum", which));
-    return Scaled{parts.centered, scale};
+    return Scaled{guarded(isInside, parts.centered, 0), scale};
   }
 
   /// The views and dequantizations so far, by result.

@@ -3,7 +3,7 @@
 #include "onnx/import/axes.h"
 #include "onnx/import/operators.h"
 #include "onnx/ops/standard/interpolation.h"
-#include "onnx/ops/standard/sliding.h"
+#include "onnx/ops/standard/transposed_convolution.h"
 
 namespace modelc {
 namespace {
@@ -70,42 +70,13 @@ Slides transposedSlides(OpContext &op, const Shape &windows, const Shape &kernel
   return slides;
 }
 
-/// Adds overlapping windows into an image. `tapOf` takes [sample, channel], a window and a tap.
-Value addWindows(
-    OpContext &op, const Shape &planes, const Slides &slides,
-    const std::function<Expr(const Indices &, const Indices &, const Indices &)> &tapOf) {
-  return op.reduce(Op::Add, concat(planes, extentsOf(slides, &Slide::input)),
-                   extentsOf(slides, &Slide::kernel), [&](const Indices &at, const Indices &tap) {
-                     const auto [window, exists] = windowCovering(slides, drop(at, 2), tap);
-                     return guarded(exists, widen(tapOf(take(at, 2), window, tap)), 0);
-                   });
-}
-
-/// Multiplies each pixel by the whole filter and adds up the overlaps (a product, then col2im).
-/// Unlike a convolution of the dilated image, that multiplies no zeros.
 Value importConvTranspose(OpContext &op) {
   const Value image = op.input(0), filter = op.input(1);
-  const Shape kernel = kernelOf(op, image, filter), spatial = drop(image.shape(), 2);
+  const Shape kernel = kernelOf(op, image, filter);
   const int64_t groups = groupsOf(op, filter.shape()[0]);
   requireChannels(op, image, filter.shape()[0]);
-  const Expr batch = image.shape()[0], groupInputs = filter.shape()[0] / groups,
-             groupOutputs = filter.shape()[1];
-  const Slides slides = transposedSlides(op, spatial, kernel);
-
-  const Value windows = op.matMul(
-      {groups, batch, product(spatial), groupOutputs * product(kernel)}, {groupInputs},
-      [&](const Indices &at, const Indices &k) {
-        return image(concat({at[1], at[0] * groupInputs + k[0]}, unflatten(at[2], spatial)));
-      },
-      [&](const Indices &at, const Indices &k) {
-        return filter(
-            concat({at[0] * groupInputs + k[0]}, unflatten(at[3], drop(filter.shape(), 1))));
-      });
-  const auto tapOf = [&](const Indices &plane, const Indices &window, const Indices &tap) {
-    return windows({plane[1] / groupOutputs, plane[0], flatten(window, spatial),
-                    plane[1] % groupOutputs * product(kernel) + flatten(tap, kernel)});
-  };
-  return addBias(op, addWindows(op, {batch, groups * groupOutputs}, slides, tapOf), 2);
+  const Slides slides = transposedSlides(op, drop(image.shape(), 2), kernel);
+  return addBias(op, convolveTransposed(op, image, filter, slides, groups), 2);
 }
 
 Value importCol2Im(OpContext &op) {

@@ -98,16 +98,4 @@ Tap windowTap(const Slides &slides, const Indices &window, const Indices &tap) {
   return result;
 }
 
-Tap windowCovering(const Slides &slides, const Indices &position, const Indices &tap) {
-  Tap result;
-  for (size_t i = 0; i < slides.size(); ++i) {
-    const Slide &slide = slides[i];
-    const Expr distance = position[i] - slide.position(0, tap[i]);
-    result.position.push_back(distance / slide.stride);
-    result.isInside = result.isInside & equal(distance % slide.stride, 0) &
-                      isWithin(distance, slide.output * slide.stride);
-  }
-  return result;
-}
-
 } // namespace modelc

@@ -50,7 +50,5 @@ struct Tap {
 };
 
 Tap windowTap(const Slides &slides, const Indices &window, const Indices &tap);
-/// The reverse: the window that has this tap on this position of the input, if any has.
-Tap windowCovering(const Slides &slides, const Indices &position, const Indices &tap);
 
 } // namespace modelc
