@@ -1,6 +1,8 @@
 #include "fusion/fuse.h"
 #include "fusion/passes/kernel_pass.h"
+#include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "ir/expr/typical.h"
 
 #include <algorithm>
 
@@ -18,6 +20,15 @@ std::optional<AxisOrder> orderUndoing(const Map &map) {
     return indices[i].is(0) ? -1 : std::ranges::find(map.axes, indices[i]) - map.axes.begin();
   });
   return order;
+}
+
+/// Whether a Map blends the lines of a smaller tensor, as the last pass of an upsampling does.
+bool blendsLinesOf(const Map &map, const Expr &load) {
+  const Value &source = load.source();
+  const Indices indices = indicesOf(load);
+  return map.value.op() != Op::Load && source.rank() == map.axes.size() && !indices.empty() &&
+         indices.back() == map.axes.back() && std::ranges::any_of(indices, &Expr::readsMemory) &&
+         typicalValue(source.size()) < typicalValue(pointCount(map.axes));
 }
 
 class LayoutChooser {
@@ -41,7 +52,16 @@ private:
       else if (const auto *map = node.as<Map>(); map && products.contains(map->value.source()))
         if (std::optional<AxisOrder> order = orderUndoing(*map))
           choose(map->value.source(), std::move(*order));
+      if (const auto *map = node.as<Map>(); map && pinned.contains(node.outputs[0]))
+        transposeBeforeUpsampling(*map);
     }
+  }
+
+  /// What leaves the region is row-major, and it costs less to make it so while it is small.
+  void transposeBeforeUpsampling(const Map &map) {
+    for (const Expr &load : collect({map.value}, Op::Load))
+      if (blendsLinesOf(map, load))
+        choose(load.source(), rowMajor(map.axes.size()));
   }
 
   void choose(const Value &value, AxisOrder order) {

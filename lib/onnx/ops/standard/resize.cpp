@@ -1,4 +1,5 @@
 // Resize and Upsample. Interpolation is separable, so it goes one axis at a time.
+#include "ir/expr/typical.h"
 #include "onnx/import/axes.h"
 #include "onnx/import/operators.h"
 #include "onnx/ops/standard/formulas.h"
@@ -26,6 +27,7 @@ struct Stretch {
   /// The output's extent before it was rounded.
   Expr exactOutput() const { return real(input) * to / from; }
   bool keepsSize() const { return input == output && to == from; }
+  bool grows() const { return typicalValue(output) > typicalValue(input); }
 };
 
 using Stretches = std::vector<Stretch>;
@@ -100,6 +102,9 @@ public:
     std::erase_if(stretches, [&](const Stretch &stretch) {
       return stretch.keepsSize() && stretch.cropStart == 0.0 && stretch.cropEnd == 1.0;
     });
+    // Along the last axis each element is fetched alone, so that comes while there are fewest.
+    if (std::ranges::all_of(stretches, &Stretch::grows))
+      std::ranges::reverse(stretches);
     Value y = op.input(0);
     for (const Stretch &stretch : stretches)
       y = mode == "nearest" ? pick(y, stretch) : blend(y, stretch);
