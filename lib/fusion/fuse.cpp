@@ -3,6 +3,7 @@
 
 #include "fusion/arguments.h"
 #include "fusion/cost.h"
+#include "fusion/nested_concats.h"
 #include "fusion/timeline.h"
 #include "fusion/views.h"
 #include "ir/expr/index.h"
@@ -23,6 +24,22 @@ constexpr size_t maxPartsPerGroup = 4;
 /// A part that is stored in place makes a kernel of its own, since its offset is in the code. A
 /// Concat of more parts than this copies them instead, as many to a kernel.
 constexpr size_t maxPartsInPlace = 32;
+
+/// Whether it reads no tensor whose layout is already settled.
+bool fitsAnyLayout(const Expr &e) {
+  return std::ranges::all_of(collect({e}, Op::Load), isRearrangeable);
+}
+
+/// The layout of the result in which updates that are contiguous stay so.
+AxisOrder orderFollowingUpdates(const Scatter &scatter) {
+  AxisOrder order = rowMajor(scatter.indices.size());
+  if (scatter.update.op() == Op::Load)
+    std::ranges::stable_partition(order, [&](size_t i) {
+      return !std::ranges::contains(scatter.axes, scatter.indices[i]) ||
+             strideOf(offsetOf(scatter.update), scatter.indices[i]) != 1;
+    });
+  return order;
+}
 
 /// A node's expressions, once it has found its group.
 struct Placement {
@@ -63,6 +80,8 @@ public:
 
 private:
   void addAll(const std::vector<Node> &nodes) {
+    if (enabled)
+      nestings.merge(findNestedConcats(nodes, pinned, maxPartsInPlace));
     for (Node node : nodes) {
       current = mainOrigin(node);
       changeExpressions(node.operation,
@@ -100,10 +119,29 @@ private:
     if (const auto state = states.find(node.outputs[0]); state != states.end())
       addParts({node.inputs.begin() + 1, node.inputs.end()}, state->second->storage, concat.axis,
                node.inputs[0].shape()[concat.axis], node);
+    else if (const auto nested = nestings.find(node.outputs[0]); nested != nestings.end())
+      addNested(nested->second, concat.axis, node);
     else if (node.inputs.size() <= maxPartsInPlace)
       addParts(node.inputs, node.outputs[0], concat.axis, 0, node);
     else
       copyManyParts(concat.axis, node);
+  }
+
+  /// Stores the parts straight into the outer Concat, of which the result is then a view.
+  void addNested(const Nesting &nesting, size_t axis, const Node &node) {
+    const auto &[storage, start] = nesting;
+    addParts(node.inputs, storage, axis, start, node);
+    chooseLayout(storage, layouts.of(storage)); // Later parts must not change it.
+    const Exprs axes = makeAxes("i", node.outputs[0].shape());
+    Indices at = indicesAlong(axes);
+    at[axis] = at[axis] + start;
+    views.add(node.outputs[0], {axes, storage(at)}, {});
+  }
+
+  bool isNestedAt(const Value &part, const Value &storage, const Expr &start) const {
+    const auto found = nestings.find(part);
+    return found != nestings.end() && found->second.storage == storage &&
+           found->second.start == start;
   }
 
   /// Parts share kernels with those of the same extent, or all that have a dynamic one.
@@ -157,22 +195,24 @@ private:
   /// Stores `values` one after another in `result`, from `start` on.
   void addParts(const Values &values, const Value &result, size_t axis, Expr start,
                 const Node &node) {
-    std::vector<std::pair<Map, Origins>> parts;
+    std::vector<std::tuple<Map, Origins, Expr>> parts;
     for (const Value &part : values) {
+      const Expr first = std::exchange(start, start + part.shape()[axis]);
+      if (isNestedAt(part, result, first))
+        continue;
       const Exprs axes = makeAxes("i", part.shape());
       Origins origins = node.origins;
       const Map map{axes, layouts.withOffsets(views.expand(part(axes), origins))};
       if (!part.constant())
         chooseLayout(result, orderFollowingLoads(map.value, axes));
-      parts.emplace_back(map, origins);
+      parts.emplace_back(map, origins, first);
     }
-    for (const auto &[map, origins] : parts) {
+    for (const auto &[map, origins, first] : parts) {
       auto [slot, alignment, elements] = place(map, result, origins, maxPartsPerGroup);
-      alignment.indices[axis] = alignment.indices[axis] + start;
+      alignment.indices[axis] = alignment.indices[axis] + first;
       slot->group.addPart({result, layouts.offset(result, alignment.indices), elements[0]},
                           alignment.isInner);
       timeline.noteWrite(result, *slot);
-      start = start + map.axes[axis].extent();
     }
   }
 
@@ -239,7 +279,11 @@ private:
     const auto state = states.find(node.outputs[0]);
     const Value &result = state == states.end() ? node.outputs[0] : state->second->storage;
     if (state == states.end()) {
-      addParts({node.inputs[0]}, result, 0, 0, node);
+      Origins unused;
+      const Value &base = node.inputs[0];
+      if (fitsAnyLayout(views.expand(base(makeAxes("i", base.shape())), unused)))
+        chooseLayout(result, orderFollowingUpdates(scatter));
+      addParts({base}, result, 0, 0, node);
     } else {
       const Loops saving = savingOverwrittenRows(*state->second, scatter);
       Group &group = startSerialGroup({.axes = saving.axes}, node).group;
@@ -251,7 +295,9 @@ private:
                            ? binary(*scatter.combiner, result.at(offset), scatter.update)
                            : scatter.update;
     timeline.noteReads({result});
-    Slot &slot = startSerialGroup({.axes = scatter.axes, .reduced = scatter.ordered}, node);
+    Exprs axes = scatter.axes;
+    std::ranges::stable_partition(axes, [&](const Expr &a) { return strideOf(offset, a) != 1; });
+    Slot &slot = startSerialGroup({.axes = axes, .reduced = scatter.ordered}, node);
     slot.group.addPart({result, offset, value}, true);
     timeline.noteWrite(result, slot);
   }
@@ -274,11 +320,15 @@ private:
   Placement place(const Map &map, const Value &result, const Origins &origins, size_t partLimit) {
     std::optional<Placement> placement =
         join(map.axes, {map.value}, [&](const Slot &slot, const Group::Alignment &) {
-          return slot.group.partCount() < partLimit;
+          // Only pointwise work may read one part of a tensor while it writes another.
+          return slot.group.partCount() < partLimit &&
+                 (slot.group.isPointwise() ||
+                  !std::ranges::contains(slot.group.operands(), result));
         });
     if (!placement) {
-      const AxisOrder order = pinned.contains(result) ? rowMajor(map.axes.size())
-                                                      : orderFollowingLoads(map.value, map.axes);
+      const AxisOrder order = pinned.contains(result) || fitsAnyLayout(map.value)
+                                  ? layouts.of(result)
+                                  : orderFollowingLoads(map.value, map.axes);
       placement = {&timeline.start(Group({.axes = permuted(map.axes, order)})),
                    {indicesAlong(map.axes), order},
                    {map.value}};
@@ -388,6 +438,7 @@ private:
   Views views;
   /// By each of their versions.
   std::unordered_map<Value, const InPlaceState *> states;
+  std::unordered_map<Value, Nesting> nestings;
   Layouts &layouts;
   Timeline timeline;
 };

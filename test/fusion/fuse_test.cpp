@@ -95,6 +95,30 @@ TEST_CASE("reductions over different axes are not") {
         KernelOps{{"Softmax"}, {"Softmax"}});
 }
 
+TEST_CASE("a Concat that is part of another is stored inside it") {
+  const Model model = parseModel(R"(
+    g (float[n,3,4,5] x, float[6,3,1,1] w0, float[5,9,1,1] w1, float[4,14,3,3] w2) => (y, z) {
+      a = Conv(x, w0)  first = Concat<axis=1>(a, x)
+      b = Conv(first, w1)  second = Concat<axis=1>(b, first)
+      r = Relu(second)  c = Conv<pads=[1,1,1,1]>(r, w2)  third = Concat<axis=1>(second, c, first)
+      across = Concat<axis=2>(third, third)
+      y = Neg(across)  z = Abs(first) })");
+  const std::string program = printedAfter(model, "fuse");
+  CHECK(!program.contains("first["));
+  CHECK(!program.contains("second["));
+  CHECK(program.contains("third["));
+  checkAgainstInterpreter(model, allTargets(), {{{"n", 2}}, {{"n", 0}}});
+}
+
+TEST_CASE("a Scatter into zeros lays them out like its updates") {
+  const Model model = parseModel(R"(
+    g (float[n,3,2,3] x, float[10,3,1,1] w, int64[n,1,1,1] rows) => (y) <int64[1] last = {1}> {
+      c = Conv(x, w)  shape = Shape(c)  zeros = ConstantOfShape(shape)  at = Expand(rows, shape)
+      placed = ScatterElements(zeros, at, c)  y = ReduceSum(placed, last) })");
+  CHECK(printedAfter(model, "fuse").contains("layout placed: [0, 2, 3, 1]"));
+  checkAgainstInterpreter(model, allTargets(), {{{"n", 5}}, {{"n", 0}}});
+}
+
 TEST_CASE("the parts of a Concat are written in place") {
   const Model model = parseModel(R"(
     g (float[5,8] x, float[8,3] w) => (y) { a = MatMul(x, w)  b = Exp(x)  y = Concat<axis=1>(a, b) })");
