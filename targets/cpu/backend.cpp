@@ -1,6 +1,7 @@
 #include "cpu/backend.h"
 
 #include "cpu/attention/attention.h"
+#include "cpu/conv/narrow_groups.h"
 #include "cpu/loops/loops.h"
 #include "cpu/products.h"
 #include "fusion/gemm.h"
@@ -12,6 +13,8 @@ Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
   if (kernel.as<Attention>())
     return attentionRecipes(kernel, context);
   const Product *product = kernel.as<Product>();
+  if (product && hasNarrowGroups(*product, context.machine.vectors))
+    return {narrowGroupsRecipe(kernel, context)};
   if (kernel.as<Siblings>() || (product && asGemm(*product)))
     return productRecipes(kernel, context);
   return {loopsRecipe(product ? product->asLoops() : *kernel.as<Loops>(), context)};
