@@ -91,12 +91,23 @@ Convolution randomConvolution(Draft &draft, const Operand &x) {
           concat({filters, channels / groups}, toShape(window.kernel)), channels / groups * taps};
 }
 
+/// Whether a filter has enough channels for Winograd's method, and at least 2×2 taps.
+bool maySuitWinograd(const Operand &x, const Shape &filter) {
+  const auto mayReach = [](const Expr &extent, int64_t least) { return !(extent < least).is(1); };
+  return arithmeticType(x.type) == DType::Float32 && x.rank() == 4 && mayReach(filter[0], 16) &&
+         mayReach(filter[1], 16) && mayReach(filter[2], 2) && mayReach(filter[3], 2);
+}
+
+Arithmetic byWinograd(const Arithmetic &direct) {
+  return {direct.inherited, winogradGrowth * direct.scale, 2};
+}
+
 Operand convolve(Draft &draft, const Operand &x, const Convolution &conv, const Operand &filter) {
   const Operand bias = draft.fresh(x.type, {conv.filter[0]});
   Arithmetic arithmetic = sumOfProducts(draft, x, filter, conv.depth, bias);
-  if (arithmeticType(x.type) == DType::Float32 && x.rank() == 4 && conv.filter[2].is(3) &&
-      conv.filter[3].is(3))
-    arithmetic = {arithmetic.inherited, winogradGrowth * arithmetic.scale, 2};
+  const Shape taps(conv.filter.begin() + 2, conv.filter.end());
+  if ((taps == Shape{2, 2} || taps == Shape{3, 3}) && maySuitWinograd(x, conv.filter))
+    arithmetic = byWinograd(arithmetic);
   return draft.compute("Conv" + conv.attributes,
                        draft.oneIn(3) ? Operands{x, filter} : Operands{x, filter, bias},
                        arithmetic);
@@ -122,8 +133,9 @@ Operand transposedConvolution(Draft &draft, const Operand &x) {
   const int64_t taps = elementCount(window.kernel);
   const Shape shape = concat({x.shape[1], anyWidth(draft, x, 4 * taps)}, toShape(window.kernel));
   const Operand filter = draft.fresh(x.type, shape);
+  const Arithmetic direct = sumOfProducts(draft, x, filter, draft.most(x.shape[1]) * taps);
   return draft.compute(fmt::format("ConvTranspose<{}>", window.attributes), {x, filter},
-                       sumOfProducts(draft, x, filter, draft.most(x.shape[1]) * taps));
+                       maySuitWinograd(x, shape) ? byWinograd(direct) : direct);
 }
 
 /// In ONNX's three forms. Sums of integers are exact, and scales are powers of two.

@@ -6,6 +6,11 @@
 
 namespace modelc::cpu {
 
+// Points this close to 1 round several times less than the textbook's 1 and 2.
+WinogradTransform::WinogradTransform(int64_t taps, int64_t points)
+    : tapCount(taps), zeros(1 - (points % 2)),
+      pairs(points <= 4 ? std::vector{1.0} : std::vector{0.625, 1.5}) {}
+
 Exprs WinogradTransform::ofImage(const Exprs &pixels) const {
   const auto apply = [&](const Polynomial &inSquares, size_t first) {
     Expr sum = pixels[first + (2 * (inSquares.size() - 1))];
@@ -13,36 +18,38 @@ Exprs WinogradTransform::ofImage(const Exprs &pixels) const {
       sum = sum + pixels[first + (2 * i)] * inSquares[i];
     return sum;
   };
-  Exprs values{apply(withRootsExcept(0), 0)};
+  Exprs values(zeros, apply(withRootsExcept(0), 0));
   for (const double a : pairs) {
-    const Expr even = apply(withRootsExcept(a), 2), odd = apply(withRootsExcept(a), 1);
-    values.insert(values.end(), {even + odd * a, even + odd * -a});
+    const Expr high = apply(withRootsExcept(a), zeros + 1), low = apply(withRootsExcept(a), zeros);
+    values.insert(values.end(), {high + low * a, high + low * -a});
   }
-  values.push_back(apply(withRootsExcept(0), 1));
+  values.push_back(apply(withRootsExcept(0), zeros));
   return values;
 }
 
-auto WinogradTransform::ofFilter() const -> std::vector<std::array<double, taps>> {
-  std::vector<double> finite{0};
+std::vector<std::vector<double>> WinogradTransform::ofFilter() const {
+  std::vector<double> finite(zeros, 0);
   for (const double a : pairs)
     finite.insert(finite.end(), {a, -a});
-  std::vector<std::array<double, taps>> rows;
+  std::vector<std::vector<double>> rows;
   for (const double p : finite) {
     double scale = 1;
     for (const double q : finite)
       scale /= p == q ? 1 : p - q;
-    rows.push_back({scale, scale * p, scale * p * p});
+    rows.push_back({scale});
+    while (std::ssize(rows.back()) < taps())
+      rows.back().push_back(rows.back().back() * p);
   }
-  rows.push_back({0, 0, 1});
+  rows.emplace_back(taps(), 0).back() = 1;
   return rows;
 }
 
 Exprs WinogradTransform::ofProducts(const Exprs &values) const {
   Exprs results;
   for (int64_t i = 0; i < outputs(); ++i) {
-    Expr sum = i == 0 ? values.front() : i + 1 == outputs() ? values.back() : Expr();
+    Expr sum = i < zeros ? values.front() : i + 1 == outputs() ? values.back() : Expr();
     for (size_t j = 0; j < pairs.size(); ++j) {
-      const Expr &plus = values[(2 * j) + 1], &minus = values[(2 * j) + 2];
+      const Expr &plus = values[zeros + (2 * j)], &minus = values[zeros + (2 * j) + 1];
       const Expr term = (i % 2 == 0 ? plus + minus : plus - minus) * std::pow(pairs[j], i);
       sum = sum.defined() ? sum + term : term;
     }

@@ -1,28 +1,27 @@
-// The three linear maps of Winograd's minimal filtering F(m, 3), along one axis. A convolution is a
+// The three linear maps of Winograd's minimal filtering F(m, r), along one axis. A convolution is a
 // product of polynomials, which are evaluated at a few points, multiplied, and interpolated.
 #pragma once
 
 #include "ir/expr/expr.h"
 
-#include <array>
-
 namespace modelc::cpu {
 
 class WinogradTransform {
 public:
-  static constexpr int64_t taps = 3;
+  /// The points are 0 if there is an even number, then +a and -a for each pair, then infinity.
+  /// There may be from 3 to 6.
+  WinogradTransform(int64_t taps, int64_t points);
 
-  /// The points are 0, then +a and -a for each of `pairs`, then infinity.
-  explicit WinogradTransform(std::vector<double> pairs) : pairs(std::move(pairs)) {}
-
+  /// r: the filter's side.
+  int64_t taps() const { return tapCount; }
   /// m: the results along a tile's side.
-  int64_t outputs() const { return 2 * std::ssize(pairs); }
-  int64_t points() const { return outputs() + 2; }
+  int64_t outputs() const { return points() - taps() + 1; }
+  int64_t points() const { return zeros + (2 * std::ssize(pairs)) + 1; }
 
   /// From as many pixels as there are points, the value at each point.
   Exprs ofImage(const Exprs &pixels) const;
   /// For each point, the weight of each tap.
-  std::vector<std::array<double, taps>> ofFilter() const;
+  std::vector<std::vector<double>> ofFilter() const;
   /// From the product at each point, the results.
   Exprs ofProducts(const Exprs &values) const;
 
@@ -33,6 +32,9 @@ private:
   /// The product of x² - a² over the other pairs, as a polynomial in x².
   Polynomial withRootsExcept(double skipped) const;
 
+  int64_t tapCount;
+  /// 1 if 0 is a point, else 0.
+  int64_t zeros;
   std::vector<double> pairs;
 };
 
