@@ -156,6 +156,41 @@ TEST_CASE("narrow-storage keeps in 16 bits what only a product reads") {
   checkThatPassAdds(model, "narrow-storage", cudaInFp16(), "lhs (float16)");
 }
 
+TEST_CASE("fold-parameters takes a BatchNormalization's roots when compiling") {
+  const auto normalize = [](std::string_view variance) {
+    return parseModel(fmt::format(R"(
+      g (float[2,5,3] x, float[5] ws, float[5] wb, float[5] wm, float[5] {0}) => (y) {{
+        variance = Abs({0})  y = BatchNormalization(x, ws, wb, wm, variance) }})",
+                                  variance));
+  };
+  checkThatPassAdds(normalize("wv"), "fold-parameters", nativeCpu(), "y.factor[i1]");
+  CHECK_THAT(printedAfter(normalize("wv"), "fuse"), !ContainsSubstring("sqrt"));
+  CHECK_THAT(printedAfter(normalize("given"), "fuse"), ContainsSubstring("sqrt"));
+  checkAgainstInterpreter(normalize("wv"), bothDevices());
+}
+
+TEST_CASE("reorder-depth spares a flattened image its copy") {
+  const Model model = parseModel(R"(
+    g (float[n,3,3,5] x, float[7,3,1,1] w, float[9,105] wf) => (y) {
+      c = Conv(x, w)  flat = Flatten(c)  y = Gemm<transB=1>(flat, wf) })");
+  CHECK_THAT(printedAfter(model, "reorder-depth"), ContainsSubstring("(pixel < 15, channel < 7)"));
+  CHECK_THAT(printedAfter(model, "plan"), !ContainsSubstring("y.lhs"));
+  CHECK_THAT(printedAfter(model, "plan", nativeCpu().without("reorder-depth")),
+             ContainsSubstring("y.lhs"));
+  checkAgainstInterpreter(model, cpuTargets(), {{{"n", 7}}, {{"n", 1}}, {{"n", 0}}});
+}
+
+TEST_CASE("an upsampled output becomes row-major before its last pass") {
+  const Model model = parseModel(R"(
+    g (float[1,3,4,5] x, float[9,3,1,1] w) => (y) <float[4] scales = {1, 1, 3, 4}> {
+      c = Conv(x, w)  y = Resize<mode="linear">(c, , scales) })");
+  const std::string program = printedAfter(model, "fuse");
+  CHECK(program.find("layout c:") == program.find("layout "));
+  CHECK(program.find("layout c:") == program.rfind("layout "));
+  CHECK_THAT(program, ContainsSubstring("layout c:"));
+  checkAgainstInterpreter(model, bothDevices());
+}
+
 TEST_CASE("winograd makes three kernels of a convolution, or says why not") {
   const TestTarget target = cpuTargets()[1];
   checkThatPassAdds(convolution(32, 16), "winograd", target, " as winograd_out\n");
@@ -163,7 +198,8 @@ TEST_CASE("winograd makes three kernels of a convolution, or says why not") {
   const std::string start = "conv: is computed directly: ";
   CHECK(remarksOf(convolution(8, 16), "winograd", target) ==
         Texts{start + "it has fewer than 16 channels"});
-  CHECK(remarksOf(convolution(64, 16, 2), "winograd", target) == Texts{start + "it has groups"});
+  CHECK(remarksOf(convolution(64, 16, 8), "winograd", target) ==
+        Texts{start + "it has fewer than 16 channels in a group"});
   CHECK(remarksOf(convolution(32, 2), "winograd", target) ==
         Texts{start + "it would gain too little at this size"});
 }
