@@ -67,7 +67,9 @@ def compile_model(
     modelc: Path, model: Model, folder: Path, *options: str, launcher: Sequence[str] = ()
 ) -> Library:
     path = folder / f"{model.name}.so"
-    cost = cost_of(*launcher, modelc, "compile", model.onnx_file, "-o", path, *model.options, *options)
+    cost = cost_of(
+        *launcher, modelc, "compile", model.onnx_file, "-o", path, *model.options, *options
+    )
     graph = json.loads(path.with_suffix(".graph.json").read_text())
     if model.name == "pointwise" and len(graph["kernels"]) != 1:
         raise CheckError(f"expected one kernel, found {len(graph['kernels'])}")
