@@ -17,11 +17,10 @@ std::vector<std::string> portableLevels(Architecture architecture) {
   return {"x86-64-v2",
           "x86-64-v3",
           "x86-64-v3+avxvnni",
-          "x86-64-v3+early-zen",
           "x86-64-v4",
           "x86-64-v4+avx512vnni",
           "x86-64-v4+avx512vnni+avx512bf16",
-          "x86-64-v4+avx512vnni+avx512bf16+early-zen"};
+          "x86-64-v4+avx512vnni+avx512bf16+zen4"};
 }
 
 /// What the runtime demands of a CPU before it takes this level. LLVM's other features are mostly

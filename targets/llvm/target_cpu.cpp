@@ -24,7 +24,7 @@ constexpr int64_t localCacheBytes = 256 << 10;
 
 /// What may follow a CPU's name. Each matters only to dot instructions or to prefetching, so a
 /// kernel that has neither is as good without it.
-constexpr std::array x86Extensions{"avxvnni", "avx512vnni", "avx512bf16", runtime::x86::earlyZen};
+constexpr std::array x86Extensions{"avxvnni", "avx512vnni", "avx512bf16", runtime::x86::zen4};
 constexpr std::array aarch64Extensions{"dotprod", "i8mm", "bf16"};
 
 constexpr bool areDetected(std::span<const char *const> names, const auto &table) {
@@ -67,12 +67,11 @@ VectorUnit vectorUnitOf(const TargetCpu &cpu) {
   return cpu.has("avx") ? VectorUnit::avx2() : VectorUnit::sse();
 }
 
-/// Ice Lake and Zen 5 stream fastest with every line fetched into the first level. That costs Zen 4
-/// a quarter of its bandwidth, so it and its forerunners leave more to the hardware.
+/// Ice Lake, Zen 3 and Zen 5 stream fastest with every line fetched into the first level. That
+/// costs Zen 4 a quarter of its bandwidth, so it leaves more to the hardware.
 Prefetching prefetchingOf(const TargetCpu &cpu) {
-  const bool isEarlyZen = cpu.has(runtime::x86::earlyZen) ||
-                          llvm::is_contained({"znver1", "znver2", "znver3", "znver4"}, cpu.name);
-  return isEarlyZen ? Prefetching::everyOtherLine() : Prefetching::everyLine();
+  const bool isZen4 = cpu.name == "znver4" || cpu.has(runtime::x86::zen4);
+  return isZen4 ? Prefetching::everyOtherLine() : Prefetching::everyLine();
 }
 
 } // namespace
@@ -106,7 +105,7 @@ TargetCpu describeCpu(const std::string &tripleName, const std::string &level) {
   }
   cpu.extensions = extensionsIn(level, cpu.architecture);
   for (const std::string &extension : cpu.extensions)
-    if (extension == runtime::x86::earlyZen)
+    if (extension == runtime::x86::zen4)
       cpu.features.push_back(extension);
     else
       cpu.featureOverrides += (cpu.featureOverrides.empty() ? "+" : ",+") + extension;

@@ -57,9 +57,9 @@ TEST_CASE_METHOD(Levels, "a bad list of levels is refused") {
   check("+avxvnni", "'' is not a CPU");
   std::string many = "portable";
   for (const char *name : {"haswell", "broadwell", "skylake", "znver1", "znver2", "znver3", "knl"})
-    for (const char *extension : {"", "+avxvnni", "+early-zen", "+avxvnni+early-zen"})
+    for (const char *extension : {"", "+avxvnni", "+zen4", "+avxvnni+zen4"})
       many += fmt::format(",{}{}", name, extension);
-  check(many, "names 36 levels, but a library holds at most 32");
+  check(many, "names 35 levels, but a library holds at most 32");
 }
 
 #ifdef __x86_64__

@@ -72,11 +72,11 @@ TEST_CASE("a level takes a lower one's code only where its own would be no bette
   CHECK_FALSE(shares(floats, "sandybridge", "haswell"));
 
   const std::string bytes = "g (uint8[9,64] x, uint8[64,64] z) => (y) { y = MatMulInteger(x, z) }";
-  CHECK(shares(bytes, "x86-64-v3", "x86-64-v3+early-zen"));
+  CHECK(shares(bytes, "x86-64-v3", "x86-64-v3+zen4"));
   CHECK_FALSE(shares(bytes, "x86-64-v3", "x86-64-v3+avxvnni"));
 
   const std::string row = "g (float[1,512] x, float[512,512] w) => (y) { y = MatMul(x, w) }";
-  CHECK_FALSE(shares(row, "x86-64-v3", "x86-64-v3+early-zen"));
+  CHECK_FALSE(shares(row, "x86-64-v3", "x86-64-v3+zen4"));
 }
 
 TEST_CASE("each level finds an operand that it prepared for an earlier kernel") {

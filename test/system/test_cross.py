@@ -112,7 +112,8 @@ class OtherCpus(Workplace):
                 self.check_result()
 
     def build_portable(self, model, arrays):
-        self.modelc("compile", "m.onnxtxt", "--cpu=portable", *self.write_case(model, arrays))
+        levels = "--cpu=portable,x86-64-v3+zen4"
+        self.modelc("compile", "m.onnxtxt", levels, *self.write_case(model, arrays))
         self.call("cc", *RUN_RAW, self.folder / "m.so", "-o", "program")
 
     def test_aarch64_gives_the_interpreter_s_results(self):
@@ -169,7 +170,9 @@ class OtherCpus(Workplace):
                 ("Haswell", "x86-64-v3"),
                 # As when the operating system does not save the wide registers.
                 ("Haswell,-xsave", "x86-64-v2"),
-                ("EPYC-Rome", "x86-64-v3+early-zen"),
+                ("EPYC-Milan", "x86-64-v3"),
+                # Genoa's model number, since qemu cannot emulate its AVX-512.
+                ("EPYC-Milan,model=17", "x86-64-v3+zen4"),
             ):
                 self.assertEqual(run(cpu), level)
                 self.check_result()

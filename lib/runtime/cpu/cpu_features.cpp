@@ -27,17 +27,19 @@ uint32_t savedState() {
   return state;
 }
 
-bool isEarlyZen() {
+/// Zen 3 has the other models of its family.
+bool isZen4() {
   constexpr uint32_t amd = 0x68747541; // The start of "AuthenticAMD".
-  constexpr uint32_t zen1 = 0x17, zen4 = 0x19;
   const uint32_t signature = cpuid(1, 0, x86::Eax);
   const uint32_t family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
-  return cpuid(x86::vendorLeaf, 0, x86::Ebx) == amd && family >= zen1 && family <= zen4;
+  const uint32_t series = signature >> 16 & 0xf; // The model's upper digit.
+  return cpuid(x86::vendorLeaf, 0, x86::Ebx) == amd && family == 0x19 &&
+         (series == 1 || series >= 6);
 }
 
 bool isPresent(const x86::Feature &feature) {
   if (feature.leaf == x86::vendorLeaf)
-    return isEarlyZen();
+    return isZen4();
   const uint32_t lastLeaf = cpuid(feature.leaf & x86::extendedLeaves, 0, x86::Eax);
   return feature.leaf <= lastLeaf &&
          (cpuid(feature.leaf, feature.subleaf, feature.word) >> feature.bit & 1) &&

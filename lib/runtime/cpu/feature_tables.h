@@ -24,11 +24,11 @@ struct Feature {
 inline constexpr uint32_t vendorLeaf = 0;
 inline constexpr uint32_t extendedLeaves = 0x80000000;
 
-/// Stands for no instruction, but for the cores from Zen 1 to Zen 4, which want other prefetches.
-inline constexpr const char *earlyZen = "early-zen";
+/// Stands for no instruction, but for AMD's Zen 4, which wants other prefetches.
+inline constexpr const char *zen4 = "zen4";
 
 inline constexpr Feature features[] = {
-    {earlyZen, vendorLeaf, 0, Ebx, 0, Legacy},
+    {zen4, vendorLeaf, 0, Ebx, 0, Legacy},
     {"sse3", 1, 0, Ecx, 0, Legacy},
     {"ssse3", 1, 0, Ecx, 9, Legacy},
     {"fma", 1, 0, Ecx, 12, Ymm},
