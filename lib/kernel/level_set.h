@@ -15,8 +15,6 @@ struct LevelSet {
 
   static LevelSet none() { return {0}; }
   static LevelSet of(size_t level) { return {uint64_t{1} << level}; }
-  /// The levels from 0 up to, but not including, `count`.
-  static LevelSet below(size_t count) { return {of(count).bits - 1}; }
 
   bool contains(size_t level) const { return intersects(of(level)); }
   bool intersects(LevelSet other) const { return (bits & other.bits) != 0; }

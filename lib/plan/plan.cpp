@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <unordered_set>
 
 namespace modelc {
@@ -57,6 +58,16 @@ void shareKernels(Steps &steps) {
       launch.kernel = replacement;
     });
   });
+}
+
+size_t firstLevelLike(size_t level, const Steps &steps) {
+  uint64_t alike = LevelSet{}.bits;
+  forEachStep(steps, [&](const Step &step) {
+    if (const auto *call = std::get_if<CallStep>(&step.kind))
+      for (const Variant &variant : call->call.variants)
+        alike &= variant.levels.contains(level) ? variant.levels.bits : ~variant.levels.bits;
+  });
+  return std::countr_zero(alike);
 }
 
 std::vector<const Call *> routineCallsIn(const Steps &steps) {

@@ -170,6 +170,9 @@ void forEachStep(Steps &steps, const std::function<void(Step &)> &action);
 /// own.
 void shareKernels(Steps &steps);
 
+/// The lowest CPU level that takes the same variants as `level` in every call.
+size_t firstLevelLike(size_t level, const Steps &steps);
+
 /// The calls of routines, in order.
 std::vector<const Call *> routineCallsIn(const Steps &steps);
 

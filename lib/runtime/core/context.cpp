@@ -43,7 +43,6 @@ Status Context::open(const ModelcContextOptions &options, ModelcError *error) {
   outputs = addresses.data() + modelcProgram.inputCount;
   weights[Host] = model.hostWeights();
   status[Host] = &hostStatus;
-  cpuLevel = model.cpuLevel();
 
   MODELC_TRY(ownedExtents.allocate(outputAxesBefore(modelcProgram.outputCount), error));
 
@@ -190,7 +189,7 @@ Status Context::placeWorkspace(Device device, const ModelcWorkspace &offered) {
 Status Context::runPlan() {
   hostStatus = 0;
   observed = runOptions->observer ? 1 : 0;
-  MODELC_TRY(static_cast<Status>(modelcProgram.run(this)));
+  MODELC_TRY(static_cast<Status>(model.cpuLevel().run(this)));
   return checkIndices(hostStatus, runError);
 }
 

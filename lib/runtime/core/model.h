@@ -1,6 +1,7 @@
 // What a ModelcModel points to: the weights and GPU kernels that all of a model's contexts share.
 #pragma once
 
+#include "runtime/core/program.h"
 #include "runtime/core/weights.h"
 #include "runtime/cuda/cuda_device.h"
 
@@ -22,8 +23,7 @@ public:
   /// Null if the program does not use the GPU.
   const CudaDevice *gpu() const { return cudaDevice; }
   const void *hostWeights() const { return weights.of(Host); }
-  /// A position in Program::cpuLevels.
-  int64_t cpuLevel() const { return level; }
+  const CpuLevel &cpuLevel() const { return modelcProgram.cpuLevels[level]; }
 
 private:
   int64_t references = 1;

@@ -88,8 +88,6 @@ struct Frame {
   int64_t cancellable;
   /// For each state, its buffer and then its second buffer.
   void *const *states;
-  /// The position in Program::cpuLevels of the level whose kernels run.
-  int64_t cpuLevel;
 };
 
 /// A CPU that the library has kernels for.
@@ -97,6 +95,9 @@ struct CpuLevel {
   const char *name;
   /// The LLVM names of the features that it has, with commas between them: "sse4.2,avx2,fma".
   const char *features;
+  /// Runs the plan with those kernels. Stops at the first routine below that returns other than 0,
+  /// and returns that.
+  int64_t (*run)(Frame *frame);
 };
 
 /// Runs the tasks [begin, end). `arguments` holds pointers and integers, a word each.
@@ -134,7 +135,7 @@ struct Program {
   int64_t outputCount;
   const Port *outputs;
 
-  /// The best last. Neither function below may run on a CPU that has none of them.
+  /// The best last. `prepare` may not run on a CPU that has none of them.
   int64_t cpuLevelCount;
   const CpuLevel *cpuLevels;
 
@@ -154,8 +155,6 @@ struct Program {
   /// and two Needs: this run's, and that of a token at the states' bounds, if they have any.
   /// Returns 0, or 1 + an index into `shapeErrors` if these sizes do not suit the model.
   int64_t (*prepare)(const int64_t *symbols, int64_t *outputExtents, Needs *needs);
-  /// Runs the plan. Stops at the first routine below that returns other than 0, and returns that.
-  int64_t (*run)(Frame *frame);
 
   int64_t growingBufferCount;
 

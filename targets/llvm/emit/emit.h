@@ -15,7 +15,12 @@ namespace modelc::llvmgen {
 llvm::Function *declareKernel(llvm::Module &module, const std::string &name);
 void emitKernel(llvm::Module &module, const Kernel &kernel, const TargetCpu &cpu);
 
-/// Defines modelcProgram. It refers to the kernels and to the data symbols below.
+/// Defines the function that runs the plan at one CPU level. One function that branched on the
+/// level at each call would take LLVM far longer than all of these together.
+void emitRun(llvm::Module &module, const Plan &plan, size_t level);
+
+/// Defines modelcProgram. It refers to the data symbols below, and to the function that runs each
+/// level that is the firstLevelLike() itself.
 void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels);
 
 inline constexpr std::array<const char *, deviceCount> weightsSymbols{"modelcHostWeights",

@@ -9,6 +9,7 @@
 #include "runtime/cuda/move_kernel.h"
 #include "support/overloaded.h"
 
+#include <fmt/format.h>
 #include <llvm/IR/Module.h>
 
 namespace modelc::llvmgen {
@@ -19,17 +20,22 @@ constexpr size_t wordBytes = 8;
 constexpr double mostElements = 0x1p48;
 
 /// A function that takes pointers and returns a status.
+llvm::Function *declare(llvm::Module &module, const std::string &name, size_t parameters) {
+  llvm::IRBuilder<> types(module.getContext());
+  auto *type = llvm::FunctionType::get(
+      types.getInt64Ty(), std::vector<llvm::Type *>(parameters, types.getPtrTy()), false);
+  auto *function = llvm::cast<llvm::Function>(module.getOrInsertFunction(name, type).getCallee());
+  function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  function->setDoesNotThrow();
+  return function;
+}
+
+/// Defines one of those.
 class PlanFunction {
 public:
-  PlanFunction(llvm::Module &module, const char *name, size_t parameters)
-      : builder(module.getContext()), expressions(builder),
-        function(llvm::Function::Create(
-            llvm::FunctionType::get(builder.getInt64Ty(),
-                                    std::vector<llvm::Type *>(parameters, builder.getPtrTy()),
-                                    false),
-            llvm::Function::InternalLinkage, name, module)) {
-    function->setDoesNotThrow();
-    builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "entry", function));
+  explicit PlanFunction(llvm::Function *function)
+      : builder(function->getContext()), expressions(builder), function(function) {
+    builder.SetInsertPoint(llvm::BasicBlock::Create(function->getContext(), "entry", function));
   }
 
   llvm::Value *field(llvm::Value *base, size_t byteOffset) {
@@ -66,14 +72,15 @@ public:
 
 class RunEmitter : PlanFunction {
 public:
-  RunEmitter(llvm::Module &module, const Plan &plan, std::vector<std::string> &indexErrors)
-      : PlanFunction(module, "run", 1), module(module), plan(plan), indexErrors(indexErrors),
-        frame(function->getArg(0)), words(builder.CreateAlloca(builder.getInt64Ty())) {
+  RunEmitter(llvm::Module &module, const Plan &plan, size_t level)
+      : PlanFunction(declareRun(module, level)), module(module), plan(plan), level(level),
+        indexErrors(plan), frame(function->getArg(0)),
+        words(builder.CreateAlloca(builder.getInt64Ty())) {
     for (const std::string &name : cudaKernelNames(plan))
       cudaKernels.emplace(name, cudaKernels.size());
   }
 
-  llvm::Function *emit() {
+  void emit() {
     bindSymbols(plan.symbols, loadPointer(frame, offsetof(runtime::Frame, symbols)));
     declareMeasuredSymbols();
     for (const Buffer &buffer : plan.buffers)
@@ -83,7 +90,7 @@ public:
     publishOwnedOutputs();
     keepMeasuredStates();
     words->setOperand(0, builder.getInt64(mostWords));
-    return finish();
+    finish();
   }
 
   void operator()(const CopyStep &copy) {
@@ -139,47 +146,34 @@ public:
   }
 
   void operator()(const CallStep &step) {
-    const LevelSet levels = step.call.levels();
-    if (levels.isEvery() || levels == LevelSet::below(plan.cpuLevels.size()))
-      emitCall(step);
-    else
-      expressions.branch(isAmong(levels), [&] { emitCall(step); });
+    const std::vector<CallEntry> entries = entriesOf(step.call);
+    if (step.call.levels().contains(level))
+      emitCall(step.call.atLevel(level), entries, step.device);
+    entryCount += std::ssize(entries);
   }
 
 private:
   using Words = std::vector<llvm::Value *>;
 
-  void emitCall(const CallStep &step) {
-    const std::vector<CallEntry> entries = entriesOf(step.call);
+  /// `entries` are those of all levels, as the graph JSON has them.
+  void emitCall(const Call &call, const std::vector<CallEntry> &entries, Device device) {
     const Values results = entries.back().outputs();
-    growAll(results, step.device);
+    growAll(results, device);
     emitVariants(
-        step.call.variants,
+        call.variants,
         [&](const Variant &variant) {
           for (const Launch &preparation :
                std::span(variant.launches).first(variant.launches.size() - 1)) {
-            growAll(preparation.outputs, step.device);
-            emitLaunch(preparation, step.device);
+            growAll(preparation.outputs, device);
+            emitLaunch(preparation, device);
             const auto entry = std::ranges::find(entries, preparation.outputs, &CallEntry::outputs);
-            notifyObserver(entryCount + (entry - entries.begin()), preparation.outputs,
-                           step.device);
+            notifyObserver(entryCount + (entry - entries.begin()), preparation.outputs, device);
           }
-          emitLaunch(variant.launches.back(), step.device);
+          emitLaunch(variant.launches.back(), device);
         },
-        step.device);
-    entryCount += std::ssize(entries);
+        device);
     reportSavedRows(results);
-    notifyObserver(entryCount - 1, results, step.device);
-  }
-
-  /// Whether the model runs at one of these CPU levels.
-  llvm::Value *isAmong(LevelSet levels) {
-    if (levels.isEvery())
-      return builder.getTrue();
-    llvm::Value *level =
-        builder.CreateLoad(builder.getInt64Ty(), field(frame, offsetof(runtime::Frame, cpuLevel)));
-    return builder.CreateTrunc(builder.CreateLShr(builder.getInt64(levels.bits), level),
-                               builder.getInt1Ty());
+    notifyObserver(entryCount + std::ssize(entries) - 1, results, device);
   }
 
   llvm::Value *number(Device device) { return builder.getInt64(std::to_underlying(device)); }
@@ -352,8 +346,8 @@ private:
     llvm::Value *isAligned =
         builder.CreateIsNull(builder.CreateAnd(addressBits, variant.alignment - 1));
     expressions.branch(
-        builder.CreateAnd({isAmong(variant.levels), expressions.emit(variant.guard), isAligned}),
-        [&] { emitOne(variant); }, [&] { emitVariants(variants.subspan(1), emitOne, device); });
+        builder.CreateAnd(expressions.emit(variant.guard), isAligned), [&] { emitOne(variant); },
+        [&] { emitVariants(variants.subspan(1), emitOne, device); });
   }
 
   /// Passes a ModelcTensor for each tensor, and after those their extents.
@@ -383,8 +377,7 @@ private:
       arguments.push_back(expressions.emit(symbol));
     if (kernel.checksIndices) {
       arguments.push_back(perDevice(offsetof(runtime::Frame, status), device));
-      arguments.push_back(builder.getInt64(indexErrors.size() + 1));
-      indexErrors = concat(std::move(indexErrors), call.checks);
+      arguments.push_back(builder.getInt64(indexErrors.firstCodes.at(call.checks)));
     }
     if (kernel.hasCounters())
       arguments.push_back(loadPointer(frame, offsetof(runtime::Frame, counters)));
@@ -404,7 +397,8 @@ private:
 
   llvm::Module &module;
   const Plan &plan;
-  std::vector<std::string> &indexErrors;
+  size_t level;
+  IndexErrors indexErrors;
   llvm::Value *frame;
   llvm::AllocaInst *words;
   size_t mostWords = 1;
@@ -416,6 +410,16 @@ private:
 
 } // namespace
 
+IndexErrors::IndexErrors(const Plan &plan) {
+  forEachStep(plan.steps, [&](const Step &step) {
+    if (const auto *call = std::get_if<CallStep>(&step.kind))
+      forEachLaunch(call->call, [&](const Launch &launch) {
+        if (firstCodes.try_emplace(launch.checks, messages.size() + 1).second)
+          messages = concat(std::move(messages), launch.checks);
+      });
+  });
+}
+
 std::vector<std::string> cudaKernelNames(const Plan &plan) {
   std::vector<std::string> names;
   for (const Kernel *kernel : kernelsOn(Device::Cuda, plan.steps))
@@ -426,7 +430,7 @@ std::vector<std::string> cudaKernelNames(const Plan &plan) {
 }
 
 llvm::Function *emitPrepare(llvm::Module &module, const Plan &plan) {
-  PlanFunction prepare(module, "prepare", 3);
+  PlanFunction prepare(declare(module, "modelcPrepare", 3));
   auto &[builder, expressions, function] = prepare;
   prepare.bindSymbols(plan.symbols, function->getArg(0));
   for (size_t i = 0; i < plan.requirements.size(); ++i)
@@ -453,9 +457,12 @@ llvm::Function *emitPrepare(llvm::Module &module, const Plan &plan) {
   return prepare.finish();
 }
 
-llvm::Function *emitRun(llvm::Module &module, const Plan &plan,
-                        std::vector<std::string> &indexErrors) {
-  return RunEmitter(module, plan, indexErrors).emit();
+llvm::Function *declareRun(llvm::Module &module, size_t level) {
+  return declare(module, fmt::format("modelcRun{}", level), 1);
+}
+
+void emitRun(llvm::Module &module, const Plan &plan, size_t level) {
+  RunEmitter(module, plan, level).emit();
 }
 
 } // namespace modelc::llvmgen

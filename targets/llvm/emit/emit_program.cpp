@@ -85,9 +85,10 @@ public:
          number(state.output.hasMeasuredShape()), number(state.hasPlaceholder)});
   }
 
-  Word cpuLevel(const TargetCpu &cpu) const {
-    return record<runtime::CpuLevel>(
-        {text(cpu.levelName()), text(fmt::format("{}", fmt::join(cpu.features, ",")))});
+  Word cpuLevel(const TargetCpu &cpu, size_t level) const {
+    return record<runtime::CpuLevel>({text(cpu.levelName()),
+                                      text(fmt::format("{}", fmt::join(cpu.features, ","))),
+                                      declareRun(module, firstLevelLike(level, plan.steps))});
   }
 
   Word routineCall(const Call &call, int64_t stateOwner) const {
@@ -141,9 +142,8 @@ int64_t stateOwnerOf(const Call *call, const std::vector<const Call *> &calls) {
 } // namespace
 
 void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels) {
-  std::vector<std::string> indexErrors;
+  const std::vector<std::string> indexErrors = IndexErrors(plan).messages;
   llvm::Function *prepare = emitPrepare(module, plan);
-  llvm::Function *run = emitRun(module, plan, indexErrors);
   const std::vector<std::string> cudaKernels = cudaKernelNames(plan);
   const std::vector<const Call *> routineCalls = routineCallsIn(plan.steps);
 
@@ -158,7 +158,7 @@ void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels
       t.number(plan.outputs.size()),
       t.ports(plan.outputs),
       t.number(levels.size()),
-      t.table(levels, [&](const TargetCpu &cpu) { return t.cpuLevel(cpu); }),
+      t.table(levels, [&](const TargetCpu &cpu) { return t.cpuLevel(cpu, &cpu - levels.data()); }),
       t.external(weightsSymbols[0]),
       t.external(weightsSymbols[1]),
       t.number(plan.memory[0].weightsBytes),
@@ -171,7 +171,6 @@ void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels
           ? t.null()
           : t.table(indexErrors, [&](const std::string &message) { return t.text(message); }),
       prepare,
-      run,
       t.number(plan.growingBufferCount),
       t.number(routineCalls.size()),
       t.table(

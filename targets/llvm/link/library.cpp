@@ -9,6 +9,7 @@
 
 #include <llvm/IR/Module.h>
 
+#include <ranges>
 #include <set>
 
 namespace modelc::llvmgen {
@@ -22,19 +23,36 @@ constexpr size_t kernelsPerModule = 6;
 struct Module {
   std::string name;
   const TargetCpu *cpu;
-  /// None in the module of the plan.
-  std::vector<const Kernel *> kernels;
+  std::function<void(llvm::Module &)> emit;
 };
+
+/// These take the longest, so they should start first.
+std::vector<Module> planModules(const Plan &plan, const CpuLevels &levels,
+                                const TargetCpu &common) {
+  std::vector<Module> modules{{"plan", &common, [&](llvm::Module &module) {
+                                 emitRun(module, plan, 0);
+                                 emitProgram(module, plan, levels);
+                               }}};
+  for (size_t level = 1; level < levels.size(); ++level)
+    if (firstLevelLike(level, plan.steps) == level)
+      modules.push_back({fmt::format("plan_{}", level), &common,
+                         [&, level](llvm::Module &module) { emitRun(module, plan, level); }});
+  return modules;
+}
 
 std::vector<Module> kernelModules(const Plan &plan, const CpuLevels &levels) {
   std::vector<Module> modules;
   for (size_t level = 0; level < levels.size(); ++level) {
+    const TargetCpu &cpu = levels[level];
     const std::vector<const Kernel *> kernels =
         kernelsOn(Device::Host, plan.steps, LevelSet::of(level));
-    for (size_t k = 0; k < kernels.size(); ++k) {
-      if (k % kernelsPerModule == 0)
-        modules.push_back({fmt::format("kernels_{}", modules.size()), &levels[level]});
-      modules.back().kernels.push_back(kernels[k]);
+    for (size_t first = 0; first < kernels.size(); first += kernelsPerModule) {
+      const auto own = std::span(kernels).subspan(first) | std::views::take(kernelsPerModule);
+      modules.push_back({fmt::format("kernels_{}", modules.size()), &cpu,
+                         [&cpu, own = std::vector(own.begin(), own.end())](llvm::Module &module) {
+                           for (const Kernel *kernel : own)
+                             emitKernel(module, *kernel, cpu);
+                         }});
     }
   }
   return modules;
@@ -66,18 +84,15 @@ void buildLibrary(const Plan &plan, const LibraryOptions &options, CodeCache &ca
                   const Path &library) {
   const TemporaryDirectory work(library.parent_path());
   const TargetCpu common = commonCpu(options.levels);
-  std::vector<Module> modules = kernelModules(plan, options.levels);
-  modules.push_back({"plan", &common});
+  const std::vector<Module> modules =
+      concat(planModules(plan, options.levels, common), kernelModules(plan, options.levels));
 
   std::vector<Path> objects(modules.size());
   parallelFor(modules.size(), options.jobs, [&](size_t i) {
-    const auto &[name, cpu, kernels] = modules[i];
+    const auto &[name, cpu, emit] = modules[i];
     llvm::LLVMContext context;
     llvm::Module module(name, context);
-    if (kernels.empty())
-      emitProgram(module, plan, options.levels);
-    for (const Kernel *kernel : kernels)
-      emitKernel(module, *kernel, *cpu);
+    emit(module);
     const Path listing = options.listings.empty() ? Path() : options.listings / name;
     objects[i] = work / (name + ".o");
     writeFile(objects[i],

@@ -92,7 +92,7 @@ int64_t run(Frame *frame) {
 
 } // namespace
 
-constexpr CpuLevel cpuLevel{"imaginary", CPU_FEATURES};
+constexpr CpuLevel cpuLevel{"imaginary", CPU_FEATURES, run};
 
 const Program modelcProgram = {
     .name = "lookup",
@@ -113,7 +113,6 @@ const Program modelcProgram = {
     .shapeErrors = shapeErrors,
     .indexErrors = indexErrors,
     .prepare = prepare,
-    .run = run,
 };
 
 } // namespace modelc::runtime

@@ -56,7 +56,7 @@ int64_t run(Frame *frame) {
 
 } // namespace
 
-constexpr CpuLevel cpuLevel{"generic", ""};
+constexpr CpuLevel cpuLevel{"generic", "", run};
 
 const Program modelcProgram = {
     .name = "shuffle",
@@ -77,7 +77,6 @@ const Program modelcProgram = {
     .cudaKernelNames = kernelNames,
     .indexErrors = indexErrors,
     .prepare = prepare,
-    .run = run,
 };
 
 } // namespace modelc::runtime
