@@ -4,6 +4,7 @@
 #include "interpreter/execute.h"
 #include "interpreter/rounding_noise.h"
 #include "interpreter/strided_copy.h"
+#include "ir/expr/product_operand.h"
 #include "ir/expr/shape.h"
 #include "support/error.h"
 
@@ -198,6 +199,16 @@ bool isKnownWhenCompiling(const Expr &e) {
 Tensor evaluate(const Map &map) {
   if (std::optional<Tensor> copy = evaluateStridedCopy(map))
     return *copy;
+  // Rounded weights. A half type on the way is a float32 without loss.
+  if (const Expr load = withoutCasts(map.value);
+      map.value == cast(DType::BFloat16, load) && arithmeticType(load.dtype()) == DType::Float32) {
+    if (const std::optional<Tensor> copy = evaluateStridedCopy({map.axes, load})) {
+      Tensor rounded(DType::BFloat16, copy->extents());
+      for (int64_t i = 0; i < rounded.size(); ++i)
+        rounded.set(i, copy->at(i));
+      return rounded;
+    }
+  }
   return blamingTheModel([&] { return compute(map, Environment{}); });
 }
 

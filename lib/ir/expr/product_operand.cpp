@@ -59,6 +59,12 @@ bool peel(ProductOperand &operand) {
 
 Expr withoutCasts(const Expr &e) { return e.op() == Op::Cast ? withoutCasts(e.operand(0)) : e; }
 
+Expr narrowedTo(DType type, const Expr &e) {
+  if (e.op() == Op::Select && e.operand(2).isConstant())
+    return select(e.operand(0), narrowedTo(type, e.operand(1)), cast(type, e.operand(2)));
+  return e.op() == Op::Cast && e.operand(0).dtype() == type ? e.operand(0) : cast(type, e);
+}
+
 ProductOperand analyzeOperand(const Expr &element) {
   ProductOperand operand{.stored = element};
   do {

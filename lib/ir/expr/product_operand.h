@@ -35,6 +35,8 @@ struct ProductOperand {
 };
 
 Expr withoutCasts(const Expr &e);
+/// `e` as a type that it may have been widened from, in which case it is not converted twice.
+Expr narrowedTo(DType type, const Expr &e);
 
 ProductOperand analyzeOperand(const Expr &element);
 
