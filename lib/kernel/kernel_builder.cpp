@@ -186,8 +186,8 @@ Launch KernelBuilder::finish(const ExprChange &lower) {
                : parameter(value, launch.inputs, kernel.inputs, "in");
   };
   const auto isLeftToEmitter = [&](const Expr &e) {
-    return isHalfCast(e) &&
-           (style == VectorStyle::AlignedAccesses || e.operand(0).dtype() == DType::Float16);
+    return isHalfCast(e) && (style == VectorStyle::AlignedAccesses || e.dtype() == DType::Float16 ||
+                             e.operand(0).dtype() == DType::Float16);
   };
   PackedLoads packedLoads(style);
   const auto changeNode = [&](const Expr &e) {

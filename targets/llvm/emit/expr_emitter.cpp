@@ -28,14 +28,8 @@ llvm::Value *zerosIn(llvm::Module &module) {
   return zeros;
 }
 
-/// An integer, through an empty piece of assembly, so that LLVM knows nothing about it.
-llvm::Value *opaque(llvm::IRBuilder<> &builder, llvm::Value *value) {
-  auto *type = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
-  llvm::CallInst *call = builder.CreateCall(llvm::InlineAsm::get(type, "", "=r,0", false), {value});
-  call->setDoesNotAccessMemory();
-  call->setDoesNotThrow();
-  call->addFnAttr(llvm::Attribute::WillReturn);
-  return call;
+llvm::Value *opaque(llvm::IRBuilder<> &builder, llvm::Value *integer) {
+  return throughEmptyAssembly(builder, integer, "=r,0");
 }
 
 /// With AVX-512, LLVM merges a truncation into the masked store that follows it. If it then finds
@@ -69,6 +63,17 @@ bool isClampedToInt32(const Expr &e) {
 }
 
 } // namespace
+
+llvm::Value *throughEmptyAssembly(llvm::IRBuilder<> &builder, llvm::Value *value,
+                                  const char *constraints) {
+  auto *type = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
+  llvm::CallInst *call =
+      builder.CreateCall(llvm::InlineAsm::get(type, "", constraints, false), {value});
+  call->setDoesNotAccessMemory();
+  call->setDoesNotThrow();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  return call;
+}
 
 llvm::Type *ExprEmitter::typeOf(DType type, int lanes) const {
   llvm::Type *element = type == DType::Float32   ? builder.getFloatTy()
@@ -211,10 +216,13 @@ llvm::Value *ExprEmitter::emitPack(const Expr &e) {
 
 llvm::Value *ExprEmitter::emitCast(const Expr &e) {
   const DType from = e.operand(0).dtype();
-  if (from == DType::Float16 && cpu.architecture == Architecture::X86_64 && !cpu.has("f16c"))
+  if (isHalfCast(e) && cpu.architecture == Architecture::X86_64 && !cpu.has("f16c"))
     return emit(lowerStorageCast(e));
   llvm::Value *x = emit(e.operand(0));
   llvm::Type *type = typeOf(e.dtype(), e.lanes());
+  if (e.dtype() == DType::Float16)
+    return builder.CreateBitCast(
+        builder.CreateFPTrunc(x, type->getWithNewType(builder.getHalfTy())), type);
   if (from == DType::Float16)
     x = builder.CreateBitCast(x, type->getWithNewType(builder.getHalfTy()));
   if (isFloat(from) && isFloat(e.dtype()))

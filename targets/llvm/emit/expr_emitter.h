@@ -10,6 +10,10 @@
 
 namespace modelc::llvmgen {
 
+/// The same value, of which LLVM then knows nothing. `constraints` name its kind of register.
+llvm::Value *throughEmptyAssembly(llvm::IRBuilder<> &builder, llvm::Value *value,
+                                  const char *constraints);
+
 /// Translates expressions and stores to LLVM IR at a builder's insertion point.
 class ExprEmitter {
 public:
