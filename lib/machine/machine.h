@@ -48,6 +48,8 @@ struct DotInstruction {
   int groupSize = 1;
   /// What it rounds floats to.
   Precision precision = Precision::Fp32;
+  /// A CPU's instruction takes one row of the left operand, or a matrix of two.
+  int rows = 1;
 };
 
 /// More products than a sum of 16 bits is ever trusted with.

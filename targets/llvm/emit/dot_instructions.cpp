@@ -1,6 +1,7 @@
 #include "llvm/emit/dot_instructions.h"
 
-#include <llvm/Analysis/VectorUtils.h>
+#include "llvm/emit/expr_emitter.h"
+
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
@@ -13,31 +14,31 @@ namespace {
 using Emitter = llvm::Value *(llvm::IRBuilder<> &, llvm::Value *sums, llvm::Value *lhs,
                               llvm::Value *rhs);
 
-/// For an instruction that has no accumulator. LLVM finds pmaddwd by itself only until it has
-/// regrouped the additions around it. Where the CPU has VNNI, it merges the two into vpdpwssd.
+/// Hides a vector of sums from LLVM, which would regroup unrolled additions and run out of
+/// registers.
+llvm::Value *pinned(llvm::IRBuilder<> &builder, llvm::Value *sums) {
+  return throughEmptyAssembly(builder, sums, "=v,0");
+}
+
+/// LLVM finds pmaddwd by itself only until it has regrouped the additions around it. Where the CPU
+/// has VNNI, it merges the two into vpdpwssd.
 template <llvm::Intrinsic::ID intrinsic>
 llvm::Value *thenAdd(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value *lhs,
                      llvm::Value *rhs) {
-  return builder.CreateAdd(sums, builder.CreateIntrinsic(intrinsic, {lhs, rhs}));
+  return pinned(builder, builder.CreateAdd(sums, builder.CreateIntrinsic(intrinsic, {lhs, rhs})));
 }
 
-/// x86 takes the unsigned bytes first.
 template <llvm::Intrinsic::ID intrinsic>
-llvm::Value *emitVpdpbusd(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value *lhs,
+llvm::Value *accumulating(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value *lhs,
                           llvm::Value *rhs) {
-  return builder.CreateIntrinsic(intrinsic, {sums, rhs, lhs});
+  return builder.CreateIntrinsic(sums->getType(), intrinsic, {sums, lhs, rhs});
 }
 
-template <llvm::Intrinsic::ID intrinsic>
-llvm::Value *emitPmaddubsw(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value *lhs,
-                           llvm::Value *rhs) {
-  return builder.CreateAdd(sums, builder.CreateIntrinsic(intrinsic, {rhs, lhs}));
-}
-
-llvm::Value *emitSdot(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value *lhs,
-                      llvm::Value *rhs) {
-  return builder.CreateIntrinsic(sums->getType(), llvm::Intrinsic::aarch64_neon_sdot,
-                                 {sums, rhs, lhs});
+/// x86 takes the unsigned bytes first, and Arm takes a repeated word last.
+template <Emitter emit>
+llvm::Value *swapped(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value *lhs,
+                     llvm::Value *rhs) {
+  return emit(builder, sums, rhs, lhs);
 }
 
 struct Row {
@@ -49,48 +50,81 @@ struct Row {
   Emitter *emit;
 };
 
-constexpr DotInstruction byteQuads{"byte quads", DType::Int8, DType::UInt8, DType::Int32, 4};
-constexpr DotInstruction signedByteQuads{"byte quads", DType::Int8, DType::Int8, DType::Int32, 4};
-/// It saturates, so it serves only for weights of a few bits.
-constexpr DotInstruction bytePairs{"byte pairs", DType::Int8, DType::UInt8, DType::Int16, 2};
-constexpr DotInstruction int16Pairs{"int16 pairs", DType::Int16, DType::Int16, DType::Int32, 2};
+using enum DType;
+
+constexpr DotInstruction byteQuads(DType lhs, DType rhs) {
+  return {"byte quads", lhs, rhs, Int32, 4};
+}
+/// It saturates, so it serves only for weights that are known to be small.
+constexpr DotInstruction bytePairs(DType lhs, DType rhs) {
+  return {"byte pairs", lhs, rhs, Int16, 2};
+}
+constexpr DotInstruction int16Pairs{"int16 pairs", Int16, Int16, Int32, 2};
+constexpr DotInstruction bf16Pairs{"bf16 pairs", BFloat16, BFloat16, Float32, 2, Precision::Bf16};
+constexpr DotInstruction bf16Matrix{"bf16 matrix",   BFloat16, BFloat16, Float32, 4,
+                                    Precision::Bf16, 2};
+/// Only the weights are rounded, and they are widened again.
+constexpr DotInstruction widenedBf16{"fma", Float32, Float32, Float32, 1, Precision::Bf16};
+
+namespace id = llvm::Intrinsic;
 
 /// The best first.
 constexpr auto rows = std::to_array<Row>({
-    {byteQuads, "avx512vnni", 16, emitVpdpbusd<llvm::Intrinsic::x86_avx512_vpdpbusd_512>},
-    {byteQuads, "avxvnni", 8, emitVpdpbusd<llvm::Intrinsic::x86_avx512_vpdpbusd_256>},
-    {signedByteQuads, "dotprod", 4, emitSdot},
-    {bytePairs, "avx512bw", 32, emitPmaddubsw<llvm::Intrinsic::x86_avx512_pmaddubs_w_512>},
-    {bytePairs, "avx2", 16, emitPmaddubsw<llvm::Intrinsic::x86_avx2_pmadd_ub_sw>},
-    {bytePairs, "ssse3", 8, emitPmaddubsw<llvm::Intrinsic::x86_ssse3_pmadd_ub_sw_128>},
-    {int16Pairs, "avx512bw", 16, thenAdd<llvm::Intrinsic::x86_avx512_pmaddw_d_512>},
-    {int16Pairs, "avx2", 8, thenAdd<llvm::Intrinsic::x86_avx2_pmadd_wd>},
-    {int16Pairs, "sse2", 4, thenAdd<llvm::Intrinsic::x86_sse2_pmadd_wd>},
+    {byteQuads(UInt8, Int8), "avx512vnni", 16, accumulating<id::x86_avx512_vpdpbusd_512>},
+    {byteQuads(Int8, UInt8), "avx512vnni", 16, swapped<accumulating<id::x86_avx512_vpdpbusd_512>>},
+    {byteQuads(UInt8, Int8), "avxvnni", 8, accumulating<id::x86_avx512_vpdpbusd_256>},
+    {byteQuads(Int8, UInt8), "avxvnni", 8, swapped<accumulating<id::x86_avx512_vpdpbusd_256>>},
+    {byteQuads(Int8, Int8), "dotprod", 4, swapped<accumulating<id::aarch64_neon_sdot>>},
+    {byteQuads(UInt8, Int8), "i8mm", 4, accumulating<id::aarch64_neon_usdot>},
+    {bytePairs(UInt8, Int8), "avx512bw", 32, thenAdd<id::x86_avx512_pmaddubs_w_512>},
+    {bytePairs(Int8, UInt8), "avx512bw", 32, swapped<thenAdd<id::x86_avx512_pmaddubs_w_512>>},
+    {bytePairs(UInt8, Int8), "avx2", 16, thenAdd<id::x86_avx2_pmadd_ub_sw>},
+    {bytePairs(Int8, UInt8), "avx2", 16, swapped<thenAdd<id::x86_avx2_pmadd_ub_sw>>},
+    {bytePairs(UInt8, Int8), "ssse3", 8, thenAdd<id::x86_ssse3_pmadd_ub_sw_128>},
+    {bytePairs(Int8, UInt8), "ssse3", 8, swapped<thenAdd<id::x86_ssse3_pmadd_ub_sw_128>>},
+    {int16Pairs, "avx512bw", 16, thenAdd<id::x86_avx512_pmaddw_d_512>},
+    {int16Pairs, "avx2", 8, thenAdd<id::x86_avx2_pmadd_wd>},
+    {int16Pairs, "sse2", 4, thenAdd<id::x86_sse2_pmadd_wd>},
+    {bf16Pairs, "avx512bf16", 16, accumulating<id::x86_avx512bf16_dpbf16ps_512>},
+    {bf16Matrix, "bf16", 4, accumulating<id::aarch64_neon_bfmmla>},
+    {bf16Pairs, "bf16", 4, swapped<accumulating<id::aarch64_neon_bfdot>>},
 });
 
+/// 2 if the operands are two rows and two columns; see dot().
+int rowsOf(const Expr &dot) { return dot.operand(1).lanes() == dot.operand(2).lanes() ? 2 : 1; }
+
+/// How many products go into each sum.
+int groupSizeOf(const Expr &dot) { return dot.operand(2).lanes() * rowsOf(dot) / dot.lanes(); }
+
 bool computes(const Row &row, const Expr &dot) {
-  const Expr &group = dot.operand(1), &groups = dot.operand(2);
   const DotInstruction &instruction = row.instruction;
-  return row.lanes == dot.lanes() && instruction.groupSize * dot.lanes() == groups.lanes() &&
-         instruction.lhs == group.dtype() && instruction.rhs == groups.dtype() &&
-         instruction.sum == dot.dtype();
+  return row.lanes == dot.lanes() && instruction.groupSize == groupSizeOf(dot) &&
+         instruction.rows == rowsOf(dot) && instruction.lhs == dot.operand(1).dtype() &&
+         instruction.rhs == dot.operand(2).dtype() && instruction.sum == dot.dtype();
 }
 
 llvm::Value *spellOut(llvm::IRBuilder<> &builder, const Expr &dot, llvm::Value *sums,
                       llvm::Value *lhs, llvm::Value *rhs) {
-  const int groupSize = dot.operand(2).lanes() / dot.lanes();
-  llvm::Type *wide =
-      llvm::FixedVectorType::get(sums->getType()->getScalarType(), groupSize * dot.lanes());
-  llvm::Value *left = builder.CreateIntCast(lhs, wide, isSigned(dot.operand(1).dtype()));
-  llvm::Value *right = builder.CreateIntCast(rhs, wide, isSigned(dot.operand(2).dtype()));
-  llvm::Value *products = builder.CreateMul(left, right);
-  llvm::Value *total = nullptr;
+  const int groupSize = groupSizeOf(dot), height = rowsOf(dot), width = dot.lanes() / height;
+  const auto widened = [&](llvm::Value *operand, DType type) {
+    llvm::Type *wide = operand->getType()->getWithNewType(sums->getType()->getScalarType());
+    return isFloat(type) ? builder.CreateFPCast(operand, wide)
+                         : builder.CreateIntCast(operand, wide, isSigned(type));
+  };
+  lhs = widened(lhs, dot.operand(1).dtype());
+  rhs = widened(rhs, dot.operand(2).dtype());
   for (int k = 0; k < groupSize; ++k) {
-    llvm::Value *terms =
-        builder.CreateShuffleVector(products, llvm::createStrideMask(k, groupSize, dot.lanes()));
-    total = total ? builder.CreateAdd(total, terms) : terms;
+    std::vector<int> left, right;
+    for (int lane = 0; lane < dot.lanes(); ++lane) {
+      left.push_back(((height == 1 ? lane : lane / width) * groupSize) + k);
+      right.push_back((lane % width * groupSize) + k);
+    }
+    llvm::Value *a = builder.CreateShuffleVector(lhs, left);
+    llvm::Value *b = builder.CreateShuffleVector(rhs, right);
+    sums = isFloat(dot.dtype()) ? builder.CreateFAdd(sums, builder.CreateFMul(a, b))
+                                : builder.CreateAdd(sums, builder.CreateMul(a, b));
   }
-  return builder.CreateAdd(sums, total);
+  return sums;
 }
 
 } // namespace
@@ -100,22 +134,27 @@ std::vector<DotInstruction> dotInstructionsOf(const TargetCpu &cpu) {
   for (const Row &row : rows)
     if (cpu.has(row.feature))
       instructions.push_back(row.instruction);
-  instructions.push_back(int16Pairs);
+  instructions.insert(instructions.end(), {int16Pairs, widenedBf16});
   return instructions;
 }
 
 llvm::Value *emitDot(llvm::IRBuilder<> &builder, const TargetCpu &cpu, const Expr &dot,
                      llvm::Value *sums, llvm::Value *group, llvm::Value *groups) {
-  // As one word, the group is broadcast by the load itself.
-  llvm::Value *word =
-      builder.CreateBitCast(group, builder.getIntNTy(group->getType()->getPrimitiveSizeInBits()));
-  llvm::Value *repeated = builder.CreateBitCast(
-      builder.CreateVectorSplat(dot.operand(2).lanes() / dot.operand(1).lanes(), word),
-      llvm::FixedVectorType::get(group->getType()->getScalarType(), dot.operand(2).lanes()));
+  if (rowsOf(dot) == 1) {
+    // As one word, the group is broadcast by the load itself.
+    llvm::Value *word =
+        builder.CreateBitCast(group, builder.getIntNTy(group->getType()->getPrimitiveSizeInBits()));
+    group = builder.CreateVectorSplat(dot.operand(2).lanes() / dot.operand(1).lanes(), word);
+  }
+  // Elsewhere a bfloat16 is plain bits.
+  llvm::Type *type = dot.operand(2).dtype() == BFloat16
+                         ? groups->getType()->getWithNewType(builder.getBFloatTy())
+                         : groups->getType();
+  llvm::Value *lhs = builder.CreateBitCast(group, type), *rhs = builder.CreateBitCast(groups, type);
   for (const Row &row : rows)
     if (cpu.has(row.feature) && computes(row, dot))
-      return row.emit(builder, sums, repeated, groups);
-  return spellOut(builder, dot, sums, repeated, groups);
+      return row.emit(builder, sums, lhs, rhs);
+  return spellOut(builder, dot, sums, lhs, rhs);
 }
 
 } // namespace modelc::llvmgen

@@ -7,7 +7,8 @@
 
 namespace modelc::llvmgen {
 
-/// Those that a CPU has, the best first. The last takes any centered bytes, on any CPU.
+/// Those that a CPU has, the best first. Any CPU has one for centered bytes, and one
+/// that stands in for bfloat16.
 std::vector<DotInstruction> dotInstructionsOf(const TargetCpu &cpu);
 
 /// Translates an Op::Dot, given its three operands. Where the CPU has no instruction of those types
