@@ -21,17 +21,19 @@ std::unique_ptr<Tiles> makeTiles(KernelBuilder &b, const PlainGemm &problem, con
   const Gemm &gemm = problem.gemm;
   const Tile tile = config.tile;
   if (config.streamed == Streamed::Rows || !isHalf(panels.value.dtype()) || tile.rows == 1 ||
-      provably(gemm.rowCount() <= tile.rows))
+      problem.groupSize > 1 || provably(gemm.rowCount() <= tile.rows))
     return std::make_unique<Microkernel>(b, problem, panels, tile, machine);
   const int64_t ahead = machine.caches.prefetching.aheadBytes / byteSize(panels.value.dtype());
   const auto widen = [=, &b](const Value &scratch, const Indices &batch, const Expr &panel) {
-    const Expr before =
-        flatten(batch, extentsOf(gemm.batches)) * ceilDiv(gemm.columnCount(), tile.width());
-    b.loop("vector", scratch.size() / tile.lanes, [&](const Expr &v) {
-      const Expr offset = (before + panel) * scratch.size() + v * tile.lanes;
-      b.prefetch(panels.value, offset + ahead);
-      b.write(
-          {{scratch, v * tile.lanes, cast(DType::Float32, panels.value.at(offset, tile.lanes))}});
+    const Expr last = roundUp(gemm.columnCount(), panels.width) - tile.lanes;
+    b.loop("k", gemm.depth(), [&](const Expr &k) {
+      for (int within = 0; within < tile.width(); within += tile.lanes) {
+        const Expr column = min(panel * tile.width() + within, last);
+        const Expr offset = problem.offsetIn(panels, batch, k, column);
+        b.prefetch(panels.value, offset + ahead);
+        b.write({{scratch, k * tile.width() + within,
+                  cast(DType::Float32, panels.value.at(offset, tile.lanes))}});
+      }
     });
   };
   return std::make_unique<WideningMicrokernel>(b, problem, gemm.depth(), tile, machine, widen);

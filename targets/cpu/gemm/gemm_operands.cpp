@@ -4,6 +4,7 @@
 #include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "schedule/zero_points.h"
 
 #include <algorithm>
 #include <ranges>
@@ -13,22 +14,47 @@ namespace {
 
 constexpr DotInstruction fma{"fma", DType::Float32, DType::Float32, DType::Float32};
 
-DotInstruction instructionFor(const Gemm &gemm, const Machine &machine) {
-  if (!gemm.isInteger())
-    return fma;
-  return *machine.dotFor(analyzeOperand(gemm.lhs).range().value(),
-                         analyzeOperand(gemm.rhs).range().value());
+/// Shared panels have a cache line for each group: 16 columns of one float, two bfloat16 or four
+/// bytes. That is a whole number of any CPU's vectors, and a wider tile spans several panels.
+constexpr int sharedPanelWidth = 16;
+constexpr int sharedGroupBytes = 4;
+
+int sharedGroupSize(const DotInstruction &instruction) {
+  return sharedGroupBytes /
+         (isInteger(instruction.sum) ? 1 : byteSize(storedType(instruction.precision)));
+}
+
+bool hasSharedPanels(const Gemm &gemm, const Machine &machine) {
+  return machine.sharesWeights && gemm.constantPartOfRhs();
+}
+
+/// An instruction for bytes, if the zero points can be taken out. Best is one that reads the left
+/// operand as it is stored.
+DotInstruction integerInstructionFor(const Gemm &gemm, const Machine &machine) {
+  const DType stored = analyzeOperand(gemm.lhs).stored.dtype();
+  const DotInstruction *best = nullptr;
+  for (const DotInstruction &dot : machine.dots)
+    if (byteSize(dot.lhs) == 1 && dot.rhs == DType::Int8 && dot.sum == DType::Int32 &&
+        (!best || (dot.lhs == stored && best->lhs != stored)) &&
+        canFoldZeroPoints(gemm, dot.lhs, dot.rhs))
+      best = &dot;
+  constexpr Interval centered{-largestCenteredByte, largestCenteredByte};
+  return best ? *best : *machine.dotFor(centered, centered);
 }
 
 /// Makes the last K axis a multiple of `groupSize`. The left operand is zero where it is
-/// lengthened, so the right one may repeat itself there.
+/// lengthened, so integers on the right may repeat themselves there.
 void padLastKAxis(Gemm &gemm, int groupSize) {
   const Expr last = gemm.reduced.back();
   if (provablyDivisible(last.extent(), groupSize))
     return;
   const Expr padded = gemm.reduced.back() = axis("padded", roundUp(last.extent(), groupSize));
-  gemm.lhs = guarded(padded < last.extent(), substitute(gemm.lhs, {last}, {padded}), 0);
-  gemm.rhs = substitute(gemm.rhs, {last}, {min(padded, last.extent() - 1)});
+  const auto withZeros = [&](const Expr &operand) {
+    return guarded(padded < last.extent(), substitute(operand, {last}, {padded}), 0);
+  };
+  gemm.lhs = withZeros(gemm.lhs);
+  gemm.rhs = gemm.isInteger() ? substitute(gemm.rhs, {last}, {min(padded, last.extent() - 1)})
+                              : withZeros(gemm.rhs);
 }
 
 /// Copies just the part of the padded image that the windows cover. Returns the left operand as a
@@ -45,19 +71,19 @@ Expr padImage(const Product &conv, const Expr &channel, DType type, OperandPacke
     start.push_back(padBefore);
     read.push_back(pixels[i] * stride + taps[i] * dilation);
   }
-  shape = concat(shape, extentsOf({roles.group, channel}));
-  read = concat(read, indicesAlong({roles.group, channel}));
-
-  Map image = channelsLastImage(conv);
-  image.value = cast(type, image.value);
-  return packer.temporary(padded(image, shape, concat(start, {0, 0})), "padded")
-      .at(flatten(read, shape));
+  Map image = padded(channelsLastImage(conv),
+                     concat(shape, extentsOf({roles.group, roles.channel})), concat(start, {0, 0}));
+  if (isInteger(type))
+    image.value = uncentered(image.value, type).value().number;
+  image.value = narrowedTo(type, image.value);
+  const Value copy = packer.temporary(paddedAtEnd(image, channel.extent()), "padded");
+  return copy.at(flatten(concat(read, indicesAlong({roles.group, channel})), copy.shape()));
 }
 
-/// Integer products pass through a register, and a weight that is widened on the way needs two more
-/// for each of its first two parameters.
-int spareRegisters(const Gemm &gemm) {
-  const int forProducts = gemm.isInteger() ? 1 : 0;
+/// A product that is added afterwards passes through a register. A weight that is widened on the
+/// way needs two more for each of its first two parameters.
+int spareRegisters(const Gemm &gemm, const DotInstruction &instruction) {
+  const int forProducts = instruction.lhs == DType::Int16 ? 1 : 0;
   if (gemm.constantPartOfRhs().value_or(gemm.rhs) == gemm.rhs)
     return forProducts;
   const ProductOperand weights = analyzeOperand(gemm.rhs);
@@ -66,16 +92,14 @@ int spareRegisters(const Gemm &gemm) {
   return forProducts + (2 * std::min<int>(parameters, 2));
 }
 
-/// An element of the panels: quantized and half weights as they are, and anything else ready to
-/// multiply.
-Expr panelElement(const Gemm &gemm, const DotInstruction &instruction) {
-  const Expr part = gemm.constantPartOfRhs().value_or(gemm.rhs);
-  if (gemm.hasPlainWeights() && part.op() == Op::Cast && isHalf(part.operand(0).dtype()))
-    return part.operand(0);
-  return part == gemm.rhs ? cast(instruction.rhs, part) : part;
-}
-
 } // namespace
+
+Expr KLoops::lhsOffset(const Indices &at) const {
+  Expr offset = 0;
+  for (size_t i = 0; i < at.size(); ++i)
+    offset = offset + at[i] * strides[i];
+  return offset;
+}
 
 Value narrowedWithoutLoss(const Value &constant) {
   if (constant.dtype() != DType::Float32)
@@ -103,15 +127,39 @@ Expr copyRows(const Gemm &gemm, DType type, OperandPacker &packer) {
   Exprs axes = concat(gemm.batches, gemm.rows);
   std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(gemm.lhs, axis); });
   axes = concat(axes, gemm.reduced);
-  return packer.temporary({axes, cast(type, gemm.lhs)}, "lhs").at(offsetAlong(axes));
+  return packer.temporary({axes, narrowedTo(type, gemm.lhs)}, "lhs").at(offsetAlong(axes));
 }
 
-PlainGemm::PlainGemm(const Product &product, const Machine &machine, OperandPacker &packer)
-    : gemm(asGemm(product).value()), instruction(instructionFor(gemm, machine)) {
-  if (isPlain(gemm.lhs, gemm.reduced))
+DotInstruction instructionFor(const Product &product, const Machine &machine) {
+  const Gemm gemm = asGemm(product).value();
+  if (gemm.isInteger())
+    return integerInstructionFor(gemm, machine);
+  for (const DotInstruction &dot : machine.dots)
+    if (isFloat(dot.sum) && dot.precision == product.precision &&
+        (!hasSharedPanels(gemm, machine) || dot.groupSize <= sharedGroupSize(dot)))
+      return dot;
+  return fma;
+}
+
+PlainGemm::PlainGemm(const Product &product, const DotInstruction &instruction,
+                     const Machine &machine, OperandPacker &packer)
+    : gemm(asGemm(product).value()), instruction(instruction),
+      sharesPanels(hasSharedPanels(gemm, machine)),
+      groupSize(sharesPanels ? sharedGroupSize(instruction) : instruction.groupSize) {
+  // Weights are int8 even if they are widened later, which then needs no subtraction.
+  const DType rhsType = gemm.constantPartOfRhs() ? DType::Int8 : instruction.rhs;
+  if (gemm.isInteger() && canFoldZeroPoints(gemm, instruction.lhs, rhsType))
+    gemm = foldZeroPoints(gemm, instruction.lhs, rhsType, packer);
+  if (gemm.reduced.empty())
+    gemm.reduced = {axis("k", 1)};
+
+  const Expr lhs = narrowedTo(instruction.lhs, gemm.lhs), last = gemm.reduced.back();
+  if (isPlain(lhs, gemm.reduced) && provablyDivisible(last.extent(), groupSize) &&
+      (groupSize == 1 || strideOf(offsetOf(lhs), last) == 1)) {
+    gemm.lhs = lhs;
     return;
-  if (instruction.groupSize > 1)
-    padLastKAxis(gemm, instruction.groupSize);
+  }
+  padLastKAxis(gemm, groupSize);
   gemm.lhs = product.im2col && !gemm.isSwapped
                  ? padImage(product, gemm.reduced.back(), instruction.lhs, packer)
                  : copyRows(gemm, instruction.lhs, packer);
@@ -122,37 +170,87 @@ Expr PlainGemm::isOneRow() const {
   return guard.isConstant() ? false : guard;
 }
 
+KLoops PlainGemm::kLoops() const {
+  KLoops loops;
+  auto &[extents, strides] = loops;
+  for (const Expr &axis : gemm.reduced) {
+    if (axis.extent().is(1))
+      continue;
+    const Expr stride = strideOf(offsetOf(gemm.lhs), axis).value();
+    if (!strides.empty() && strides.back() == stride * axis.extent()) {
+      extents.back() = extents.back() * axis.extent();
+      strides.back() = stride;
+    } else {
+      extents.push_back(axis.extent());
+      strides.push_back(stride);
+    }
+  }
+  if (extents.empty())
+    return {{1}, {0}};
+  extents.back() = extents.back() / groupSize;
+  strides.back() = strides.back() * groupSize;
+  return loops;
+}
+
 Candidates<Tile> PlainGemm::tiles(VectorUnit unit) const {
-  unit.registers -= spareRegisters(gemm);
-  return tilesFor(gemm.rowCount(), gemm.columnCount(), unit);
+  unit.registers -= spareRegisters(gemm, instruction);
+  return tilesFor(gemm.rowCount(), gemm.columnCount(), unit, piecesPerVector(), instruction.rows);
+}
+
+int PlainGemm::panelWidth(const Tile &tile) const {
+  return sharesPanels ? sharedPanelWidth : tile.width();
+}
+
+/// Quantized and half weights as they are, and anything else ready to multiply.
+Expr PlainGemm::panelElement() const {
+  const std::optional<Expr> part = gemm.constantPartOfRhs();
+  if (part && part != gemm.rhs)
+    return *part;
+  if (part && instruction.precision != Precision::Fp32)
+    return narrowedTo(storedType(instruction.precision), gemm.rhs);
+  if (part && gemm.rhs.op() == Op::Cast && isHalf(gemm.rhs.operand(0).dtype()))
+    return gemm.rhs.operand(0);
+  return narrowedTo(instruction.rhs, gemm.rhs);
 }
 
 Expr PlainGemm::panelBytes(const Tile &tile) const {
   // Weights come from main memory, whichever batch they belong to.
   return (gemm.constantPartOfRhs() ? gemm.batchCount() : 1) * gemm.depth() *
-         roundUp(gemm.columnCount(), tile.width()) *
-         byteSize(panelElement(gemm, instruction).dtype());
+         roundUp(gemm.columnCount(), panelWidth(tile)) * byteSize(panelElement().dtype());
 }
 
 Panels PlainGemm::packRhs(const Tile &tile, OperandPacker &packer, int64_t cachedBytes) const {
-  const int groupSize = instruction.groupSize;
-  const Expr panel = axis("panel", ceilDiv(gemm.columnCount(), tile.width()));
-  const Expr within = axis("within", tile.width() * groupSize);
-  const Expr column = panel * tile.width() + within / groupSize;
-  Expr element = guarded(column < gemm.columnCount(),
-                         valueAt(panelElement(gemm, instruction), {gemm.column}, {column}), 0);
-  Exprs kAxes = gemm.reduced;
-  if (groupSize > 1) {
-    const Expr &last = gemm.reduced.back();
-    kAxes.back() = axis("group", last.extent() / groupSize);
-    element = valueAt(element, {last}, {kAxes.back() * groupSize + within % groupSize});
-  }
-  const Map map{concat(gemm.batches, {panel}, kAxes, {within}), element};
+  const int width = panelWidth(tile);
+  const Expr &last = gemm.reduced.back();
+  const Expr panel = axis("panel", ceilDiv(gemm.columnCount(), width));
+  const Expr group = axis("group", last.extent() / groupSize);
+  const Exprs outer =
+      concat(gemm.batches, {panel}, Exprs(gemm.reduced.begin(), gemm.reduced.end() - 1), {group});
+  const auto elementAt = [&](const Expr &within, const Expr &neighbour) {
+    const Expr column = panel * width + within;
+    return valueAt(panelElement(), {gemm.column, last}, {column, group * groupSize + neighbour},
+                   column < gemm.columnCount());
+  };
   const std::optional<Expr> part = gemm.constantPartOfRhs();
-  if (!part)
-    return {packer.temporary(map, "rhs"), gemm.rhs};
-  const Value weights = packer.constant(map, "weights");
-  return {provably(weights.bytes() > cachedBytes) ? narrowedWithoutLoss(weights) : weights, *part};
+  if (!part) {
+    // One axis, for vectors to run along.
+    const Expr place = axis("place", width * groupSize);
+    const Map map{concat(outer, {place}), elementAt(place / groupSize, place % groupSize)};
+    return {packer.temporary(map, "rhs"), gemm.rhs, width};
+  }
+  const Exprs inner{axis("within", width), axis("neighbour", groupSize)};
+  const Value weights =
+      packer.constant({concat(outer, inner), elementAt(inner[0], inner[1])}, "weights");
+  return {provably(weights.bytes() > cachedBytes) ? narrowedWithoutLoss(weights) : weights, *part,
+          width};
+}
+
+Expr PlainGemm::offsetIn(const Panels &panels, const Indices &batch, const Expr &k,
+                         const Expr &column) const {
+  const Expr count = ceilDiv(gemm.columnCount(), panels.width);
+  const Expr panel = flatten(batch, extentsOf(gemm.batches)) * count + column / panels.width;
+  const Expr start = panels.holdsOnlyCurrent ? 0 : panel * gemm.depth() * panels.width;
+  return start + (k / groupSize * panels.width + column % panels.width) * groupSize + k % groupSize;
 }
 
 } // namespace modelc::cpu

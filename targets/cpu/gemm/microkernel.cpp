@@ -1,6 +1,7 @@
 #include "cpu/gemm/microkernel.h"
 
 #include "ir/expr/index.h"
+#include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
@@ -10,72 +11,40 @@ namespace modelc::cpu {
 namespace {
 
 /// Enough to hide the loop's own instructions.
-constexpr int64_t unrolledFloatGroups = 4;
+constexpr int64_t unrolledFloats = 4;
+constexpr int64_t unrolledDots = 2;
 
 } // namespace
 
 Microkernel::Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels panels, Tile tile,
                          const Machine &machine)
-    : Tiles(b, problem.gemm, tile), instruction(problem.instruction), panels(std::move(panels)),
-      caches(machine.caches),
-      // LLVM would regroup unrolled integer sums, and run out of registers.
-      unrolledGroups(gemm.isInteger() ? 1 : unrolledFloatGroups) {
-  for (const Expr &axis : gemm.reduced) {
-    if (axis.extent().is(1))
-      continue;
-    const Expr stride = strideOf(offsetOf(gemm.lhs), axis).value();
-    if (!kStrides.empty() && kStrides.back() == stride * axis.extent()) {
-      kExtents.back() = kExtents.back() * axis.extent();
-      kStrides.back() = stride;
-    } else {
-      kExtents.push_back(axis.extent());
-      kStrides.push_back(stride);
-    }
-  }
-  if (kExtents.empty()) {
-    kExtents = {1};
-    kStrides = {0};
-  }
-}
-
-Shape Microkernel::groupExtents() const {
-  Shape extents = kExtents;
-  extents.back() = extents.back() / instruction.groupSize;
-  return extents;
-}
-
-Expr Microkernel::panelSize() const {
-  return product(groupExtents()) * instruction.groupSize * tile.width();
-}
+    : Tiles(b, problem.gemm, tile), problem(problem), panels(std::move(panels)),
+      caches(machine.caches), kLoops(problem.kLoops()),
+      unrolledGroups(problem.groupSize == 1 ? unrolledFloats : unrolledDots) {}
 
 Expr Microkernel::cyclesToAccumulate() const {
-  return product(groupExtents()) * std::lround(tile.cyclesPerK());
+  return product(kLoops.extents) * problem.piecesPerVector() * std::lround(tile.cyclesPerK());
 }
 
 Exprs Microkernel::accumulate(const Place &place, const std::vector<Indices> &rows) {
-  const Expr lhsStart = substitute(offsetOf(gemm.lhs), gemm.reduced, Exprs(gemm.reduced.size(), 0));
-  Exprs rowStarts, sums;
-  for (const Indices &row : rows) {
-    rowStarts.push_back(b.let("lhs", valueAt(lhsStart, concat(gemm.batches, gemm.rows), row)));
-    for (int v = 0; v < tile.vectors; ++v)
-      sums.push_back(b.declare("sum", splat(cast(instruction.sum, 0), tile.lanes)));
-  }
-  const Expr panel = flatten(place.batch, extentsOf(gemm.batches)) * panelCount() + place.panel;
-  const Expr panelStart = panels.holdsOnlyCurrent ? 0 : b.let("panel", panel) * panelSize();
-  const Shape extents = groupExtents();
+  const Exprs rowStarts = startsOf(rows);
+  const std::vector<Piece> pieces = piecesAt(place);
+  const size_t height = problem.instruction.rows;
+  Exprs sums;
+  for (size_t r = 0; r < rows.size(); r += height)
+    for (size_t p = 0; p < pieces.size(); ++p)
+      sums.push_back(b.declare("sum", splat(cast(problem.instruction.sum, 0), tile.lanes)));
 
-  const auto addGroup = [&](Indices at) {
-    const Expr rhsOffset = panelStart + flatten(at, extents) * instruction.groupSize * tile.width();
-    at.back() = at.back() * instruction.groupSize;
-    Expr lhsOffset = 0;
-    for (size_t i = 0; i < at.size(); ++i)
-      lhsOffset = lhsOffset + at[i] * kStrides[i];
-    Exprs updated = sums;
-    for (int v = 0; v < tile.vectors; ++v) {
-      const Expr right = rhsVector(place, v, at, rhsOffset);
-      for (size_t r = 0; r < rows.size(); ++r) {
-        Expr &sum = updated[(r * tile.vectors) + v];
-        sum = multiplyAdd(sum, rowStarts[r] + lhsOffset, right);
+  const Shape &extents = kLoops.extents;
+  const auto addGroup = [&](const Indices &at) {
+    Exprs rights, updated;
+    for (const Piece &piece : pieces)
+      rights.push_back(rhsVector(place, piece, flatten(at, extents)));
+    for (size_t r = 0; r < rows.size(); r += height) {
+      const Expr left = lhsGroup(std::span(rowStarts).subspan(r), kLoops.lhsOffset(at));
+      for (const Expr &right : rights) {
+        const Expr &sum = sums[updated.size()];
+        updated.push_back(problem.groupSize > 1 ? dot(sum, left, right) : sum + left * right);
       }
     }
     b.assign(sums, std::move(updated));
@@ -83,64 +52,101 @@ Exprs Microkernel::accumulate(const Place &place, const std::vector<Indices> &ro
   b.nest("tap", {extents.begin(), extents.end() - 1}, [&](const Indices &outer) {
     const Expr rounds = extents.back() / unrolledGroups;
     b.loop("round", rounds, [&](const Expr &round) {
-      prefetchNextPanel(place, panelStart,
-                        flatten(concat(outer, {round * unrolledGroups}), extents));
+      prefetch(place, pieces, flatten(concat(outer, {round * unrolledGroups}), extents));
       for (int u = 0; u < unrolledGroups; ++u)
         addGroup(concat(outer, {round * unrolledGroups + u}));
     });
     b.loop("k", extents.back() % unrolledGroups,
            [&](const Expr &k) { addGroup(concat(outer, {rounds * unrolledGroups + k})); });
   });
-  return sums;
+  return problem.piecesPerVector() == 1 ? sums : joinPieces(sums, rows.size());
 }
 
-/// One group of each of a vector's columns, widened from what the panels hold.
-Expr Microkernel::rhsVector(const Place &place, int vector, const Indices &k,
-                            const Expr &offset) const {
-  const int groupSize = instruction.groupSize;
-  const Vectorizer vectorize(tile.lanes * groupSize, VectorStyle::Simd);
-  const Expr within = vector * vectorize.lanes() + vectorize.lane();
-  const Expr column = place.panel * tile.width() + within / groupSize;
-  const Expr position = flatten(k, kExtents) + within % groupSize;
+std::vector<Microkernel::Piece> Microkernel::piecesAt(const Place &place) const {
+  // A tile that is wider than a panel may reach past the last one.
+  const Expr end = roundUp(gemm.columnCount(), panels.width);
+  const bool mayOverhang =
+      panels.width % tile.width() != 0 && !provablyDivisible(end, tile.width());
+  std::vector<Piece> pieces;
+  for (int within = 0; within < tile.width(); within += columnsPerPiece()) {
+    const Expr column = place.panel * tile.width() + within;
+    pieces.push_back(
+        {column, problem.offsetIn(panels, place.batch, 0,
+                                  mayOverhang ? min(column, end - columnsPerPiece()) : column)});
+  }
+  return pieces;
+}
+
+/// One group of each of a piece's columns, widened from what the panels hold.
+Expr Microkernel::rhsVector(const Place &place, const Piece &piece, const Expr &group) const {
+  const int groupSize = problem.groupSize;
+  const Vectorizer vectorize(columnsPerPiece() * groupSize, VectorStyle::Simd);
+  const Expr column = piece.firstColumn + vectorize.lane() / groupSize;
+  const Expr k = group * groupSize + vectorize.lane() % groupSize;
   const Expr stored = variable("stored", panels.part.dtype());
-  const Expr widened =
-      valueAt(substitute(gemm.rhs, {panels.part}, {stored}),
-              concat(gemm.batches, gemm.reduced, {gemm.column}),
-              concat(place.batch, unflatten(position, extentsOf(gemm.reduced)), {column}),
-              column < gemm.columnCount());
-  const Expr loaded = cast(stored.dtype(), panels.value.at(offset + within));
-  return vectorize(cast(instruction.rhs, substitute(widened, {stored}, {loaded})));
+  const Expr widened = valueAt(substitute(gemm.rhs, {panels.part}, {stored}),
+                               concat(gemm.batches, gemm.reduced, {gemm.column}),
+                               concat(place.batch, unflatten(k, extentsOf(gemm.reduced)), {column}),
+                               column < gemm.columnCount());
+  const Expr offset = piece.start + group * groupSize * panels.width + vectorize.lane();
+  const Expr loaded = cast(stored.dtype(), panels.value.at(offset));
+  return vectorize(narrowedTo(problem.instruction.rhs, substitute(widened, {stored}, {loaded})));
 }
 
-Expr Microkernel::multiplyAdd(const Expr &sum, const Expr &lhsOffset, const Expr &right) const {
-  const Expr left = gemm.lhs.source().at(lhsOffset, instruction.groupSize);
-  return instruction.groupSize > 1 ? dot(sum, left, right) : sum + left * right;
+/// Of the first row or, for an instruction that takes a matrix, of the first two.
+Expr Microkernel::lhsGroup(std::span<const Expr> rowStarts, const Expr &offset) const {
+  const auto ofRow = [&](size_t r) {
+    return gemm.lhs.source().at(rowStarts[std::min(r, rowStarts.size() - 1)] + offset,
+                                problem.groupSize);
+  };
+  if (problem.instruction.rows == 1)
+    return ofRow(0);
+  Exprs elements;
+  for (int i = 0; i < problem.instruction.rows * problem.groupSize; ++i)
+    elements.push_back(extract(ofRow(i / problem.groupSize), i % problem.groupSize));
+  return pack(elements);
 }
 
-/// A tile fetches its share of the next panel, a little in each round. A tile of one row passes
-/// over the panels just once, and fetches what it is about to read.
-void Microkernel::prefetchNextPanel(const Place &place, const Expr &panelStart,
-                                    const Expr &groupsDone) {
+/// A piece's register holds a matrix of rows by columns, or else several partial sums for each
+/// column.
+Exprs Microkernel::joinPieces(const Exprs &sums, size_t rows) {
+  const int height = problem.instruction.rows, pieces = problem.piecesPerVector();
+  const int width = columnsPerPiece(), parts = pieces / height;
+  Exprs vectors;
+  for (size_t r = 0; r < rows; ++r) {
+    for (int v = 0; v < tile.vectors; ++v) {
+      const auto own = sums.begin() + (((r / height * tile.vectors) + v) * pieces);
+      Expr total;
+      for (int part = 0; part < parts; ++part) {
+        Exprs lanes;
+        for (int c = 0; c < tile.lanes; ++c)
+          lanes.push_back(
+              extract(own[c / width], (((r % height * width) + (c % width)) * parts) + part));
+        total = part == 0 ? pack(lanes) : total + pack(lanes);
+      }
+      vectors.push_back(b.let("total", total));
+    }
+  }
+  return vectors;
+}
+
+/// A tile of one row passes over the panels just once, and fetches what it is about to read.
+void Microkernel::prefetch(const Place &place, const std::vector<Piece> &pieces,
+                           const Expr &groupsDone) {
   if (!place.prefetchPart.defined() || panels.holdsOnlyCurrent || isSubByte(panels.value.dtype()))
     return;
-  const int64_t elementBytes = byteSize(panels.value.dtype());
-  if (tile.rows == 1) {
-    const int64_t groupLength = instruction.groupSize * tile.width();
-    const Expr ahead = groupsDone * groupLength + caches.prefetching.aheadBytes / elementBytes;
-    prefetchStretch(b, panels.value, panelStart + ahead, unrolledGroups * groupLength,
-                    caches.prefetching);
-    return;
+  if (tile.rows > 1) {
+    const Expr next = problem.offsetIn(panels, place.batch, 0, 0) +
+                      (place.panel + 1) * tile.width() * gemm.depth();
+    const Steps steps{product(kLoops.extents), problem.groupSize * tile.width(), unrolledGroups};
+    return prefetchNextPanel(place, panels.value, next, steps, groupsDone, caches);
   }
-  if (place.prefetchParts.is(1))
-    return;
-  const int64_t lineLength = caches.lineBytes / elementBytes;
-  const Expr share = ceilDiv(tile.width() * instruction.groupSize, place.prefetchParts);
-  const int64_t lines = ceilDiv(share * unrolledGroups, lineLength).asInteger().value_or(1);
-  const Expr perGroup = b.let("perGroup", min(share, lines * lineLength / unrolledGroups));
-  for (int64_t line = 0; line < lines; ++line)
-    b.prefetch(panels.value,
-               panelStart + panelSize() + line * lineLength +
-                   (place.prefetchPart * product(groupExtents()) + groupsDone) * perGroup);
+  const int64_t groupLength = problem.groupSize * panels.width;
+  const Expr ahead =
+      groupsDone * groupLength + caches.prefetching.aheadBytes / byteSize(panels.value.dtype());
+  for (size_t p = 0; p < pieces.size(); p += panels.width / columnsPerPiece())
+    prefetchStretch(b, panels.value, pieces[p].start + ahead, unrolledGroups * groupLength,
+                    caches.prefetching);
 }
 
 } // namespace modelc::cpu

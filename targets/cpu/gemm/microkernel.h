@@ -15,20 +15,23 @@ private:
   Exprs accumulate(const Place &place, const std::vector<Indices> &rows) override;
   Expr cyclesToAccumulate() const override;
 
-  /// The extents of the loops over K. The last counts groups: what one instruction takes.
-  Shape groupExtents() const;
-  Expr panelSize() const;
-  Expr rhsVector(const Place &place, int vector, const Indices &k, const Expr &offset) const;
-  Expr multiplyAdd(const Expr &sum, const Expr &lhsOffset, const Expr &right) const;
-  void prefetchNextPanel(const Place &place, const Expr &panelStart, const Expr &groupsDone);
+  /// The columns of the right operand that one register takes, and where they start.
+  struct Piece {
+    Expr firstColumn;
+    Expr start;
+  };
+  int columnsPerPiece() const { return tile.lanes / problem.piecesPerVector(); }
+  std::vector<Piece> piecesAt(const Place &place) const;
+  Expr rhsVector(const Place &place, const Piece &piece, const Expr &group) const;
+  Expr lhsGroup(std::span<const Expr> rowStarts, const Expr &offset) const;
+  Exprs joinPieces(const Exprs &sums, size_t rows);
+  void prefetch(const Place &place, const std::vector<Piece> &pieces, const Expr &groupsDone);
 
-  DotInstruction instruction;
+  PlainGemm problem;
   Panels panels;
   Caches caches;
+  KLoops kLoops;
   int64_t unrolledGroups;
-  /// The loops over K, with neighbours merged where the left operand allows.
-  Shape kExtents;
-  Exprs kStrides;
 };
 
 /// Widens each streamed panel to float32 in scratch, once for all its tiles. In registers each tile
@@ -48,8 +51,8 @@ public:
 private:
   WideningMicrokernel(KernelBuilder &b, const PlainGemm &problem, const Value &scratch, Tile tile,
                       const Machine &machine, Widen widen)
-      : Microkernel(b, problem, {scratch, problem.gemm.rhs, true}, tile, machine), scratch(scratch),
-        widen(std::move(widen)) {}
+      : Microkernel(b, problem, {scratch, problem.gemm.rhs, tile.width(), true}, tile, machine),
+        scratch(scratch), widen(std::move(widen)) {}
 
   void startPanel(const Indices &batch, const Expr &panel) override {
     widen(scratch, batch, panel);

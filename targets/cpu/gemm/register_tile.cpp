@@ -41,16 +41,17 @@ double Tile::cyclesPerK() const {
 
 std::string toString(const Tile &tile) { return fmt::format("{}x{}", tile.rows, tile.width()); }
 
-Candidates<Tile> tilesFor(const Expr &rowCount, const Expr &columnCount, VectorUnit unit) {
-  const int64_t rows = extentToTile(rowCount), columns = extentToTile(columnCount);
+Candidates<Tile> tilesFor(const Expr &rowCount, const Expr &columnCount, VectorUnit unit,
+                          int pieces, int rowsPerRegister) {
+  const int64_t rows = divideCeil(extentToTile(rowCount), rowsPerRegister);
+  const int64_t columns = extentToTile(columnCount) * pieces;
   Candidates<Tile> tiles;
-  for (int vectors = 1; vectors <= mostVectors; ++vectors) {
+  for (int vectors = pieces; vectors <= mostVectors; vectors += pieces) {
     // Besides the sums, registers hold a row of the right operand and one broadcast scalar.
     const int64_t fitting = std::max((unit.registers - vectors - 1) / vectors, 1);
-    for (int height = 1; height <= std::min({fitting, mostRows, rows}); ++height) {
-      const Tile tile{height, vectors, unit.floatLanes()};
-      tiles.push_back({tile, cyclesToCover(rows, columns, tile)});
-    }
+    for (int height = 1; height <= std::min({fitting, mostRows / rowsPerRegister, rows}); ++height)
+      tiles.push_back({{height * rowsPerRegister, vectors / pieces, unit.floatLanes()},
+                       cyclesToCover(rows, columns, {height, vectors, unit.floatLanes()})});
   }
   return tiles;
 }

@@ -22,7 +22,9 @@ struct Tile {
 std::string toString(const Tile &tile);
 
 /// The tiles that fit the registers. Each costs the cycles that one position of the K axis takes
-/// over a whole result of this size.
-Candidates<Tile> tilesFor(const Expr &rows, const Expr &columns, VectorUnit unit);
+/// over a whole result of this size. A register of sums may hold one of several `pieces` of a
+/// vector of columns, and hold that for several rows.
+Candidates<Tile> tilesFor(const Expr &rows, const Expr &columns, VectorUnit unit, int pieces = 1,
+                          int rowsPerRegister = 1);
 
 } // namespace modelc::cpu

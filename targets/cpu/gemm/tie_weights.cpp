@@ -31,9 +31,10 @@ Substitution packedLoadsOf(const FusedKernel &kernel, const Gemm &gemm, const Ma
   if (gemm.isInteger() || (part != load && part != cast(DType::Float32, load)))
     return {};
   const Tile tile = cheapest(candidates(problem, machine)).config.tile;
-  const Value panels = problem.packRhs(tile, packer, machine.caches.localBytes).value;
-  const Expr row = gemm.column / tile.width() * gemm.depth() + gemm.reduced[0];
-  return {{load, cast(load.dtype(), panels.at(row * tile.width() + gemm.column % tile.width()))}};
+  const Panels panels = problem.packRhs(tile, packer, machine.caches.localBytes);
+  const Indices batch(gemm.batches.size(), 0);
+  const Expr offset = problem.offsetIn(panels, batch, gemm.reduced[0], gemm.column);
+  return {{load, cast(load.dtype(), panels.value.at(offset))}};
 }
 
 /// Gives the element at an offset into a constant, from the panels.

@@ -2,6 +2,7 @@
 
 #include "cpu/loops/loops_common.h"
 #include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
 #include <algorithm>
@@ -53,6 +54,27 @@ void prefetchStretch(KernelBuilder &b, const Value &weights, const Expr &start, 
                      const Prefetching &how) {
   for (int64_t i = 0; i < length; i += how.strideBytes / byteSize(weights.dtype()))
     b.prefetch(weights, start + i, how.level);
+}
+
+Exprs Tiles::startsOf(const std::vector<Indices> &rows) {
+  const Expr start = substitute(offsetOf(gemm.lhs), gemm.reduced, Exprs(gemm.reduced.size(), 0));
+  Exprs starts;
+  for (const Indices &row : rows)
+    starts.push_back(b.let("lhs", valueAt(start, concat(gemm.batches, gemm.rows), row)));
+  return starts;
+}
+
+void Tiles::prefetchNextPanel(const Place &place, const Value &weights, const Expr &next,
+                              const Steps &steps, const Expr &done, const Caches &caches) {
+  if (place.prefetchParts.is(1))
+    return;
+  const int64_t lineLength = caches.lineBytes / byteSize(weights.dtype());
+  const Expr share = ceilDiv(steps.length, place.prefetchParts);
+  const int64_t lines = ceilDiv(share * steps.unrolled, lineLength).asInteger().value_or(1);
+  const Expr perStep = b.let("perStep", min(share, lines * lineLength / steps.unrolled));
+  for (int64_t line = 0; line < lines; ++line)
+    b.prefetch(weights,
+               next + line * lineLength + (place.prefetchPart * steps.count + done) * perStep);
 }
 
 void Tiles::streamRows() {

@@ -48,6 +48,20 @@ protected:
   /// Comes before the tiles of a streamed panel.
   virtual void startPanel(const Indices & /*batch*/, const Expr & /*panel*/) {}
 
+  /// Where each row starts in a left operand that is a plain load.
+  Exprs startsOf(const std::vector<Indices> &rows);
+
+  /// A panel of weights, as a tile goes through it.
+  struct Steps {
+    Expr count;
+    int64_t length;
+    /// How many the loop takes in each round.
+    int64_t unrolled = 1;
+  };
+  /// In each round, a tile fetches a little of its share of the panel that starts at `next`.
+  void prefetchNextPanel(const Place &place, const Value &weights, const Expr &next,
+                         const Steps &steps, const Expr &done, const Caches &caches);
+
   KernelBuilder &b;
   Gemm gemm;
   Tile tile;
