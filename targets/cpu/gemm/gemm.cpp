@@ -1,5 +1,6 @@
 #include "cpu/gemm/gemm.h"
 
+#include "cpu/gemm/byte_runs.h"
 #include "cpu/gemm/microkernel.h"
 #include "ir/expr/index.h"
 #include "ir/expr/shape.h"
@@ -65,6 +66,8 @@ Candidates<GemmConfig> candidates(const PlainGemm &problem, const Machine &machi
 
 Tilings gemmTilings(const Product &product, std::optional<Tile> given, OperandPacker &packer,
                     const ScheduleContext &context) {
+  if (std::optional<Tilings> runs = byteRunTilings(product, given, packer, context))
+    return *runs;
   const Machine &machine = context.machine;
   const PlainGemm problem(product, machine, packer);
   const GemmConfig chosen = given ? GemmConfig{*given, GemmConfig::Streamed::Panels}
