@@ -7,7 +7,6 @@
 #include "onnx/ops/standard/convolution.h"
 #include "onnx/ops/standard/formulas.h"
 #include "onnx/ops/standard/matmul.h"
-#include "onnx/ops/standard/rows.h"
 
 namespace modelc {
 namespace {
@@ -88,11 +87,33 @@ Value importDequantizeLinear(OpContext &op) {
   });
 }
 
+/// The least and the greatest element. Each row's are found first: threads can share that, and a
+/// normalization does it on its way.
+Values findRange(OpContext &op, const Value &x) {
+  constexpr int64_t shortestRow = 16;
+  const auto extremes = [](const Expr &low, const Expr &high) {
+    return std::vector{Accumulator::of(Op::Min, low, "low"),
+                       Accumulator::of(Op::Max, high, "high")};
+  };
+  Shape rows = x.shape(), row;
+  while (!rows.empty() && provably(product(row) < shortestRow)) {
+    row.insert(row.begin(), rows.back());
+    rows.pop_back();
+  }
+  const Values ofRows = op.reduce(rows, row, [&](const Indices &at, const Indices &within) {
+    return extremes(x(concat(at, within)), x(concat(at, within)));
+  });
+  if (rows.empty())
+    return ofRows;
+  return op.reduce({}, rows, [&](const Indices &, const Indices &at) {
+    return extremes(ofRows[0](at), ofRows[1](at));
+  });
+}
+
 Values importDynamicQuantizeLinear(OpContext &op) {
   const Value x = op.input(0);
-  const Rows whole(x.shape(), axisRange(0, x.rank()));
-  const Expr low = min(whole.reduce(op, Op::Min, x)({}), 0);
-  const Expr high = max(whole.reduce(op, Op::Max, x)({}), 0);
+  const Values range = findRange(op, x);
+  const Expr low = min(range[0]({}), 0), high = max(range[1]({}), 0);
   // Any scale will do for a tensor of zeros, except 0.
   const Value scale =
       op.map({}, [&](const Indices &) { return select(equal(low, high), 1, (high - low) / 255); });
