@@ -1,0 +1,43 @@
+#include "cpu/conv/float_sums.h"
+
+#include "interpreter/interpreter.h"
+#include "ir/expr/index.h"
+#include "ir/expr/product_operand.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
+
+namespace modelc::cpu {
+namespace {
+
+/// Adding this to a whole number of under 2²² leaves it in the low bits.
+constexpr double integerOrigin = 0x1.8p23;
+constexpr int64_t mostTerms = (1 << 22) / (largestCenteredByte * largestCenteredByte);
+
+} // namespace
+
+Product withFloatSums(Product product) {
+  const Expr integerSum = product.sum();
+  if (!product.im2col || integerSum.dtype() != DType::Int32 ||
+      !provably(pointCount(product.reduced) <= mostTerms) ||
+      !analyzeOperand(product.lhs).isCenteredByte() ||
+      !analyzeOperand(product.rhs).isCenteredByte())
+    return product;
+
+  product.im2col.reset();
+  product.lhs = cast(DType::Float32, product.lhs);
+  product.rhs = cast(DType::Float32, product.rhs);
+  Exprs axes = concat(product.reduced, product.axes);
+  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(product.rhs, axis); });
+  if (isKnownWhenCompiling(product.rhs) && pointCount(axes).isConstant())
+    product.rhs = Value("weights", evaluate(Map{axes, product.rhs})).at(offsetAlong(axes));
+
+  const Expr sum = product.sum(), origin = cast(DType::Float32, integerOrigin);
+  const Substitution sums{
+      {cast(DType::Float32, integerSum), sum},
+      {integerSum, bitcast(DType::Int32, sum + origin) - bitcast(DType::Int32, origin)}};
+  for (Store &store : product.epilogue)
+    store = store.changed([&](const Expr &e) { return substitute(e, sums); });
+  return product;
+}
+
+} // namespace modelc::cpu
