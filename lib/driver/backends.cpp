@@ -16,6 +16,7 @@ cpu::Levels levelsToScheduleFor(const CompileOptions &options) {
   for (const llvmgen::TargetCpu &cpu : cpus) {
     cpu::Level level{llvmgen::machineOf(cpu)};
     level.machine.vectors = options.vectors.value_or(level.machine.vectors);
+    level.machine.dots = options.dots.value_or(level.machine.dots);
     level.machine.sharesWeights = cpus.size() > 1;
     for (size_t lower = 0; lower < levels.size(); ++lower)
       if (llvmgen::extends(cpu, cpus[lower]))
@@ -32,7 +33,8 @@ std::unique_ptr<Backend> backendNamed(const std::string &name, const CompileOpti
     return program;
   };
   if (name == "cpu")
-    return cpu::makeBackend(levelsToScheduleFor(options), pipeline, options.tuning);
+    return cpu::makeBackend(passTargetFor(Target::Cpu, options), levelsToScheduleFor(options),
+                            pipeline, options.tuning);
   if (name == "cuda")
     return cuda::makeBackend(passTargetFor(Target::Cuda, options), pipeline, options.tuning);
   if (name == "cublas")
@@ -47,7 +49,11 @@ std::unique_ptr<Backend> backendNamed(const std::string &name, const CompileOpti
 
 PassTarget passTargetFor(Target target, const CompileOptions &options) {
   if (target == Target::Cpu)
-    return cpu::passTargetFor(levelsToScheduleFor(options));
+    // What falls back from the GPU keeps its precision.
+    return cpu::passTargetFor(levelsToScheduleFor(options),
+                              options.target == Target::Cpu
+                                  ? PrecisionOptions{options.precision, options.keptInFp32}
+                                  : PrecisionOptions{});
   const std::vector<int> architectures = cuda::architecturesFor(options.nvcc, options.precision);
   return cuda::passTargetFor(cuda::describeGpu(architectures.front(), architectures.back()),
                              {options.precision, options.keptInFp32});

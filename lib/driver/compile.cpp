@@ -126,8 +126,10 @@ void checkOptions(const CompileOptions &options) {
   checkPassNames(options);
   if (options.library.extension() != ".so")
     throw usageError("the output '{}' must be named like DIR/NAME.so", options.library.string());
-  if (options.precision != Precision::Fp32 && options.target != Target::Cuda)
-    throw usageError("--precision={} needs --target=cuda", toString(options.precision));
+  if (options.target != Target::Cuda && options.precision != Precision::Fp32 &&
+      options.precision != Precision::Bf16)
+    throw usageError("--precision={} needs --target=cuda", toString(options.precision))
+        .withNote("the CPU has fp32 and bf16");
   cuda::architecturesFor(options.nvcc, options.precision);
   backendsFor(options);
 }

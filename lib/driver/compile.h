@@ -35,6 +35,8 @@ struct CompileOptions {
   /// Schedules for these vectors whatever the CPU has. LLVM splits those that are too wide, so
   /// tests can run every schedule on any machine.
   std::optional<VectorUnit> vectors;
+  /// Likewise for dot instructions, which are spelled out where the CPU lacks them.
+  std::optional<std::vector<DotInstruction>> dots;
   cuda::NvccOptions nvcc;
   Precision precision = Precision::Fp32;
   /// Patterns of the nodes that are spared from it.

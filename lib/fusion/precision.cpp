@@ -15,8 +15,6 @@ namespace {
 
 constexpr float largestFloat16 = 65504;
 constexpr float smallestNormalFloat16 = 0x1p-14;
-/// A smaller table may hold coordinates or the like, and saves little.
-constexpr int64_t smallestEmbeddingTable = 1 << 20;
 
 bool isPadded(const Expr &operand) {
   return operand.op() == Op::Select && operand.operand(2) == cast(DType::Float32, 0);
@@ -72,57 +70,6 @@ std::optional<double> magnitudeOf(const Expr &e) {
   return magnitude;
 }
 
-class Narrower {
-public:
-  Narrower(std::unordered_set<Value> boundary, const PrecisionOptions &options)
-      : options(options), kept(std::move(boundary)) {}
-
-  void survey(const FusedNode &node) {
-    if (const auto *control = std::get_if<FusedControl>(&node))
-      return keep(valuesUsed(*control));
-    const auto &kernel = std::get<FusedKernel>(node);
-    if (options.keepsInFp32(kernel.origins))
-      return keep(concat(kernel.reads(), kernel.writes()));
-
-    for (const Expr &load : collect(kernel.expressions(), Op::Load))
-      if (offsetOf(load).readsMemory() && isEmbeddingTable(load))
-        candidates.insert(load.source());
-    if (const auto *product = kernel.as<Product>())
-      addOperandsOf(*product);
-    if (const auto *attention = kernel.as<Attention>()) {
-      addOperandsOf(attention->scores);
-      addOperandsOf(attention->output);
-    }
-  }
-
-  std::unordered_set<Value> chosen() const {
-    std::unordered_set<Value> values = candidates;
-    std::erase_if(values, [&](const Value &value) { return kept.contains(value); });
-    return values;
-  }
-
-private:
-  void keep(const Values &values) { kept.insert(values.begin(), values.end()); }
-
-  void addOperandsOf(const Product &product) {
-    for (const Expr &operand : {product.lhs, product.rhs})
-      if (product.precision == options.wanted && operand.op() == Op::Load &&
-          !operand.source().constant())
-        candidates.insert(operand.source());
-  }
-
-  bool isEmbeddingTable(const Expr &load) const {
-    const Value &value = load.source();
-    return value.constant() && value.dtype() == DType::Float32 && value.rank() == 2 &&
-           value.constant()->size() >= smallestEmbeddingTable &&
-           (options.wanted != Precision::Fp16 || suitsFloat16(load));
-  }
-
-  const PrecisionOptions &options;
-  std::unordered_set<Value> kept;
-  std::unordered_set<Value> candidates;
-};
-
 } // namespace
 
 bool PrecisionOptions::keepsInFp32(const Origins &nodes) const {
@@ -146,11 +93,7 @@ std::optional<Precision> ownPrecision(const Product &product) {
 
 Expr storedAs(Precision precision, const Expr &operand) {
   const DType type = storedType(precision);
-  if (!isHalf(type))
-    return operand;
-  if (isPadded(operand))
-    return select(operand.operand(0), storedAs(precision, operand.operand(1)), 0);
-  return isCastFrom(type, operand) ? operand.operand(0) : cast(type, operand);
+  return isHalf(type) ? narrowedTo(type, operand) : operand;
 }
 
 Expr roundedTo(Precision precision, const Expr &operand) {
@@ -160,17 +103,6 @@ Expr roundedTo(Precision precision, const Expr &operand) {
   const Expr bits = bitcast(DType::UInt32, operand) + (1 << (droppedBits - 1));
   return select(isNaN(operand), std::nan(""),
                 bitcast(DType::Float32, (bits >> droppedBits) << droppedBits));
-}
-
-std::unordered_set<Value> tensorsToNarrow(FusedProgram &program, const PrecisionOptions &options) {
-  if (!isHalf(storedType(options.wanted)))
-    return {};
-  Narrower narrower(program.boundary(), options);
-  forEachNodeList(program.nodes, [&](const FusedNodes &list) {
-    for (const FusedNode &node : list)
-      narrower.survey(node);
-  });
-  return narrower.chosen();
 }
 
 } // namespace modelc

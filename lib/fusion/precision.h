@@ -28,8 +28,4 @@ Expr roundedTo(Precision precision, const Expr &operand);
 /// The same, except that tf32 is not rounded, so a plain load stays one.
 Expr storedAs(Precision precision, const Expr &operand);
 
-/// What to store in 16 bits: the intermediate tensors that products multiply, and embedding tables,
-/// but none on the program's boundary.
-std::unordered_set<Value> tensorsToNarrow(FusedProgram &program, const PrecisionOptions &options);
-
 } // namespace modelc

@@ -1,10 +1,12 @@
 #include "cpu/backend.h"
 
 #include "cpu/attention/attention.h"
+#include "cpu/conv/float_sums.h"
 #include "cpu/conv/narrow_groups.h"
 #include "cpu/loops/loops.h"
 #include "cpu/products.h"
 #include "fusion/gemm.h"
+#include "ir/expr/product_operand.h"
 
 namespace modelc::cpu {
 namespace {
@@ -17,13 +19,19 @@ Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
     return {narrowGroupsRecipe(kernel, context)};
   if (kernel.as<Siblings>() || (product && asGemm(*product)))
     return productRecipes(kernel, context);
-  return {loopsRecipe(product ? product->asLoops() : *kernel.as<Loops>(), context)};
+  return {loopsRecipe(product ? withFloatSums(*product).asLoops() : *kernel.as<Loops>(), context)};
+}
+
+/// Quantized weights are smaller as they are, and what no tile suits is not bound by arithmetic.
+bool gainsFromRounding(const Product &product) {
+  const std::optional<Gemm> gemm = asGemm(product);
+  return gemm && !analyzeOperand(gemm->rhs).isQuantized;
 }
 
 class CpuBackend final : public Backend {
 public:
-  CpuBackend(const Levels &levels, KernelPipeline pipeline, const Tuning &tuning)
-      : target(passTargetFor(levels)), pipeline(std::move(pipeline)) {
+  CpuBackend(PassTarget given, const Levels &levels, KernelPipeline pipeline, const Tuning &tuning)
+      : target(std::move(given)), pipeline(std::move(pipeline)) {
     for (const auto &[machine, bases] : levels)
       schedules.push_back(
           {.machine = machine, .recipesFor = recipesFor, .tuning = tuning, .bases = bases});
@@ -47,13 +55,22 @@ private:
 
 } // namespace
 
-PassTarget passTargetFor(const Levels &levels) {
-  return {.name = "cpu", .machine = levels.back().machine, .refuseAttention = refuseAttention};
+PassTarget passTargetFor(const Levels &levels, PrecisionOptions precision) {
+  Machine machine = levels.back().machine;
+  // They flush subnormal numbers, so even a bfloat16 model gets them only if the user asks.
+  if (precision.wanted == Precision::Fp32)
+    std::erase_if(machine.dots, [](const DotInstruction &dot) { return isFloat(dot.sum); });
+  return {.name = "cpu",
+          .machine = std::move(machine),
+          .precision = std::move(precision),
+          .refuseAttention = refuseAttention,
+          .gainsFromRounding = gainsFromRounding,
+          .narrowsAttention = false};
 }
 
-std::unique_ptr<Backend> makeBackend(const Levels &levels, KernelPipeline pipeline,
-                                     const Tuning &tuning) {
-  return std::make_unique<CpuBackend>(levels, std::move(pipeline), tuning);
+std::unique_ptr<Backend> makeBackend(PassTarget target, const Levels &levels,
+                                     KernelPipeline pipeline, const Tuning &tuning) {
+  return std::make_unique<CpuBackend>(std::move(target), levels, std::move(pipeline), tuning);
 }
 
 } // namespace modelc::cpu

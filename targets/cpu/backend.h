@@ -16,9 +16,9 @@ struct Level {
 using Levels = std::vector<Level>;
 
 /// What the kernel passes know about it. They run once for all levels.
-PassTarget passTargetFor(const Levels &levels);
+PassTarget passTargetFor(const Levels &levels, PrecisionOptions precision);
 
-std::unique_ptr<Backend> makeBackend(const Levels &levels, KernelPipeline pipeline,
-                                     const Tuning &tuning);
+std::unique_ptr<Backend> makeBackend(PassTarget target, const Levels &levels,
+                                     KernelPipeline pipeline, const Tuning &tuning);
 
 } // namespace modelc::cpu

@@ -41,7 +41,7 @@ void TargetOptions::addTo(CLI::App &command, CompileOptions &options) {
       ->type_name("FILE");
   command
       .add_option("--precision", precision,
-                  "fp32 keeps the model's own types; the others are for cuda")
+                  "fp32 keeps the model's own types; tf32 and fp16 are for cuda")
       ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}))
       ->capture_default_str();
   addRepeatable(command, "--keep-fp32", options.keptInFp32, "PATTERN",

@@ -1,4 +1,4 @@
-#include "fusion/passes/kernel_pass.h"
+#include "fusion/passes/narrowing.h"
 #include "fusion/uses.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
@@ -50,9 +50,9 @@ Product withScaledSums(Product product, Expr Product::*side, const Scaling &scal
 
 class ScaleAbsorber {
 public:
-  ScaleAbsorber(FusedProgram &program, const PrecisionOptions &options)
-      : remarks(program.remarks), options(options), uses(program),
-        narrowed(tensorsToNarrow(program, options)), boundary(program.boundary()) {}
+  ScaleAbsorber(FusedProgram &program, const PassTarget &target)
+      : remarks(program.remarks), options(target.precision), uses(program),
+        narrowed(tensorsToNarrow(program, target)), boundary(program.boundary()) {}
 
   bool absorbWithin(FusedNodes &nodes) {
     std::unordered_map<Value, Scaling> scalings;
@@ -132,7 +132,7 @@ private:
 /// cache of keys, or where the precision is reduced anyway, and in 16 bits only if the unscaled
 /// tensor is stored so anyway.
 bool absorbScales(FusedProgram &program, const PassTarget &target) {
-  ScaleAbsorber absorber(program, target.precision);
+  ScaleAbsorber absorber(program, target);
   bool changed = false;
   forEachNodeList(program.nodes, [&](FusedNodes &list) { changed |= absorber.absorbWithin(list); });
   return changed;

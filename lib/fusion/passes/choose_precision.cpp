@@ -9,9 +9,11 @@ bool choosePrecision(FusedProgram &program, const PassTarget &target) {
   bool changed = false;
   forEachKernel(program.nodes, [&](FusedKernel &kernel) {
     Product *product = kernel.as<Product>();
-    if (!product || product->lhs.dtype() != DType::Float32)
+    if (!product || product->lhs.dtype() != DType::Float32 || !target.gainsFromRounding(*product))
       return;
-    const std::optional<Precision> own = ownPrecision(*product);
+    std::optional<Precision> own = ownPrecision(*product);
+    if (own && !target.machine.dotFor(*own) && target.precision.wanted == Precision::Bf16)
+      own.reset();
     const Precision precision = own.value_or(target.precision.wanted);
     if (precision == Precision::Fp32 || !target.machine.dotFor(precision) ||
         (!own && target.precision.keepsInFp32(kernel.origins)))

@@ -19,6 +19,10 @@ struct PassTarget {
   PrecisionOptions precision;
   /// Whether its schedules can take a kernel that is an Attention.
   std::function<Refusal(const FusedKernel &)> refuseAttention;
+  /// Whether its schedules gain from a product's operands being rounded.
+  std::function<bool(const Product &)> gainsFromRounding = [](const Product &) { return true; };
+  /// Whether the same goes for queries, keys and values that are stored rounded.
+  bool narrowsAttention = true;
 };
 
 } // namespace modelc

@@ -1,4 +1,4 @@
-#include "fusion/passes/kernel_pass.h"
+#include "fusion/passes/narrowing.h"
 #include "interpreter/interpreter.h"
 #include "ir/expr/shape.h"
 
@@ -9,11 +9,12 @@ namespace modelc {
 bool narrowStorage(FusedProgram &program, const PassTarget &target) {
   const DType type = storedType(target.precision.wanted);
   Retyping replacements;
-  for (const Value &value : tensorsToNarrow(program, target.precision)) {
+  for (const Value &value : tensorsToNarrow(program, target)) {
     const Exprs axes = makeAxes("i", value.shape());
-    replacements[value] = value.constant()
-                              ? Value(value.name(), evaluate(Map{axes, cast(type, value(axes))}))
-                              : Value(value.name(), type, value.shape());
+    replacements[value] =
+        value.constant()
+            ? Value(value.name(), evaluate(Map{axes, cast(type, value.at(offsetAlong(axes)))}))
+            : Value(value.name(), type, value.shape());
   }
   retype(program, replacements);
   return !replacements.empty();

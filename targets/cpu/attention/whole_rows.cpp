@@ -60,8 +60,13 @@ public:
   Launch build() && {
     auto &[parts, scores, output, keys, values] = attention;
     const int64_t blockRows = config.blockRows;
-    const Expr rows = output.gemm.rowCount(), length = output.gemm.depth();
+    const Expr rows = output.gemm.rowCount(), depth = output.gemm.depth();
+    const Expr length = pointCount(parts.softmax.reduced);
     block = b.local("scores", DType::Float32, blockRows * length, LocalBuffer::Space::Scratch);
+    const DType type = output.instruction.lhs;
+    probabilities = type == DType::Float32 ? block
+                                           : b.local("probabilities", type, blockRows * depth,
+                                                     LocalBuffer::Space::Scratch);
     const Expr cycles = blockRows * length * (scores.gemm.depth() + output.gemm.columnCount()) /
                         machine.vectors.floatLanes();
 
@@ -73,14 +78,16 @@ public:
           storeToBlock(scores.gemm.epilogue.front());
           emitTiles(scores, keys, config.scores, head, blockNumber);
 
-          const Loops softmax = softmaxInBlock();
-          const int lanes = lanesForRows(softmax, machine.vectors);
           b.loop("row", min(blockRows, rows - blockNumber * blockRows), [&](const Expr &row) {
+            const Loops softmax = softmaxInBlock(row * (depth - length));
             emitRow(b, softmax, unflatten(b.let("row", first + row), extentsOf(softmax.axes)),
-                    lanes);
+                    lanesForRows(softmax, machine.vectors));
+            b.loop("padding", depth - length, [&](const Expr &i) {
+              b.write({{probabilities, row * depth + length + i, cast(type, 0)}});
+            });
           });
 
-          output.gemm.lhs = block.at(offsetOf(output.gemm.lhs) - blockStart);
+          output.gemm.lhs = probabilities.at(offsetOf(output.gemm.lhs) - first * depth);
           emitTiles(output, values, config.output, head, blockNumber);
         });
     return b.finish(expandMath);
@@ -92,8 +99,9 @@ private:
     store.offset = store.offset - blockStart;
   }
 
-  /// It works in place: each probability overwrites its score once that is no longer needed.
-  Loops softmaxInBlock() const {
+  /// In float32 it works in place: each probability overwrites its score once that is no longer
+  /// needed. Rounded ones move along by the `padding` of the rows before.
+  Loops softmaxInBlock(const Expr &padding) const {
     Loops softmax = attention.parts.softmax;
     softmax.change([&](const Expr &expression) {
       return rewriteLoads(expression, [&](const Expr &e) {
@@ -101,7 +109,9 @@ private:
         return isScore ? block.at(offsetOf(e) - blockStart, 1, predicateOf(e)) : e;
       });
     });
-    storeToBlock(softmax.innerStores.front());
+    Store &store = softmax.innerStores.front();
+    store = {probabilities, store.offset - blockStart + padding,
+             cast(probabilities.dtype(), store.value), store.predicate};
     return softmax;
   }
 
@@ -123,6 +133,7 @@ private:
   /// The scores of the task's rows, and where they would start among all scores.
   Value block;
   Expr blockStart;
+  Value probabilities;
 };
 
 /// Scores and probabilities of a half type are still rounded to it, but the scratch holds them
@@ -140,13 +151,29 @@ Attention passingFloat32(FusedKernel kernel) {
   return attention;
 }
 
+/// Describes the probabilities as the instruction takes them: rounded, and in rows of whole groups.
+PlainGemm outputProblem(Product output, const Machine &machine, OperandPacker &packer) {
+  const DotInstruction instruction = instructionFor(output, machine);
+  if (instruction.groupSize > 1) {
+    const Expr key = output.reduced.front(), length = key.extent();
+    const Expr padded = axis("padded", roundUp(length, instruction.groupSize));
+    const Value rounded("probabilities", instruction.lhs, {padded.extent()});
+    const Gemm gemm = asGemm(output).value();
+    output.reduced = {padded};
+    output.lhs =
+        cast(DType::Float32, rounded.at(offsetAlong(concat(gemm.batches, gemm.rows, {padded}))));
+    output.rhs = guarded(padded < length, substitute(output.rhs, {key}, {padded}), 0);
+  }
+  return {output, instruction, machine, packer};
+}
+
 } // namespace
 
 Recipes wholeRowRecipes(const FusedKernel &kernel, OperandPacker &packer,
                         const ScheduleContext &context) {
   const Attention parts = passingFloat32(kernel);
   const PlainGemm scores(parts.scores, context.machine, packer);
-  const PlainGemm output(parts.output, context.machine, packer);
+  const PlainGemm output = outputProblem(parts.output, context.machine, packer);
   const AttentionConfig chosen = context.choose(candidates(scores, output, context.machine));
   const PreparedAttention attention{parts, scores, output, scores.packRhs(chosen.scores, packer),
                                     output.packRhs(chosen.output, packer)};
