@@ -1,5 +1,6 @@
 #include "driver/notes.h"
 
+#include "driver/backends.h"
 #include "plan/host_waits.h"
 #include "support/text.h"
 
@@ -27,6 +28,13 @@ void noteRemarks(const std::vector<Remark> &remarks, const CompileOptions &optio
   }
 }
 
+void noteStoredOnly(const CompileOptions &options) {
+  if (options.target == Target::Cpu && options.precision == Precision::Bf16 &&
+      !isHalf(passTargetFor(Target::Cpu, options).machine.dotFor(Precision::Bf16)->lhs))
+    options.onNote("the CPU has no instruction that multiplies bfloat16, so --precision=bf16 only "
+                   "stores weights in it");
+}
+
 Error refusalOf(const std::vector<HostWait> &waits) {
   Error error = modelError("--no-host-waits: a run would wait for the host at {}",
                            counted(waits.size(), "point", "points"));
@@ -50,6 +58,7 @@ void reportOnPlan(const Plan &plan, const CompileOptions &options) {
   const std::vector<HostWait> waits = findHostWaits(plan);
   if (!waits.empty() && options.forbidsHostWaits)
     throw refusalOf(waits);
+  noteStoredOnly(options);
   noteRemarks(plan.remarks, options);
   if (!waits.empty())
     noteWaits(waits, options);
