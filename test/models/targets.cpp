@@ -2,6 +2,7 @@
 
 #include "interpreter/interpreter.h"
 #include "models/levels.h"
+#include "models/other_cpus.h"
 #include "runner/compiled_model.h"
 
 #include <fmt/ranges.h>
@@ -47,10 +48,10 @@ TestTarget simulatedCuda() {
 }
 
 Targets cpuTargets() {
-  return {{"sse", {.vectors = VectorUnit::sse()}},
-          {"avx2", {.vectors = VectorUnit::avx2()}},
-          {"avx512", {.vectors = VectorUnit::avx512()}},
-          {"neon", {.vectors = VectorUnit::neon()}}};
+  return {{"sse", scheduledFor("x86-64-v2")},
+          {"avx2", scheduledFor("x86-64-v3")},
+          {"avx512", scheduledFor("znver4")},
+          {"neon", scheduledFor("neoverse-n1")}};
 }
 
 Targets allTargets() { return concat(cpuTargets(), {simulatedCuda()}); }

@@ -12,6 +12,6 @@ add_executable(random_round main.cpp)
 target_link_libraries(random_round PRIVATE test_random_cases modelc_cli11)
 set_target_properties(random_round PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 # A batch for each target. `tools/dev random` runs the long round.
-add_test(NAME "random: the quick round" COMMAND random_round --cases 225 --batch 15 --jobs 1)
+add_test(NAME "random: the quick round" COMMAND random_round --cases 270 --batch 15 --jobs 1)
 
 modelc_tests(random SOURCES placement_test.cpp round_test.cpp LIBRARIES test_random_cases)

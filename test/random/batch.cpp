@@ -3,6 +3,7 @@
 #include "cuda/simulator/simulator.h"
 #include "ir/expr/shape.h"
 #include "models/levels.h"
+#include "models/other_cpus.h"
 #include "random/guarded_run.h"
 
 #include <fmt/ranges.h>
@@ -41,6 +42,12 @@ CompileOptions unfused(CompileOptions options) {
   return options;
 }
 
+/// With the weights laid out as for several levels.
+CompileOptions shared(CompileOptions options) {
+  options.cpu = "baseline,native";
+  return options;
+}
+
 std::string mismatchesOf(const std::vector<Case> &cases, size_t run, const Tensors &outputs) {
   std::string lines;
   auto actual = outputs.begin();
@@ -72,13 +79,15 @@ std::vector<RoundTarget> roundTargets() {
                                      {"cuda-fp16", cudaIn(Fp16)},
                                      {"cuda-tf32", cudaIn(Tf32)},
                                      {"cuda-bf16", cudaIn(Bf16)}};
-  std::vector<RoundTarget> cpu{
-      {"native", {.cpu = "native"}},
-      {"unfused", unfused({})},
-      {"avx512-schedules", {.vectors = VectorUnit::avx512()}},
-      {"neon-schedules", {.vectors = VectorUnit::neon()}},
-      {"portable", {.cpu = "portable"}},
-      {"shared-avx512-schedules", {.cpu = "baseline,native", .vectors = VectorUnit::avx512()}}};
+  std::vector<RoundTarget> cpu{{"native", {.cpu = "native"}},
+                               {"unfused", unfused({})},
+                               {"avx512-schedules", scheduledFor("znver4")},
+                               {"neon-schedules", scheduledFor("neoverse-n1")},
+                               {"avx512-bf16", scheduledFor("znver4", Bf16)},
+                               {"neon-bf16", scheduledFor("neoverse-v1", Bf16)},
+                               {"portable", {.cpu = "portable"}},
+                               {"shared-avx512-schedules", shared(scheduledFor("znver4"))},
+                               {"shared-bf16", shared({.precision = Bf16})}};
   for (const std::string &level : runnableLevels())
     cpu.push_back({level, {.cpu = level}});
   return concat(cpu, gpu);

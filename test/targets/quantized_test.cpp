@@ -63,6 +63,82 @@ TEST_CASE("integer MatMuls are exact at odd, even and dynamic depths") {
       {{{"n", 1}, {"k", 1}}, {{"n", 13}, {"k", 18}}, {{"n", 6}, {"k", 0}}, {{"n", 2}, {"k", 11}}});
 }
 
+TEST_CASE("integer MatMuls are exact with each pair of signs, wherever the zero points vary") {
+  const std::string left = GENERATE("uint8", "int8"), right = GENERATE("uint8", "int8");
+  const Model model = quantizedModel(fmt::format(R"(
+    g ({0}[n,40] x, {1}[40,21] live, {0}[n] rows, {0}[n,40] everywhere, {0} wzero, {1}[40,70] w, {1}[70] wzeros, {1}[21] zeros)
+      => (constants, byRow, computed, alongK) {{
+      constants = MatMulInteger(x, w, wzero, wzeros)  byRow = MatMulInteger(x, w, rows, wzeros)
+      computed = MatMulInteger(x, live, rows, zeros)  alongK = MatMulInteger(x, w, everywhere) }})",
+                                                 left, right));
+  check(model, cpuTargets(), {{{"n", 13}}, {{"n", 1}}});
+}
+
+TEST_CASE(
+    "without VNNI, small weights are summed in 16 bits, and large ones among them are split") {
+  const auto [largest, schedule] = GENERATE(table<int, std::string>({
+      {64, "runs of 1"},
+      {32, "runs of 2"},
+      {8, "runs of 8"},
+  }));
+  // The first columns reach the limit of each sum, on either side.
+  constexpr int64_t depth = 1024, columns = 24;
+  std::mt19937 random(3);
+  Tensor weights(DType::Int8, {depth, columns});
+  for (int64_t i = 0; i < weights.size(); ++i) {
+    const int64_t any = static_cast<int64_t>(random() % (2 * largest)) - largest;
+    const int64_t k = i / columns, column = i % columns;
+    const int64_t usual = column == 0 ? largest : column == 1 ? -largest : any;
+    const int64_t outlier = column % 2 ? INT8_MIN : INT8_MAX;
+    weights.set(i, Scalar::ofInteger(k / 2 == 50 ? outlier : usual));
+  }
+  ImportOptions options;
+  options.constants.emplace("w", weights);
+  const Model model = parseModel(
+      "g (uint8[n,1024] x, int8[1024,24] w) => (y) { y = MatMulInteger(x, w) }", options);
+  CHECK(printedAfter(model, "plan", avx2Cpu()).contains(schedule));
+  checkOnInputs(model, cpuTargets(),
+                {{randomBytes(DType::UInt8, {13, depth}, random)},
+                 {Tensor::ofIntegers(DType::UInt8, {1, depth}, std::vector<int64_t>(depth, 255))}});
+}
+
+TEST_CASE("activations get the sign that the CPU multiplies, so that no product copies them") {
+  const std::string type = GENERATE("int8", "uint8");
+  const Model model = quantizedModel(fmt::format(R"(
+    g (float[1,16,6,5] x, int8[16,16,1,1] w1, int8[16,1,3,3] w2, int8[16,16,3,3] w3) => (y)
+    <float s = {{0.0078125}}, float t = {{4}}, float u = {{2048}}, float one = {{1}}, {0} z = {{5}}> {{
+      k1 = DequantizeLinear(w1, one)  k2 = DequantizeLinear(w2, s)  k3 = DequantizeLinear(w3, one)
+      q0 = QuantizeLinear(x, s, z)  d0 = DequantizeLinear(q0, s, z)  c1 = Conv<pads=[1,1,1,1]>(d0, k3)
+      q1 = QuantizeLinear(c1, t, z)  d1 = DequantizeLinear(q1, t, z)  c2 = Conv(d1, k1)
+      c3 = Conv<group=16, pads=[1,1,1,1]>(d1, k2)  q2 = QuantizeLinear(c3, t, z)
+      d2 = DequantizeLinear(q2, t, z)  sum = Add(c2, d2)  r = Relu(sum)  y = QuantizeLinear(r, u, z) }})",
+                                                 type));
+  for (const TestTarget &target : cpuTargets())
+    if (target.name == "avx512" || target.name == "neon")
+      CHECK(!printedAfter(model, "plan", target).contains("y.padded"));
+  check(model, concat(cpuTargets(), {nativeCpu().without("match-byte-signs"),
+                                     nativeCpu().without("fold-requantization")}));
+}
+
+TEST_CASE("requantizing saturates whatever the scales are") {
+  const std::string scale = GENERATE("0.0000001", "2e-38", "0", "-0.5", "1e30");
+  const Model model = quantizedModel(fmt::format(R"(
+    g (int8[5,64] x, int8[64,19] w) => (y) <float one = {{1}}, float s = {{{}}}, int8 z = {{-3}}> {{
+      a = DequantizeLinear(x, one)  b = DequantizeLinear(w, one)  c = MatMul(a, b)  r = Relu(c)
+      y = QuantizeLinear(r, s, z) }})",
+                                                 scale));
+  check(model, {nativeCpu()});
+}
+
+TEST_CASE("a normalization finds the range of its rows for a dynamic quantization") {
+  const Model model = parseModel(R"(
+    g (float[2,n,48] x, float[48] w) => (y, scale, zero) {
+      t = LayerNormalization(x, w)  y, scale, zero = DynamicQuantizeLinear(t) })");
+  CHECK(kernelOps(model, nativeCpu()).front() ==
+        std::vector<std::string>{"LayerNormalization", "DynamicQuantizeLinear"});
+  checkAgainstInterpreter(model, bothDevices(), {{{"n", 7}}, {{"n", 0}}});
+}
+
 TEST_CASE("integer convolutions are exact, whatever their channels and groups") {
   const Model model = quantizedModel(R"(
     g (uint8[1,3,9,8] x, int8[2,6,5,5] z, uint8[1,1,7] line, uint8 zero, int8[10,3,3,3] w, int8[4,3,2,2] wg,

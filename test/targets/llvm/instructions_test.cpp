@@ -13,12 +13,14 @@ using namespace modelc::test;
 namespace {
 
 std::string assemblyOf(const Model &model, const std::string &cpu,
-                       const std::string &triple = "x86_64-linux-gnu") {
+                       Precision precision = Precision::Fp32) {
   const TemporaryDirectory folder;
-  compile(model.graph, {.library = folder / "model.so",
-                        .triple = triple,
-                        .cpu = cpu,
-                        .keepTemporaries = folder / "listings"});
+  compile(model.graph,
+          {.library = folder / "model.so",
+           .triple = cpu.starts_with("neoverse") ? "aarch64-linux-gnu" : "x86_64-linux-gnu",
+           .cpu = cpu,
+           .precision = precision,
+           .keepTemporaries = folder / "listings"});
   std::string assembly;
   for (const Path &file : std::filesystem::directory_iterator(folder / "listings"))
     if (file.extension() == ".s" && file.stem().string().starts_with("kernels"))
@@ -69,17 +71,46 @@ constexpr int64_t fewestSums = 8;
 } // namespace
 
 TEST_CASE("integer products use each CPU's dot instruction, at its full width") {
-  const Model model = independent({"MatMulInteger(uint8[48,64], const int8[64,192], uint8 {3})"});
+  const std::string call = GENERATE("MatMulInteger(uint8[48,64], const int8[64,192], uint8 {3})",
+                                    "MatMulInteger(int8[48,64], const uint8[64,192], int8[1])");
   const auto [cpu, instruction] = GENERATE(table<std::string, std::string>({
-      {"x86-64-v2", R"(pmaddwd\s.*%xmm)"},
-      {"x86-64-v3", R"(vpmaddwd\s.*%ymm)"},
-      {"x86-64-v4", R"(vpmaddwd\s.*%zmm)"},
-      {"alderlake", R"(vpdpwssd\s.*%ymm)"},
-      {"znver4", R"(vpdpwssd\s.*%zmm)"},
-      {"sapphirerapids", R"(vpdpwssd\s.*%zmm)"},
+      {"x86-64", R"(pmaddwd\s.*%xmm)"},
+      {"x86-64-v2", R"(pmadd(ubsw|wd)\s.*%xmm)"},
+      {"x86-64-v3", R"(vpmadd(ubsw|wd)\s.*%ymm)"},
+      {"x86-64-v4", R"(vpmadd(ubsw|wd)\s.*%zmm)"},
+      {"alderlake", R"(vpdpbusd\s.*%ymm)"},
+      {"znver4", R"(vpdpbusd\s.*%zmm)"},
+      {"sapphirerapids", R"(vpdpbusd\s.*%zmm)"},
+      {"neoverse-n1", R"(sdot\s+v\d+\.4s)"},
+      {"neoverse-v1", R"(u?sdot\s+v\d+\.4s)"},
+  }));
+  CAPTURE(call, cpu);
+  CHECK(countOf(instruction, assemblyOf(independent({call}), cpu)) >= fewestSums);
+}
+
+TEST_CASE("products in bf16 use each CPU's instruction, but only if that precision is asked for") {
+  const auto [cpu, instruction] = GENERATE(table<std::string, std::string>({
+      {"znver4", R"(vdpbf16ps\s.*%zmm)"},
+      {"sapphirerapids", R"(vdpbf16ps\s.*%zmm)"},
+      {"neoverse-v1", R"(bfmmla\s+v\d+\.4s)"},
   }));
   CAPTURE(cpu);
-  CHECK(countOf(instruction, assemblyOf(model, cpu)) >= fewestSums);
+  const Model model = independent({"MatMul(float[48,64], const float[64,192])"});
+  CHECK(countOf(instruction, assemblyOf(model, cpu, Precision::Bf16)) >= fewestSums);
+  const Model halves = independent({"MatMul(bfloat16[48,64], const bfloat16[64,192])"});
+  CHECK(countOf(instruction, assemblyOf(halves, cpu)) == 0);
+}
+
+TEST_CASE("a quantized convolution's result is not found by dividing") {
+  const Model model = parseModel(R"(
+    g (uint8[1,32,6,6] x, int8[32,32,1,1] w, float[32] wscales) => (y)
+    <float s = {0.3}, uint8 z = {7}> {
+      real = DequantizeLinear(x, s, z)  filter = DequantizeLinear<axis=0>(w, wscales)
+      c = Conv(real, filter)  q = QuantizeLinear(c, s, z)  d = DequantizeLinear(q, s, z)
+      sum = Add(d, real)  y = QuantizeLinear(sum, s, z) })");
+  const std::string assembly = assemblyOf(model, "znver4");
+  CHECK(countOf("vpdpbusd", assembly) >= fewestSums);
+  CHECK(countOf("vdivps", assembly) == 0);
 }
 
 TEST_CASE("block-quantized products use each CPU's instruction for bytes") {
@@ -95,8 +126,7 @@ TEST_CASE("block-quantized products use each CPU's instruction for bytes") {
       {"neoverse-n1", R"(sdot\s+v\d+\.4s)"},
   }));
   CAPTURE(cpu);
-  const std::string triple = cpu.starts_with("neoverse") ? "aarch64-linux-gnu" : "x86_64-linux-gnu";
-  CHECK(countOf(instruction, assemblyOf(model, cpu, triple)) >= fewestSums);
+  CHECK(countOf(instruction, assemblyOf(model, cpu)) >= fewestSums);
 }
 
 TEST_CASE("a product of one row prefetches its weights into the cache that suits the CPU") {
@@ -117,8 +147,7 @@ TEST_CASE("float products use each CPU's FMA, at its full width") {
   const Model model = independent({"MatMul(float[48,64], const float[64,192])"});
   CHECK(countOf(R"(vfmadd\d+ps\s.*%ymm)", assemblyOf(model, "x86-64-v3")) >= fewestSums);
   CHECK(countOf(R"(vfmadd\d+ps\s.*%zmm)", assemblyOf(model, "x86-64-v4")) >= fewestSums);
-  CHECK(countOf(R"(fmla\s+v\d+\.4s)", assemblyOf(model, "neoverse-n1", "aarch64-linux-gnu")) >=
-        fewestSums);
+  CHECK(countOf(R"(fmla\s+v\d+\.4s)", assemblyOf(model, "neoverse-n1")) >= fewestSums);
   CHECK(countOf("v", assemblyOf(model, "x86-64-v2")) == 0);
 }
 
