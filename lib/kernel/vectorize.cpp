@@ -10,6 +10,8 @@ namespace {
 
 /// The widest access of a GPU thread.
 constexpr int64_t maxAccessBytes = 16;
+/// Positions this far apart compare alike in every lane, so their distance may be clamped to it.
+constexpr int64_t farApart = 1 << 30;
 
 /// If `e` is a position as an integer, by how much it grows from lane to lane.
 std::optional<Expr> stepOfRamp(const Expr &e, const Expr &lane) {
@@ -17,6 +19,22 @@ std::optional<Expr> stepOfRamp(const Expr &e, const Expr &lane) {
       (e.dtype() != DType::Int32 && e.dtype() != DType::Int64))
     return std::nullopt;
   return strideOf(e.operand(0), lane);
+}
+
+/// A comparison of positions, as one of int32 vectors. Nothing if it is better done lane by lane.
+std::optional<Expr> compareRamp(const Expr &e, const Expr &lane, int lanes) {
+  if (!isComparison(e.op()) || e.operand(0).dtype() != DType::Index)
+    return std::nullopt;
+  const Expr difference = e.operand(1) - e.operand(0);
+  const std::optional<int64_t> step = strideOf(difference, lane).and_then(&Expr::asInteger);
+  const Expr first = substitute(difference, {lane}, {0});
+  if (!step || first.isConstant() || std::abs(*step) >= farApart / lanes)
+    return std::nullopt;
+  Exprs ramp;
+  for (int i = 0; i < lanes; ++i)
+    ramp.push_back(cast(DType::Int32, -i * *step));
+  return binary(e.op(), pack(ramp),
+                splat(cast(DType::Int32, clamp(first, -farApart, farApart)), lanes));
 }
 
 } // namespace
@@ -67,6 +85,8 @@ Expr Vectorizer::widenArithmetic(const Expr &e) const {
       return part.operand(0);
     if (const std::optional<Expr> step = stepOfRamp(part, laneAxis))
       return done[part] = atLane(part, 0) + laneByLane(cast(part.dtype(), laneAxis * *step));
+    if (const std::optional<Expr> mask = compareRamp(part, laneAxis, laneCount))
+      return done[part] = *mask;
     Exprs operands = part.operands();
     if (part.op() == Op::Load || std::ranges::contains(operands, DType::Index, &Expr::dtype))
       return done[part] = laneByLane(part);

@@ -71,8 +71,7 @@ Value descendingOrder(OpContext &op, DType type, const Shape &rows, const Expr &
   };
   const Value ranks = op.reduce(Op::Add, inRuns, {run}, [&](const Indices &at, const Indices &r) {
     const Expr own = keys(inSameRun(at, at.back())), other = keys(inSameRun(at, r[0]));
-    const Expr isEarlier = cast(DType::Int32, r[0]) < cast(DType::Int32, at.back());
-    return oneIf((other > own) | (equal(other, own) & isEarlier));
+    return oneIf((other > own) | (equal(other, own) & (r[0] < at.back())));
   });
   const auto place = [&](const Indices &at, const Indices &) {
     return Builder::Update{inSameRun(at, positionIn(ranks(at), run)),
