@@ -12,6 +12,9 @@
 namespace modelc {
 namespace {
 
+/// A cheaper term costs less than a branch that is mispredicted.
+constexpr int64_t fewestOperationsToSkip = 8;
+
 /// A copy of the constant that `load` reads, with `axes` in this order, if that is no larger.
 Expr rearranged(const Expr &load, Exprs axes) {
   std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(load, axis); });
@@ -22,6 +25,24 @@ Expr rearranged(const Expr &load, Exprs axes) {
     return load;
   const Value copy(load.source().name(), evaluate(Map{axes, load}));
   return copy.at(flatten(axes, extentsOf(axes)));
+}
+
+/// Where the data says that a term is needed, as each box of a RoiAlign does of its samples. The
+/// others would change nothing, and a whole vector can skip them.
+Expr isTermNeeded(const Loops &loops, const Reduction &reduction) {
+  if (loops.isSerial || loops.axes.empty() || reduction.size() != 1)
+    return true;
+  const auto &[variable, initial, next] = reduction[0];
+  const bool isAssociative = reduction[0].isAssociative();
+  const Expr &choice = isAssociative ? reduction[0].element() : next;
+  if (choice.op() != Op::Select || choice.operand(2) != (isAssociative ? initial : variable))
+    return true;
+  if (countOperations({choice.operand(1)}) < fewestOperationsToSkip)
+    return true;
+  const Expr &condition = choice.operand(0);
+  return condition.readsMemory() && !dependsOnAny(condition, {loops.axes.back(), variable})
+             ? condition
+             : true;
 }
 
 } // namespace
@@ -67,11 +88,13 @@ void computePoint(KernelBuilder &b, const Vectorizer &vectorize, const Loops &lo
       outer.bind(variable, cast(variable.dtype(), own));
       nexts.push_back(type == variable.dtype() ? next : own + cast(type, accumulator.element()));
     }
+    const Expr isNeeded = isTermNeeded(loops, reduction);
     forEachInnerPoint([&](const Bindings &here) {
       Exprs updates;
       for (const Expr &next : nexts)
-        updates.push_back(vectorize(here.apply(next, active)));
-      b.assign(vectors, std::move(updates));
+        updates.push_back(vectorize(here.apply(substitute(next, {isNeeded}, {true}), active)));
+      b.when(substitute(here.apply(isNeeded, active), {vectorize.lane()}, {0}),
+             [&] { b.assign(vectors, updates); });
       if (loops.isSerial)
         writeInner(here);
     });

@@ -135,25 +135,28 @@ Value importRoiAlign(OpContext &op) {
   };
   // Without a ratio there is about one sample per pixel. Every box then loops as often as the
   // largest one, and skips the iterations that it does not need.
-  const auto samples = [&](const Expr &box, size_t i) {
-    const Expr pixels = unary(Op::Ceil, size(box, i) / cast(type, bins[i]));
-    return ratio > 0 ? Expr(ratio) : clamp(cast(DType::Index, pixels), 0, maxSamples + 1);
+  Value counts;
+  const auto samples = [&](const Expr &box, const Expr &i) {
+    return ratio > 0 ? Expr(ratio) : cast(DType::Index, counts({box, i}));
   };
   Shape steps{ratio, ratio};
   if (ratio == 0) {
-    const Value most =
-        op.reduce(Op::Max, {}, {owners.size(), 2}, [&](const Indices &, const Indices &r) {
-          return cast(DType::Int64, select(equal(r[1], 0), samples(r[0], 0), samples(r[0], 1)));
-        });
+    counts = op.map({owners.size(), 2}, [&](const Indices &at) {
+      const auto perBin = [&](size_t i) { return size(at[0], i) / cast(type, bins[i]); };
+      const Expr pixels = unary(Op::Ceil, select(equal(at[1], 0), perBin(0), perBin(1)));
+      return clamp(cast(DType::Index, pixels), 0, maxSamples + 1);
+    });
+    const Value most = op.reduce(Op::Max, {}, counts.shape(),
+                                 [&](const Indices &, const Indices &r) { return counts(r); });
     steps = Shape(2, op.measure(most, {0, maxSamples + 1})[0]);
     op.require(steps[0] <= maxSamples, "a box has more than {} pixels to a bin", maxSamples);
   }
 
-  // All channels read the same places, so those are worked out once for each box, bin and sample.
+  // All channels read the same places, so those are worked out once for each box, sample and bin.
   const auto tabulate = [&](size_t i) {
-    return NeighborTable(op, {shape[0], bins[i], steps[i]}, [&](const Indices &at) {
+    return NeighborTable(op, {shape[0], steps[i], bins[i]}, [&](const Indices &at) {
       const Expr count = samples(at[0], i), extent = image.shape()[2 + i];
-      const Expr part = (cast(type, at[1] * count + at[2]) + 0.5) / cast(type, bins[i] * count);
+      const Expr part = (cast(type, at[2] * count + at[1]) + 0.5) / cast(type, bins[i] * count);
       const Expr x = corner(at[0], 0, i) - (isCentered ? 0.5 : 0) + part * size(at[0], i);
       const Expr isNearImage = (x >= -1) & (x <= cast(type, extent));
       Neighbors neighbors = neighborsOf(clamp(x, 0, cast(type, extent - 1)), extent, 2);
@@ -169,7 +172,7 @@ Value importRoiAlign(OpContext &op) {
   const auto sample = [&](const Indices &at, const Indices &step) {
     const Expr owner = op.checkedIndex(owners, owners({at[0]}), image.shape()[0], product(shape));
     const Exprs terms = weightedElements(
-        {rows({at[0], at[2], step[0]}), columns({at[0], at[3], step[1]})},
+        {rows({at[0], step[0], at[2]}), columns({at[0], step[1], at[3]})},
         [&](const Indices &near) { return widen(image(concat({owner, at[1]}, near))); });
     const Expr isUsed = (step[0] < samples(at[0], 0)) & (step[1] < samples(at[0], 1));
     return select(isUsed, combine(averages ? Op::Add : Op::Max, terms),
