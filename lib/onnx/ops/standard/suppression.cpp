@@ -1,4 +1,5 @@
-// NonMaxSuppression. Each trip of a loop picks one box for every image and class at once.
+// NonMaxSuppression. Each trip of a loop takes the best remaining boxes of every image and class,
+// picks among them, and drops all others that the picks cover.
 #include "onnx/import/axes.h"
 #include "onnx/import/operators.h"
 #include "onnx/ops/standard/ranking.h"
@@ -8,6 +9,9 @@
 
 namespace modelc {
 namespace {
+
+/// The boxes of a trip, which each have a bit of an int32.
+constexpr int64_t leadersPerTrip = 32;
 
 /// What a box covers along one axis.
 struct Span {
@@ -25,13 +29,18 @@ Box boxAt(const OpContext &op, const Expr &image, const Expr &number) {
   return {span(0), span(1)};
 }
 
+/// These are quicker than min() and max(), and give `y` if either is NaN.
+Expr lesser(const Expr &x, const Expr &y) { return select(x < y, x, y); }
+Expr greater(const Expr &x, const Expr &y) { return select(x > y, x, y); }
+
+/// NaN, which exceeds no threshold, if a coordinate is NaN or both boxes are empty.
 Expr intersectionOverUnion(const Box &a, const Box &b) {
   const auto shared = [&](int axis) {
-    return max(min(a[axis].high, b[axis].high) - max(a[axis].low, b[axis].low), 0);
+    return greater(lesser(a[axis].high, b[axis].high) - greater(a[axis].low, b[axis].low), 0);
   };
   const auto area = [](const Box &box) { return box[0].length() * box[1].length(); };
   const Expr intersection = shared(0) * shared(1);
-  return select(intersection > 0, intersection / (area(a) + area(b) - intersection), 0);
+  return intersection / (area(a) + area(b) - intersection);
 }
 
 /// The boxes whose scores pass the threshold, as [image, class, slot]. Their coordinates are stored
@@ -93,41 +102,100 @@ private:
   Value edges;
 };
 
-/// The box of each [trip, image, class], or -1 once that class has none left.
+/// The work of one trip. A group is an image and a class, and its leaders are its best boxes.
+class Trip {
+public:
+  /// `keys` are those of the candidates that remain, and `wanted` says how many each group may
+  /// pick.
+  Trip(OpContext &op, const Candidates &candidates, const Value &keys, const Value &wanted)
+      : op(op), candidates(candidates), keys(keys), groups(wanted.shape()), slots(keys.shape()[2]),
+        count(min(slots, leadersPerTrip)), leaders(greatestFirst(op, keys, count)) {
+    // For each leader, the bits of those that cover it.
+    const Value rivals =
+        op.reduce(leaders.shape(), {count}, [&](const Indices &at, const Indices &n) {
+          const Expr bits = variable("rivals", DType::Int32);
+          const Expr covers = overlapOf(replaced(at, 2, n[0]), leaderAt(at)) > mostOverlap();
+          return std::vector{Accumulator{bits, 0, bits | select(covers, bitOf(n[0]), 0)}};
+        })[0];
+    const Values results = op.reduce(groups, {count}, [&](const Indices &group, const Indices &n) {
+      const Indices at = concat(group, n);
+      const Expr bits = variable("picked", DType::Int32), left = variable("left", DType::Int32);
+      const Expr wins =
+          (keys(leaderAt(at)) > Candidates::gone()) & (left > 0) & equal(rivals(at) & bits, 0);
+      return std::vector{Accumulator{bits, 0, select(wins, bits | bitOf(n[0]), bits)},
+                         Accumulator{left, wanted(group), select(wins, left - 1, left)}};
+    });
+    picked = results[0];
+    stillWanted = results[1];
+  }
+
+  /// For each leader, its number among the node's boxes if it is picked, or else -1.
+  Value picks() const {
+    return op.map(leaders.shape(), [&](const Indices &at) {
+      return select(isPicked(at), cast(DType::Int64, candidates.numberAt(leaderAt(at))), -1);
+    });
+  }
+
+  Value remainingKeys() const {
+    const Value overlaps =
+        op.reduce(keys.shape(), {count}, [&](const Indices &at, const Indices &n) {
+          const Indices leader = replaced(at, 2, n[0]);
+          const Expr most = variable("overlap", DType::Float32);
+          return std::vector{Accumulator{
+              most, 0, select(isPicked(leader), greater(overlapOf(leader, at), most), most)}};
+        })[0];
+    return op.map(keys.shape(), [&](const Indices &at) {
+      const Indices last = leaderAt(replaced(at, 2, count - 1));
+      const Expr trails =
+          (keys(at) < keys(last)) | (equal(keys(at), keys(last)) & (at[2] > last[2]));
+      const Expr stays = trails & !(overlaps(at) > mostOverlap()) & (stillWanted(take(at, 2)) > 0);
+      return select(stays, keys(at), Candidates::gone());
+    });
+  }
+
+  Value stillWanted;
+
+private:
+  static Expr bitOf(const Expr &leader) {
+    return cast(DType::Int32, 1) << cast(DType::Int32, leader);
+  }
+  Expr isPicked(const Indices &at) const { return !equal(picked(take(at, 2)) & bitOf(at[2]), 0); }
+  /// From [image, class, leader] to [image, class, slot].
+  Indices leaderAt(const Indices &at) const {
+    return replaced(at, 2, positionIn(leaders(at), slots));
+  }
+  Expr overlapOf(const Indices &leader, const Indices &slot) const {
+    return intersectionOverUnion(candidates(leaderAt(leader)), candidates(slot));
+  }
+  Expr mostOverlap() const { return op.hasInput(3) ? op.scalarInput(3) : 0.0; }
+
+  OpContext &op;
+  const Candidates &candidates;
+  Value keys;
+  Shape groups;
+  Expr slots, count;
+  Value leaders, picked;
+};
+
+/// The picks of each trip, as [trip, image, class, leader].
 Value pickBoxes(OpContext &op, const Value &scores) {
-  const Expr limit = op.hasInput(2) ? op.scalarPosition(2) : 0;
-  const Expr overlap = op.hasInput(3) ? op.scalarInput(3) : 0.0;
   const Candidates candidates(op, scores);
-  const Shape groups = take(scores.shape(), 2);
   const Expr slots = candidates.keys.shape()[2];
-  const auto trip = [&](const Expr &, const Values &states) {
-    const Value &keys = states[0];
-    const Value top = op.reduce(Op::Max, groups, {slots}, [&](const Indices &at, const Indices &r) {
-      return keys(concat(at, r));
-    });
-    const Value best =
-        op.reduce(Op::Min, groups, {slots}, [&](const Indices &at, const Indices &r) {
-          return select(equal(keys(concat(at, r)), top(at)), cast(DType::Int32, r[0]),
-                        cast(DType::Int32, slots));
+  const Expr limit = clamp(op.hasInput(2) ? op.scalarPosition(2) : 0, 0, slots);
+  const Value wanted =
+      op.map(take(scores.shape(), 2), [&](const Indices &) { return cast(DType::Int32, limit); });
+  const auto body = [&](const Expr &, const Values &states) {
+    const Trip trip(op, candidates, states[0], states[1]);
+    const Value picks = trip.picks(), remaining = trip.remainingKeys();
+    const Value anyRemains =
+        op.reduce(Op::Max, {}, remaining.shape(), [&](const Indices &, const Indices &at) {
+          return cast(DType::Int32, remaining(at) > Candidates::gone());
         });
-    const auto pickOf = [&](const Indices &group) {
-      return concat(group, {positionIn(best(group), slots)});
-    };
-    const Value remaining = op.map(keys.shape(), [&](const Indices &at) {
-      const Indices group = take(at, 2);
-      const Expr ratio = intersectionOverUnion(candidates(pickOf(group)), candidates(at));
-      const Expr isPicked = equal(cast(DType::Int32, at[2]), best(group));
-      return select(isPicked | (ratio > overlap), Candidates::gone(), keys(at));
-    });
-    const Value picks = op.map(groups, [&](const Indices &group) {
-      const Expr number = cast(DType::Int64, candidates.numberAt(pickOf(group)));
-      return select(top(group) > Candidates::gone(), number, -1);
-    });
-    const Value highest = op.reduce(Op::Max, {}, groups,
-                                    [&](const Indices &, const Indices &at) { return picks(at); });
-    return Builder::LoopValues{{remaining}, {picks}, op.measure(highest, {-1, 0})[0] >= 0};
+    return Builder::LoopValues{
+        {remaining, trip.stillWanted}, {picks}, op.measure(anyRemains, {0, 1})[0] > 0};
   };
-  return op.loop(min(limit, slots), {candidates.keys}, trip).stacks[0];
+  const Expr trips = min(limit, ceilDiv(slots, leadersPerTrip));
+  return op.loop(trips, {candidates.keys, wanted}, body).stacks[0];
 }
 
 Value importNonMaxSuppression(OpContext &op) {
@@ -135,9 +203,9 @@ Value importNonMaxSuppression(OpContext &op) {
   op.inputOfShape(0, {scores.shape()[0], scores.shape()[2], 4}, "list of boxes");
   const Value picks = pickBoxes(op, scores);
 
-  // The result lists the picks by image, then by class, then by trip.
-  const Shape slots = only(picks.shape(), {1, 2, 0});
-  const auto pickAt = [&](const Indices &slot) { return picks(only(slot, {2, 0, 1})); };
+  // The result lists the picks by image, then by class, then in the order they were made.
+  const Shape slots = only(picks.shape(), {1, 2, 0, 3});
+  const auto pickAt = [&](const Indices &slot) { return picks(only(slot, {2, 0, 1, 3})); };
   const Selection filled(op, product(slots),
                          [&](const Expr &slot) { return pickAt(unflatten(slot, slots)) >= 0; });
   return op.map({filled.count, 3}, [&](const Indices &at) {

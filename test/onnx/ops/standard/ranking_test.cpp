@@ -65,8 +65,9 @@ TEST_CASE("TopK orders the extremes of each type") {
 TEST_CASE("NonMaxSuppression picks greedily among many tied boxes") {
   constexpr int64_t count = 150, classes = 3;
   const bool hasThreshold = GENERATE(false, true);
+  const int64_t limit = GENERATE(1, 12, 999);
   // Squares of side 4, which overlap by more than a half only if they are at most a step apart.
-  const std::vector<double> places{0, 1, 2, 3, 4, 5};
+  const std::vector<double> places{0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
   const auto xs = drawFrom(places, count, 1), ys = drawFrom(places, count, 77);
   std::vector<double> boxes, scores = drawFrom({-inf, -1, 0, 0.25, 0.5, 1}, classes * count, 3);
   std::fill_n(scores.begin() + count, count, 0);
@@ -81,7 +82,8 @@ TEST_CASE("NonMaxSuppression picks greedily among many tied boxes") {
       const auto covers = [&](int64_t other) {
         return std::abs(xs[box] - xs[other]) + std::abs(ys[box] - ys[other]) <= 1;
       };
-      if ((hasThreshold && own[box] <= 0) || std::ranges::any_of(kept, covers))
+      if ((hasThreshold && own[box] <= 0) || std::ssize(kept) == limit ||
+          std::ranges::any_of(kept, covers))
         continue;
       kept.push_back(box);
       expected.insert(expected.end(), {0, group, box});
@@ -89,9 +91,9 @@ TEST_CASE("NonMaxSuppression picks greedily among many tied boxes") {
   }
   checkOutputs(fmt::format(R"(
     g (float[1,n,4] boxes, float[1,3,n] scores) => (y)
-      <int64 limit = {{999}}, float overlap = {{0.5}}, float least = {{0}}> {{
+      <int64 limit = {{{}}}, float overlap = {{0.5}}, float least = {{0}}> {{
       y = NonMaxSuppression(boxes, scores, limit, overlap{}) }})",
-                           hasThreshold ? ", least" : ""),
+                           limit, hasThreshold ? ", least" : ""),
                {floats({1, count, 4}, boxes), floats({1, classes, count}, scores)},
                {ints({std::ssize(expected) / 3, 3}, expected)});
 }
