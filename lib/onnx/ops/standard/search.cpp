@@ -91,7 +91,13 @@ Selection::Selection(OpContext &op, const Expr &length,
       })) {
   const int64_t most = std::clamp<int64_t>(length.bounds().max, 0, int64_t{1} << maxBits);
   count = op.measured({guarded(length > 0, countUpTo(length - 1), 0)}, {0, most})[0];
-  positions = upperBounds(op, totals, count);
+  // A stable partition: the others go behind, so that no two positions are written to one place.
+  const auto place = [&](const Indices &at, const Indices &) {
+    const Expr before = guarded(at[0] > 0, countUpTo(at[0] - 1), 0);
+    const Expr target = select(countUpTo(at[0]) > before, before, count + at[0] - before);
+    return Builder::Update{{positionIn(target, length)}, at[0]};
+  };
+  positions = op.scatter(naturalOrder(op, {length}), {length}, {}, std::nullopt, place);
 }
 
 Value upperBounds(OpContext &op, const Value &rising, const Expr &count) {

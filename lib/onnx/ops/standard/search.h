@@ -1,4 +1,4 @@
-// Binary search built from primitives, and the stream compaction and merge sort that use it.
+// Stream compaction, binary search and merge sort, built from primitives.
 #pragma once
 
 #include "onnx/import/op_context.h"
