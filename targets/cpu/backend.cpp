@@ -15,7 +15,7 @@ Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
   if (kernel.as<Attention>())
     return attentionRecipes(kernel, context);
   const Product *product = kernel.as<Product>();
-  if (product && hasNarrowGroups(*product, context.machine.vectors))
+  if (product && hasNarrowGroups(*product, context.machine))
     return {narrowGroupsRecipe(kernel, context)};
   if (kernel.as<Siblings>() || (product && asGemm(*product)))
     return productRecipes(kernel, context);

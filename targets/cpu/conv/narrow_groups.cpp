@@ -17,6 +17,13 @@ namespace {
 /// A window's row is unrolled, with its weights in registers.
 constexpr int64_t widestWindow = 5;
 
+/// What a vector holds at the best CPU level. Levels that share their weights all pack them so.
+constexpr int64_t sharedPanelWidth = 16;
+
+int64_t panelWidthOf(const Machine &machine) {
+  return machine.sharesWeights ? sharedPanelWidth : machine.vectors.floatLanes();
+}
+
 /// As many sums as fill half the registers, or fewer if that covers a line more evenly.
 int64_t pixelsPerBlock(const Expr &width, VectorUnit unit) {
   const int64_t most = unit.registers / 2;
@@ -26,9 +33,9 @@ int64_t pixelsPerBlock(const Expr &width, VectorUnit unit) {
 
 class NarrowGroups {
 public:
-  NarrowGroups(const Product &conv, int64_t pixels, int lanes, OperandPacker &packer)
-      : conv(conv), roles(conv.convAxes()), pixels(pixels), lanes(lanes),
-        groupWidth(*roles.channel.extent().asInteger()),
+  NarrowGroups(const Product &conv, int64_t pixels, const Machine &machine, OperandPacker &packer)
+      : conv(conv), roles(conv.convAxes()), pixels(pixels), lanes(machine.vectors.floatLanes()),
+        panelWidth(panelWidthOf(machine)), groupWidth(*roles.channel.extent().asInteger()),
         channels(roles.group.extent() * groupWidth) {
     padImage(packer);
     packWeights(packer);
@@ -71,20 +78,20 @@ private:
     packer.prepare({.axes = copy.axes, .stores = {{image, offsetAlong(copy.axes), copy.value}}});
   }
 
-  /// [vector, taps..., channel within the group, lane].
+  /// [panel, taps..., channel within the group, filter within the panel].
   void packWeights(OperandPacker &packer) {
-    const Expr vector = axis("vector", ceilDiv(channels, lanes));
-    const Expr within = axis("within", lanes / groupWidth);
-    const Expr group = vector * within.extent() + within;
+    const Expr panel = axis("panel", ceilDiv(channels, panelWidth));
+    const Expr within = axis("within", panelWidth / groupWidth);
+    const Expr group = panel * within.extent() + within;
     const Expr weight =
         guarded(group < roles.group.extent(), valueAt(conv.rhs, {roles.group}, {group}), 0);
-    weights = packer.constant({concat({vector}, conv.reduced, {within, roles.filter}), weight},
-                              "weights");
+    weights =
+        packer.constant({concat({panel}, conv.reduced, {within, roles.filter}), weight}, "weights");
   }
 
   /// In each lane, that of `offset` plus the start of the lane's group.
   Expr spreadOverGroups(const Expr &offset) const {
-    if (groupWidth == lanes)
+    if (groupWidth >= lanes)
       return splat(image.at(offset), lanes);
     Exprs elements;
     for (int lane = 0; lane < lanes; ++lane)
@@ -98,6 +105,7 @@ private:
     for (int64_t p = 0; p < pixels; ++p)
       sums.push_back(b.declare("sum", splat(cast(DType::Float32, 0), lanes)));
     const Shape depth = extentsOf(conv.reduced);
+    const Expr firstGroup = firstChannel / groupWidth;
     Shape steps = depth;
     steps.erase(steps.begin() + roles.taps.size() - 1);
     b.nest("k", steps, [&](const Indices &step) {
@@ -105,10 +113,11 @@ private:
       for (int64_t column = 0; !roles.taps.back().extent().is(column); ++column) {
         Indices k = step;
         k.insert(k.end() - 1, column);
-        const Expr weight =
-            weights.at(firstChannel * product(depth) + flatten(k, depth) * lanes, lanes);
+        const Expr row = firstChannel / panelWidth * product(depth) + flatten(k, depth);
+        const Expr weight = weights.at(row * panelWidth + firstChannel % panelWidth, lanes);
         for (int64_t p = 0; p < pixels; ++p)
-          updated[p] = updated[p] + spreadOverGroups(offsetOf(first, p, k) + firstChannel) * weight;
+          updated[p] = updated[p] +
+                       spreadOverGroups(offsetOf(first, p, k) + firstGroup * groupWidth) * weight;
       }
       b.assign(sums, std::move(updated));
     });
@@ -144,6 +153,7 @@ private:
   /// How many results along the last spatial axis are summed at once.
   int64_t pixels;
   int lanes;
+  int64_t panelWidth;
   int64_t groupWidth;
   Expr channels;
   Shape imageShape;
@@ -152,14 +162,14 @@ private:
 
 } // namespace
 
-bool hasNarrowGroups(const Product &product, VectorUnit unit) {
+bool hasNarrowGroups(const Product &product, const Machine &machine) {
   const std::optional<Gemm> gemm = product.im2col ? asGemm(product) : std::nullopt;
   if (!gemm || gemm->isInteger() || !gemm->hasPlainWeights())
     return false;
   const ConvAxes roles = product.convAxes();
   const Expr width = roles.channel.extent();
   return provably(roles.group.extent() > 1) && provably(width > 1) &&
-         roles.filter.extent() == width && provablyDivisible(unit.floatLanes(), width) &&
+         roles.filter.extent() == width && provablyDivisible(panelWidthOf(machine), width) &&
          provably(roles.taps.back().extent() <= widestWindow);
 }
 
@@ -167,8 +177,8 @@ Recipe narrowGroupsRecipe(const FusedKernel &kernel, const ScheduleContext &cont
   const Product &conv = *kernel.as<Product>();
   const VectorUnit unit = context.machine.vectors;
   const int64_t pixels = pixelsPerBlock(conv.convAxes().pixels.back().extent(), unit);
-  OperandPacker packer(kernel);
-  const NarrowGroups schedule(conv, pixels, unit.floatLanes(), packer);
+  OperandPacker packer(kernel, context.packed);
+  const NarrowGroups schedule(conv, pixels, context.machine, packer);
   return {fmt::format("narrow groups {}x{}", pixels, unit.floatLanes()),
           [schedule](const Unaligned &) { return schedule.build(); }, packer.preparations()};
 }

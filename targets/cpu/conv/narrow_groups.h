@@ -6,7 +6,7 @@
 
 namespace modelc::cpu {
 
-bool hasNarrowGroups(const Product &product, VectorUnit unit);
+bool hasNarrowGroups(const Product &product, const Machine &machine);
 
 Recipe narrowGroupsRecipe(const FusedKernel &kernel, const ScheduleContext &context);
 
