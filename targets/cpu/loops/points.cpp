@@ -23,6 +23,10 @@ constexpr int64_t pieceLength = 4096;
 constexpr int64_t cyclesOfShortLine = 200;
 /// So short lines are taken in runs of about this many cycles.
 constexpr int64_t cyclesPerRun = 2'000;
+/// The hardware does not prefetch for this many loads that take turns, as in Winograd's transforms.
+constexpr size_t fewestLoadsToPrefetch = 16;
+/// A smaller tensor is likely to be in cache.
+constexpr int64_t fewestBytesToPrefetch = 1 << 20;
 /// More copies than this, each stored lane by lane, take seconds to compile.
 constexpr size_t mostScatteredStores = 4;
 /// The most loads in a loop's body that fetch a single lane. More would only make it long.
@@ -91,12 +95,29 @@ int64_t linesPerRun(const Loops &loops, const Expr &cyclesPerLine) {
   return loops.axes.size() > 1 && isShort ? cyclesPerRun / cycles : 1;
 }
 
+/// The loads whose place in the next line is worth fetching during this one.
+Exprs loadsToPrefetch(const Loops &loops) {
+  Exprs loads = collect(loops.expressions(), Op::Load);
+  std::erase_if(loads, [&](const Expr &load) {
+    return provably(load.source().bytes() < fewestBytesToPrefetch) ||
+           offsetOf(load).readsMemory() || strideOf(offsetOf(load), loops.axes.back()) != 1;
+  });
+  const bool hasLines = loops.axes.size() > 1 && loops.reduced.empty();
+  return hasLines && loads.size() >= fewestLoadsToPrefetch ? loads : Exprs{};
+}
+
 /// The points [start, start + count) of the line through `point`.
 void emitPiece(KernelBuilder &b, const Vectorizer &vectorize, const Loops &loops, Indices point,
                const Expr &start, const Expr &count) {
   const auto alongPiece = [&](const Loops &work) {
     forEachVector(b, vectorize, count, [&](const Expr &position, const Expr &active) {
       point.back() = start + position;
+      for (const Expr &load : loadsToPrefetch(work)) {
+        Indices ahead = point;
+        ahead.back() = ahead.back() - vectorize.lane();
+        ahead[ahead.size() - 2] = ahead[ahead.size() - 2] + 1;
+        b.prefetch(load.source(), valueAt(offsetOf(load), work.axes, ahead));
+      }
       computePoint(b, vectorize, work, point, active);
     });
   };
