@@ -10,6 +10,7 @@
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "ir/expr/typical.h"
+#include "support/arithmetic.h"
 
 #include <fmt/format.h>
 
@@ -28,6 +29,9 @@ constexpr int64_t fewestChannels = 16;
 constexpr double cyclesPerTransformedVector = 4;
 /// Between the planes of the points, so that they do not all fall into one set of the cache.
 constexpr int64_t planePadding = 16;
+/// A larger image is taken in bands, so that what the three kernels pass on stays in the last-level
+/// cache. Smaller bands would give the threads too little to share.
+constexpr int64_t bytesPerBand = 3 << 20;
 
 /// The tiles along one spatial axis. The pixels of a tile lie a dilation apart, so that many tiles
 /// are interleaved in each block.
@@ -54,29 +58,63 @@ public:
         columns("x", roles.pixels[1].extent(), conv.im2col->windows[1].dilation,
                 transform.outputs()),
         tiles{roles.sample, rows.block, rows.phase, columns.block, columns.phase},
+        bands(countBands()), tile(axis("tile", ceilDiv(pointCount(tiles), bands))),
         image(planes("image", roles.channel)), products(planes("products", roles.filter)) {}
 
   FusedNodes build(const Origins &origins) const {
-    return {FusedKernel{evaluateImage(), origins, "winograd_in"},
-            FusedKernel{multiply(), origins, "winograd"},
-            FusedKernel{interpolate(), origins, "winograd_out"}};
+    const Value token = Value::token(image.name());
+    const Expr band = measuredSymbol(fmt::format("band#{}", conv.origin.position),
+                                     {0, std::max<int64_t>(bands.bounds().max, 1)}, token);
+    // The last band overlaps the one before, so that all have one size.
+    const Expr first = max(min(band * tile.extent(), pointCount(tiles) - tile.extent()), 0);
+    const auto inBand = [&](Loops loops) {
+      if (bands.is(1))
+        return overAllTiles(std::move(loops));
+      const Indices place = unflatten(first + tile, extentsOf(tiles));
+      loops.change([&](const Expr &e) { return substitute(e, tiles, place); });
+      loops.axes = concat({tile}, loops.axes);
+      return loops;
+    };
+    const FusedNodes kernels{FusedKernel{inBand(evaluateImage()), origins, "winograd_in"},
+                             FusedKernel{multiply(), origins, "winograd"},
+                             FusedKernel{inBand(interpolate()), origins, "winograd_out"}};
+    if (bands.is(1))
+      return kernels;
+    const Loop loop{.iteration = band, .tripCount = bands};
+    return {FusedControl{{loop, {}, {token}, origins}, kernels}};
   }
 
 private:
+  /// Weights that are larger than a band would cost more to read again for each.
+  Expr countBands() const {
+    const int64_t bytes = side * side * sizeof(float) * *roles.group.extent().asInteger();
+    const int64_t channels = *roles.channel.extent().asInteger();
+    const int64_t filters = *roles.filter.extent().asInteger();
+    const int64_t tilesPerBand = divideCeil(bytesPerBand, bytes * (channels + filters));
+    const bool isSmall = statedValue(pointCount(tiles)).value_or(INT64_MAX) < 2 * tilesPerBand;
+    return isSmall || bytes * channels * filters > bytesPerBand
+               ? 1
+               : ceilDiv(pointCount(tiles), tilesPerBand);
+  }
+
+  Loops overAllTiles(Loops loops) const {
+    loops.change([&](const Expr &e) { return substitute(e, {tile}, {offsetAlong(tiles)}); });
+    loops.axes = concat(tiles, loops.axes);
+    return loops;
+  }
+
   Value planes(std::string_view role, const Expr &channel) const {
     return {conv.epilogue.front().buffer.name() + "." + std::string(role),
             DType::Float32,
-            {side * side, pointCount(concat(tiles, {roles.group, channel})) + planePadding}};
+            {side * side, pointCount({tile, roles.group, channel}) + planePadding}};
   }
 
-  /// The offset of a channel of a tile's group in the plane of one point.
-  Expr offsetIn(const Value &planes, const Expr &point, const Expr &tile,
-                const Expr &channel) const {
-    return point * planes.shape()[1] + offsetAlong({roles.group, channel}) +
-           tile * pointCount({roles.group, channel});
+  /// The offset of a channel of the current tile and group, in the plane of one point.
+  Expr offsetIn(const Value &planes, const Expr &point, const Expr &channel) const {
+    return point * planes.shape()[1] + offsetAlong({tile, roles.group, channel});
   }
-  Expr tileNumber() const { return offsetAlong(tiles); }
 
+  /// Of one tile, as is interpolate().
   Loops evaluateImage() const {
     const auto &[source, windows] = *conv.im2col;
     const Expr &channel = roles.channel;
@@ -89,11 +127,10 @@ private:
       const Indices at{roles.sample, offsetAlong({roles.group, channel}), y, x};
       pixels.push_back(guarded(inside, recombineOffsets(source.at(at)), 0));
     }
-    Loops loops{.axes = concat(tiles, {roles.group, channel})};
+    Loops loops{.axes = {roles.group, channel}};
     for (const Expr &value :
          alongBothAxes(pixels, side, std::bind_front(&WinogradTransform::ofImage, transform)))
-      loops.stores.push_back(
-          {image, offsetIn(image, loops.stores.size(), tileNumber(), channel), value});
+      loops.stores.push_back({image, offsetIn(image, loops.stores.size(), channel), value});
     return loops;
   }
 
@@ -122,14 +159,14 @@ private:
   }
 
   Product multiply() const {
-    const Expr point = axis("point", side * side), tile = axis("tile", pointCount(tiles));
+    const Expr point = axis("point", side * side);
     const Expr &filter = roles.filter, &channel = roles.channel;
     Product product{.axes = {point, roles.group, tile, filter},
                     .reduced = {channel},
-                    .lhs = image.at(offsetIn(image, point, tile, channel)),
+                    .lhs = image.at(offsetIn(image, point, channel)),
                     .rhs = evaluateFilter().at(offsetAlong({point, channel, roles.group, filter})),
                     .origin = conv.origin};
-    product.epilogue = {{products, offsetIn(products, point, tile, filter), product.sum()}};
+    product.epilogue = {{products, offsetIn(products, point, filter), product.sum()}};
     return product;
   }
 
@@ -137,10 +174,10 @@ private:
     const Expr &filter = roles.filter;
     Exprs values;
     for (int64_t point = 0; point < side * side; ++point)
-      values.push_back(products.at(offsetIn(products, point, tileNumber(), filter)));
+      values.push_back(products.at(offsetIn(products, point, filter)));
     const Exprs results =
         alongBothAxes(values, side, std::bind_front(&WinogradTransform::ofProducts, transform));
-    Loops loops{.axes = concat(tiles, {roles.group, filter})};
+    Loops loops{.axes = {roles.group, filter}};
     for (int64_t i = 0; i < std::ssize(results); ++i) {
       const Expr y = rows.position(i / transform.outputs());
       const Expr x = columns.position(i % transform.outputs());
@@ -161,6 +198,9 @@ private:
   TiledAxis rows, columns;
   /// The axes that count the tiles.
   Exprs tiles;
+  Expr bands;
+  /// Within a band.
+  Expr tile;
   Value image;
   Value products;
 };

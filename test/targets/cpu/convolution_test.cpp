@@ -1,4 +1,4 @@
-// The CPU's methods for grouped, dilated and transposed convolutions.
+// The CPU's methods for grouped, dilated and transposed convolutions, and for RoiAlign.
 #include "interpreter/interpreter.h"
 #include "models/model_writer.h"
 #include "models/targets.h"
@@ -41,6 +41,30 @@ TEST_CASE("Winograd takes groups, dilations and 2×2 filters") {
   });
   CHECK(countInPlan(model, "= winograd_in") == 7);
   checkAgainstInterpreter(model, cpuTargets(), {{{"h", 13}}, {{"h", 3}}}, ofWinograd);
+}
+
+TEST_CASE("Winograd takes a large image in bands, with the same result") {
+  const Model model = parseModel(R"(
+    g (float[n,16,h,v] x, float[17,16,3,3] w, float[17] wb) => (y) {
+      c = Conv<pads=[1,1,1,1]>(x, w, wb)  y = Sigmoid(c) })");
+  CHECK(countInPlan(model, "for band") == 1);
+  const Executable banded(model, nativeCpu()), direct(model, nativeCpu().without("winograd"));
+  // 3 bands that overlap, 1 band, and none.
+  for (const auto &[n, h] : {std::pair(2, 107), std::pair(1, 2), std::pair(0, 5)}) {
+    const Tensors inputs = seededInputs(model, {{"n", n}, {"h", h}, {"v", 101}});
+    const std::vector<double> actual = elementsOf(banded.run(inputs)[0]);
+    const auto isClose = [](double a, double b) { return std::abs(a - b) < 2e-5; };
+    CHECK(std::ranges::equal(actual, elementsOf(direct.run(inputs)[0]), isClose));
+  }
+}
+
+TEST_CASE("RoiAlign skips the samples that a smaller box does not take") {
+  const Model model = parseModel(R"(
+    g (float[2,3,9,8] x, float[37,3,1,1] w, float[n,4] corners, int64[n] owners) => (y)
+      <float[4] scale = {1, 2, 19, 11}> {
+      image = Conv(x, w)  boxes = Mul(corners, scale)
+      y = RoiAlign<output_height=2, output_width=3>(image, boxes, owners) })");
+  checkAgainstInterpreter(model, allTargets(), {{{"n", 11}}, {{"n", 0}}});
 }
 
 TEST_CASE("narrow groups lie side by side in a vector") {
