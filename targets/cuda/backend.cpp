@@ -45,7 +45,7 @@ public:
 
   Refusal refuseNode(const Node &node) const override {
     if (operationName(node) == "NonMaxSuppression")
-      return "NonMaxSuppression picks one box at a time, and each step would wait for the host";
+      return "NonMaxSuppression picks a few boxes at a time, and each step would wait for the host";
     return whyNoCodeFor(device(), node);
   }
 
