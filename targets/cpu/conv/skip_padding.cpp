@@ -84,6 +84,7 @@ Product productOf(const Product &conv, const Reach &reach) {
           .reduced = {roles.channel},
           .lhs = valueAt(image.value, image.axes, source),
           .rhs = valueAt(conv.rhs, roles.taps, reach.tap),
+          .precision = conv.precision,
           .origin = conv.origin};
 }
 
