@@ -1,5 +1,6 @@
 #include "cpu/loops/loops_common.h"
 
+#include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
@@ -17,7 +18,11 @@ constexpr int64_t instructionsPerCycle = 2;
 void forEachInParallel(KernelBuilder &b, const Shape &extents, const Expr &cyclesPerPoint,
                        const std::function<void(const Indices &)> &body) {
   const Expr count = product(extents);
-  const Expr grain = max(cyclesPerTask / max(cyclesPerPoint, 1), 1);
+  Expr grain = max(cyclesPerTask / max(cyclesPerPoint, 1), 1);
+  // Less than two tasks' worth, such as a small LSTM's step, only loses by moving between caches.
+  if (count.isConstant() && provably(count <= 2 * grain) &&
+      provably(count * cyclesPerPoint < 2 * cyclesPerTask))
+    grain = max(count, 1);
   const Expr first = b.tasks(ceilDiv(count, grain)) * grain;
   b.loop("item", grain.is(1) ? grain : min(grain, count - first), [&](const Expr &item) {
     Indices point = unflatten(b.let("position", first + item), extents);

@@ -48,6 +48,7 @@ TEST_CASE("Winograd takes a large image in bands, with the same result") {
     g (float[n,16,h,v] x, float[17,16,3,3] w, float[17] wb) => (y) {
       c = Conv<pads=[1,1,1,1]>(x, w, wb)  y = Sigmoid(c) })");
   CHECK(countInPlan(model, "for band") == 1);
+  CHECK(countIn(printedAfter(model, "schedule", avx2Cpu()), "prefetch") >= 36);
   const Executable banded(model, nativeCpu()), direct(model, nativeCpu().without("winograd"));
   // 3 bands that overlap, 1 band, and none.
   for (const auto &[n, h] : {std::pair(2, 107), std::pair(1, 2), std::pair(0, 5)}) {

@@ -166,3 +166,13 @@ TEST_CASE("the logistic function is accurate to its ends") {
                 {{Tensor::ofReals(DType::Float32, {std::ssize(values)}, values)}},
                 {.rtol = 1e-6, .atol = 1.2e-38});
 }
+
+TEST_CASE("a product is shared between threads only if it is worth two tasks") {
+  const auto hasOneTask = [](int columns) {
+    const Model model = parseModel(
+        fmt::format("g (float[1,128] x, float[128,{}] w) => (y) {{ y = MatMul(x, w) }}", columns));
+    return printedAfter(model, "schedule", avx2Cpu()).contains("parallel task < 1\n");
+  };
+  CHECK(hasOneTask(512));
+  CHECK(!hasOneTask(1024));
+}
