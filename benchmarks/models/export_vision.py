@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torchvision
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw  # type: ignore[import-not-found]
 from torch import nn
 
 from benchmarks.models import export_command, torch_case
@@ -31,7 +31,7 @@ PAGE, LINES = (1, 736, 736), (6, 48, 192)
 
 
 def dcgan(folder: Path) -> None:
-    """The generator of PyTorch's DCGAN example, from 100 numbers to 64×64 pixels."""
+    """The generator of PyTorch's DCGAN example, from 100 numbers to 64x64 pixels."""
     layers: list[nn.Module] = [nn.ConvTranspose2d(100, 512, 4, bias=False)]
     for channels, fewer in [(512, 256), (256, 128), (128, 64), (64, 3)]:
         upsample = nn.ConvTranspose2d(channels, fewer, 4, stride=2, padding=1, bias=False)
@@ -103,7 +103,7 @@ def read_from_wheel(requirement: str, name: str) -> bytes:
 
 
 def rapidocr(requirement: str, name: str, size: tuple[int, int, int], folder: Path) -> None:
-    """The file is unedited, so its batch, height and width are dynamic unless --shape fixes them."""
+    """The file is unedited, so its sizes are dynamic unless --shape fixes them."""
     content = read_from_wheel(requirement, name)
     count, height, width = size
     for variant, other in {"dynamic": (2, 64, 160), "shaped": size}.items():

@@ -75,7 +75,7 @@ public:
       loops.axes = concat({tile}, loops.axes);
       return loops;
     };
-    const FusedNodes kernels{FusedKernel{inBand(evaluateImage()), origins, "winograd_in"},
+    FusedNodes kernels{FusedKernel{inBand(evaluateImage()), origins, "winograd_in"},
                              FusedKernel{multiply(), origins, "winograd"},
                              FusedKernel{inBand(interpolate()), origins, "winograd_out"}};
     if (bands.is(1))
