@@ -34,6 +34,7 @@ TEST_CASE("levels add variants, but neither kernels nor workspace") {
       a = Conv<pads = [2,2,2,2]>(x, w_a)  r = Relu(a)  y = Conv<pads = [2,2,2,2]>(r, w_b) })");
   const Json single = planOf(model, x86("x86-64-v3")), portable = planOf(model, x86("portable"));
   CHECK(portable["kernels"].size() == single["kernels"].size());
+  CHECK(portable["tensors"].size() == single["tensors"].size());
   CHECK(portable["memory"]["workspace_bytes"] == single["memory"]["workspace_bytes"]);
   CHECK_FALSE(single["kernels"][0]["variants"][0].contains("cpu_levels"));
   for (const Json &kernel : portable["kernels"]) {

@@ -190,6 +190,65 @@ TEST_CASE("half weights stay in 16 bits, as do float32 ones that lose nothing by
   checkAgainstInterpreter(half, instructionSets(), rowCounts);
 }
 
+TEST_CASE("CPU levels share one copy of each kind of weight") {
+  const auto [schedule, inputs, nodes] = GENERATE(table<std::string, std::string, std::string>({
+      {"gemm", "float[n,96] x, float[96,200] w", "y = MatMul(x, w)"},
+      {"gemm", "float[96,n] x, float[200,96] w", "y = MatMul(w, x)"},
+      {"gemm", "float16[n,96] x, float16[96,192] w", "y = MatMul(x, w)"},
+      {"gemm", "float[n,300] x, float[300,384] w",
+       "stored = Cast<to = 16>(w)  real = Cast<to = 1>(stored)  y = MatMul(x, real)"},
+      {"gemm", "float[n,512] x, float[512,576] w_a, float[512,576] w_b",
+       "a = MatMul(x, w_a)  b = MatMul(x, w_b)  y = Mul(a, b)"},
+      {"gemm", "float[n,8,9,9] x, float[64,8,5,5] w", "y = Conv<pads = [2,2,2,2]>(x, w)"},
+      {"winograd", "float[n,64,24,24] x, float[64,64,3,3] w", "y = Conv<pads = [1,1,1,1]>(x, w)"},
+      {"narrow groups", "float[n,44,9,9] x, float[44,4,3,3] w", "y = Conv<group = 11>(x, w)"},
+      {"narrow groups", "float[n,88,9,9] x, float[88,8,3,3] w", "y = Conv<group = 11>(x, w)"},
+      {"narrow groups", "float[n,48,9,9] x, float[48,16,3,3] w", "y = Conv<group = 3>(x, w)"},
+      {"lanes", "float[n,64,9,9] x, float[64,1,3,3] w", "y = Conv<group = 64>(x, w)"},
+      {"gemm", "uint8[n,98] x, int8[98,192] w", "y = MatMulInteger(x, w)"},
+      {"gemm", "int8[n,98] x, uint8[98,192] w, uint8[192] w_zeros",
+       R"(y = MatMulInteger(x, w, "", w_zeros))"},
+      {"gemm", "uint8[n,6,9,9] x, int8[64,6,3,3] w", "y = ConvInteger<pads = [1,1,1,1]>(x, w)"},
+      {"gemm", "float[n,96] x, int8[96,192] w, float[192] w_scales",
+       "real = DequantizeLinear(w, w_scales)  y = MatMul(x, real)"},
+      {"4-bit blocks", "float[n,96] x, uint8[205,3,16] w, float[205,3] w_s, uint8[205,2] w_z",
+       "y = com.microsoft.MatMulNBits<K = 96, N = 205, block_size = 32>(x, w, w_s, w_z)"},
+      {"integer gemm", "float[n,96] x, uint8[205,3,16] w, float[205,3] w_s, uint8[205,2] w_z",
+       R"(y = com.microsoft.MatMulNBits<K = 96, N = 205, block_size = 32, accuracy_level = 4>(
+                x, w, w_s, w_z))"},
+      {"attention", "float[n,20,64] x, float[64,64] w_q, float[64,64] w_k",
+       R"(q = MatMul(x, w_q)  k = MatMul(x, w_k)
+          y = Attention<q_num_heads = 2, kv_num_heads = 2, scale = 0.01>(q, k, x))"},
+      {"gemm", "int64[n] ids, float[208,64] w", "x = Gather(w, ids)  y = Gemm<transB = 1>(x, w)"},
+      {"4-bit blocks", "int64[n] ids, uint8[208,32] w, float[208,2] w_s",
+       R"(x = com.microsoft.GatherBlockQuantized<block_size = 32>(w, ids, w_s)
+          y = com.microsoft.MatMulNBits<K = 64, N = 208, block_size = 32>(x, w, w_s))"},
+  }));
+  const Model model = withAnyBits(fmt::format("g ({}) => (y) {{ {} }}", inputs, nodes));
+  INFO(model.text);
+  for (const auto &[triple, single] : {std::pair("x86_64-linux-gnu", "x86-64-v4+avx512vnni"),
+                                       {"aarch64-linux-gnu", "neoverse-n1"}}) {
+    CAPTURE(triple);
+    const nlohmann::json plan = planOf(model, {"", {.triple = triple, .cpu = "portable"}});
+    CHECK_THAT(plan["kernels"].dump(), ContainsSubstring(schedule));
+    // Only the padding of the last panel may differ.
+    CHECK(plan["memory"]["weights_bytes"] <=
+          weightsBytes(model, {"", {.triple = triple, .cpu = single}}) * 115 / 100);
+  }
+  checkAgainstInterpreter(model, portableTargets(), {{{"n", 1}}, {{"n", 7}}});
+}
+
+TEST_CASE("CPU levels share bfloat16 weights, whether or not they have an instruction for them") {
+  const Model model = parseModel(R"(
+    g (float[n,7,9,9] x, float[64,7,5,5] w_filter, float[1600,32] w) => (y) {
+      image = Conv(x, w_filter)  rows = Flatten(image)  y = MatMul(rows, w) })");
+  constexpr int64_t elements = (64 * 8 * 5 * 5) + (1600 * 32);
+  for (const char *triple : {"x86_64-linux-gnu", "aarch64-linux-gnu"}) {
+    const TestTarget portable{triple, {.triple = triple, .cpu = "portable"}};
+    CHECK(weightsBytes(model, portable.in(Precision::Bf16)) == 2 * elements);
+  }
+}
+
 TEST_CASE("an If between two tables copies neither") {
   const Model model = parseModel(R"(
     g (int64[n] ids, float[40,32] w_short, float[90,32] w_long) => (y) <int64 limit = {3}> {
