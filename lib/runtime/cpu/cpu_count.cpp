@@ -24,7 +24,7 @@ struct SmallFile {
 };
 
 int64_t wholeCpus(int64_t quota, int64_t period) {
-  return quota > 0 && period > 0 ? (quota - 1) / period + 1 : noQuota;
+  return quota > 0 && period > 0 ? max<int64_t>(quota / period, 1) : noQuota;
 }
 
 int64_t quotaInVersion1(const char *folder) {
@@ -40,18 +40,34 @@ int64_t quotaInVersion2(const char *folder) {
   return wholeCpus(quota, libc::strtol(rest, nullptr, 10));
 }
 
-/// Visiting every ancestor also serves a container, which sees its own group at the mount point.
-int64_t tightestQuota(const char *root, const char *mount, Word group,
-                      int64_t (*quotaIn)(const char *)) {
+Text folderOf(const Text &mount, Word group) {
+  return Text().append("%s%.*s", mount.get(), static_cast<int>(group.length), group.start);
+}
+
+/// A container has its own group at the mount point, but may be told its path on the host. Drops as
+/// much from the start of that path as it takes to name a folder.
+Word belowMount(const Text &mount, Word group) {
+  for (; group.length > 0; ++group.start, --group.length)
+    if (*group.start == '/' && libc::access(folderOf(mount, group).get(), libc::accessExists) == 0)
+      break;
+  return group;
+}
+
+int64_t tightestQuota(const Text &mount, Word path, int64_t (*quotaIn)(const char *)) {
+  const Word group = belowMount(mount, path);
   int64_t cpus = noQuota;
-  for (size_t length = 0; length <= group.length; ++length) {
-    if (length < group.length && group.start[length] != '/')
-      continue;
-    Text folder;
-    folder.append("%s%s%.*s", root, mount, static_cast<int>(length), group.start);
-    cpus = min(cpus, quotaIn(folder.get()));
-  }
+  for (size_t length = 0; length <= group.length; ++length)
+    if (length == group.length || group.start[length] == '/')
+      cpus = min(cpus, quotaIn(folderOf(mount, {group.start, length}).get()));
   return cpus;
+}
+
+/// It is named after its controllers, and most systems also link `cpu` to it.
+Text version1Mount(const Text &mounts, Word controllers) {
+  const Text linked = Text(mounts).append("/cpu");
+  return libc::access(linked.get(), libc::accessExists) == 0
+             ? linked
+             : folderOf(Text(mounts).append("/"), controllers);
 }
 
 bool listsCpuController(Word controllers) {
@@ -74,6 +90,7 @@ int64_t cpusInAffinityMask() {
 
 int64_t cpusInCgroupQuota(const char *root) {
   const SmallFile memberships(root, "proc/self/cgroup");
+  const Text mounts = Text().append("%s/sys/fs/cgroup", root);
   int64_t cpus = noQuota;
   // Each line is "ID:CONTROLLERS:GROUP". Version 2 names no controllers.
   for (const char *rest = memberships.text; *rest != '\0';) {
@@ -81,9 +98,9 @@ int64_t cpusInCgroupQuota(const char *root) {
     const Word controllers = takeWord(rest, ":");
     const Word group = takeWord(rest, "\n");
     if (controllers.length == 0)
-      cpus = min(cpus, tightestQuota(root, "/sys/fs/cgroup", group, quotaInVersion2));
+      cpus = min(cpus, tightestQuota(mounts, group, quotaInVersion2));
     else if (listsCpuController(controllers))
-      cpus = min(cpus, tightestQuota(root, "/sys/fs/cgroup/cpu", group, quotaInVersion1));
+      cpus = min(cpus, tightestQuota(version1Mount(mounts, controllers), group, quotaInVersion1));
   }
   return cpus;
 }

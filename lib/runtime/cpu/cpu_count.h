@@ -8,8 +8,10 @@ namespace modelc::runtime {
 /// How many CPUs the calling thread's affinity mask holds.
 int64_t cpusInAffinityMask();
 
-/// The tightest CPU quota on this process's cgroup and its ancestors, rounded up to whole CPUs, or
-/// INT64_MAX. Looks for /proc and /sys under `root`.
+/// How many threads the tightest CPU quota on this process's cgroup and its ancestors keeps busy,
+/// or INT64_MAX. A fraction of a CPU does not count, unless it is all there is: one more thread
+/// would spend the quota early, and the whole group would then stand still for the rest of the
+/// period. Looks for /proc and /sys under `root`.
 int64_t cpusInCgroupQuota(const char *root = "");
 
 } // namespace modelc::runtime
