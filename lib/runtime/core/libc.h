@@ -31,9 +31,11 @@ struct SignalSet {
 #ifdef __x86_64__
 inline constexpr long sysFutex = 202;
 inline constexpr long sysSchedGetaffinity = 204;
+inline constexpr long sysSchedYield = 24;
 #else
 inline constexpr long sysFutex = 98;
 inline constexpr long sysSchedGetaffinity = 123;
+inline constexpr long sysSchedYield = 124;
 #endif
 
 inline constexpr int accessExists = 0;

@@ -1,6 +1,5 @@
 #include "runtime/cpu/thread_pool.h"
 
-#include "runtime/core/clock.h"
 #include "runtime/core/libc.h"
 #include "runtime/cpu/cpu_count.h"
 #include "runtime/cpu/processor.h"
@@ -11,54 +10,36 @@ namespace {
 /// Long enough to bridge the uneven end of a kernel, or a small serial one, without paying for a
 /// wake-up; short enough that an idle context costs nothing to speak of.
 constexpr int64_t idleSpinNanoseconds = 500'000;
-/// Makes reading the clock a small part of spinning.
-constexpr int pausesPerClockReading = 32;
 /// A thread claims this fraction of a share's remaining tasks at once (guided self-scheduling).
-/// That takes few claims, and the last ones are small enough to balance the load.
-constexpr int64_t claimDivisor = 4;
+/// Nobody can help with a claim, so a core of a third of the speed holds up the job by at most an
+/// eighth. A share of a thousand tasks still takes only 90 claims.
+constexpr int64_t claimDivisor = 16;
+/// Waking a thread takes microseconds, so sleepers wake each other along a tree of this degree.
+constexpr int64_t wakeFanOut = 4;
 
-constexpr uint32_t gateOpen = 1U << 31;
-constexpr uint32_t callerAsleep = 1U << 30;
-
-/// Returns whether `done` came true in about that time.
-template <class Condition> bool spinUntil(Condition done, int64_t nanoseconds) {
-  for (int64_t deadline = 0;;) {
-    for (int i = 0; i < pausesPerClockReading; ++i) {
-      if (done())
-        return true;
-      pauseProcessor();
-    }
-    const int64_t now = nanosecondsNow();
-    if (deadline == 0)
-      deadline = now + nanoseconds;
-    if (now >= deadline)
-      return false;
-  }
-}
-
-/// May also return early.
-void sleepWhileEqual(uint32_t &word, uint32_t value) {
-  libc::syscall(libc::sysFutex, &word, libc::futexWaitPrivate, value, nullptr);
-}
-
-void wake(uint32_t &word, int64_t threads) {
-  libc::syscall(libc::sysFutex, &word, libc::futexWakePrivate, threads);
+/// Spinning must not take a CPU, or much of a quota, from a thread that has work.
+int64_t spinTime(int64_t threads, int64_t cpus, int64_t quota) {
+  if (threads > cpus)
+    return 0;
+  return threads > quota ? briefSpinNanoseconds : idleSpinNanoseconds;
 }
 
 } // namespace
 
 Status ThreadPool::initialize(int64_t threads, ModelcError *error) {
-  const int64_t cpus = min(cpusInAffinityMask(), cpusInCgroupQuota());
-  threadCount = threads > 0 ? threads : cpus;
-  // With too few CPUs, a spinning thread would take time from a working one.
-  spinNanoseconds = threadCount <= cpus ? idleSpinNanoseconds : 0;
+  const int64_t cpus = cpusInAffinityMask(), quota = cpusInCgroupQuota();
+  threadCount = threads > 0 ? threads : min(cpus, quota);
+  spinNanoseconds = spinTime(threadCount, cpus, quota);
   MODELC_TRY(workers.allocate(threadCount - 1, error));
   return shares.allocate(threadCount, error);
 }
 
 ThreadPool::~ThreadPool() {
   __atomic_store_n(&stopping, true, __ATOMIC_RELAXED);
-  announce(workerCount);
+  for (int64_t i = 1; i <= workerCount; ++i) {
+    __atomic_store_n(&shares[i].job, jobCount + 1, __ATOMIC_SEQ_CST);
+    shares[i].owner.wake();
+  }
   for (int64_t i = 0; i < workerCount; ++i)
     libc::pthread_join(workers[i].thread, nullptr);
 }
@@ -66,13 +47,12 @@ ThreadPool::~ThreadPool() {
 void ThreadPool::runInParallel(const Job &job, int64_t tasks) {
   if (!started)
     startWorkers();
-  dealShares(tasks);
   current = job;
   floatMode = currentFloatMode();
-  __atomic_fetch_or(&gate, gateOpen, __ATOMIC_RELEASE);
-  announce(shareCount - 1);
-  work(0);
-  closeGateAndWait();
+  dealShares(tasks);
+  wakeWorkersAfter(0);
+  work(0, jobCount);
+  awaitTasks();
 }
 
 /// If the system refuses a thread, the others take over its share.
@@ -100,83 +80,100 @@ void ThreadPool::startWorkers() {
 
 void ThreadPool::forgetWorkers() {
   started = false;
-  workerCount = 0;
-  // Even the parent's idle workers may have left counts in these.
-  epoch = sleepers = gate = 0;
+  workerCount = sleepingWorkers = 0;
+  for (int64_t i = 0; i < threadCount; ++i)
+    shares[i] = {};
 }
 
+/// From the last to the first, so that a worker finds the shares of those that it wakes ready.
 void ThreadPool::dealShares(int64_t tasks) {
-  shareCount = min(tasks, threadCount);
-  const int64_t each = tasks / shareCount;
-  const int64_t spare = tasks % shareCount;
-  for (int64_t i = 0, begin = 0; i < shareCount; ++i) {
-    const int64_t end = begin + each + (i < spare ? 1 : 0);
-    shares[i] = {begin, end};
-    begin = end;
+  const int64_t job = jobCount + 1, count = min(tasks, threadCount);
+  __atomic_store_n(&jobCount, job, __ATOMIC_RELAXED);
+  __atomic_store_n(&shareCount, count, __ATOMIC_RELAXED);
+  const int64_t each = tasks / count, spare = tasks % count;
+  for (int64_t i = count - 1, end = tasks; i >= 0; --i) {
+    const int64_t size = each + (i < spare ? 1 : 0);
+    Share &share = shares[i];
+    share.end = end;
+    __atomic_store_n(&share.unfinished, size, __ATOMIC_RELAXED);
+    __atomic_store_n(&share.unclaimed, size, __ATOMIC_RELEASE);
+    __atomic_store_n(&share.job, job, __ATOMIC_RELEASE);
+    end -= size;
   }
 }
 
-void ThreadPool::announce(int64_t workersWanted) {
-  // Sequential consistency: either this sees a worker fall asleep, or the worker sees the epoch.
-  __atomic_fetch_add(&epoch, 1, __ATOMIC_SEQ_CST);
-  if (__atomic_load_n(&sleepers, __ATOMIC_SEQ_CST) != 0)
-    wake(epoch, workersWanted);
+/// Wakes this thread's children in the tree, if the job has shares for them.
+void ThreadPool::wakeWorkersAfter(int64_t thread) {
+  const int64_t first = (thread * wakeFanOut) + 1;
+  const int64_t end = min(first + wakeFanOut, __atomic_load_n(&shareCount, __ATOMIC_RELAXED));
+  // Either this sees a worker fall asleep, or the worker sees its share.
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  if (__atomic_load_n(&sleepingWorkers, __ATOMIC_SEQ_CST) != 0)
+    for (int64_t i = first; i < end; ++i)
+      shares[i].owner.wake();
 }
 
-/// Every task has been claimed by now, so all are done once the workers have left.
-void ThreadPool::closeGateAndWait() {
-  __atomic_fetch_and(&gate, ~gateOpen, __ATOMIC_RELAXED);
-  if (spinUntil([&] { return __atomic_load_n(&gate, __ATOMIC_ACQUIRE) == 0; }, spinNanoseconds))
-    return;
-  for (uint32_t state = __atomic_or_fetch(&gate, callerAsleep, __ATOMIC_ACQUIRE);
-       state != callerAsleep; state = __atomic_load_n(&gate, __ATOMIC_ACQUIRE))
-    sleepWhileEqual(gate, state);
-  __atomic_fetch_and(&gate, ~callerAsleep, __ATOMIC_RELAXED);
+void ThreadPool::awaitTasks() {
+  int64_t finished = 0;
+  const auto areDone = [&] {
+    while (finished < shareCount &&
+           __atomic_load_n(&shares[finished].unfinished, __ATOMIC_SEQ_CST) == 0)
+      ++finished;
+    return finished == shareCount;
+  };
+  if (!spinUntil(areDone, spinNanoseconds))
+    caller.sleepUntil(areDone);
 }
 
 void ThreadPool::serve(int64_t thread) {
-  for (uint32_t seen = 0;;) {
-    seen = awaitAnnouncement(seen);
+  for (int64_t job = 0;;) {
+    awaitJob(shares[thread], job);
+    job = __atomic_load_n(&shares[thread].job, __ATOMIC_ACQUIRE);
     if (__atomic_load_n(&stopping, __ATOMIC_RELAXED))
       return;
-    if (__atomic_fetch_add(&gate, 1, __ATOMIC_ACQUIRE) & gateOpen) {
-      // A task must give the same bits whichever thread runs it.
-      if (currentFloatMode() != floatMode)
-        setFloatMode(floatMode);
-      work(thread);
-    }
-    if (__atomic_sub_fetch(&gate, 1, __ATOMIC_RELEASE) == callerAsleep)
-      wake(gate, 1);
+    wakeWorkersAfter(thread);
+    work(thread, job);
   }
 }
 
-uint32_t ThreadPool::awaitAnnouncement(uint32_t last) {
-  uint32_t latest = last;
-  const auto announced = [&] {
-    latest = __atomic_load_n(&epoch, __ATOMIC_SEQ_CST);
-    return latest != last;
-  };
-  if (spinUntil(announced, spinNanoseconds))
-    return latest;
-  __atomic_fetch_add(&sleepers, 1, __ATOMIC_SEQ_CST);
-  while (!announced())
-    sleepWhileEqual(epoch, last);
-  __atomic_fetch_sub(&sleepers, 1, __ATOMIC_RELAXED);
-  return latest;
+/// A worker that a series of narrow kernels has no tasks for falls asleep, and is left so.
+void ThreadPool::awaitJob(Share &own, int64_t last) {
+  const auto isDealt = [&] { return __atomic_load_n(&own.job, __ATOMIC_SEQ_CST) != last; };
+  if (spinUntil(isDealt, spinNanoseconds))
+    return;
+  __atomic_fetch_add(&sleepingWorkers, 1, __ATOMIC_SEQ_CST);
+  own.owner.sleepUntil(isDealt);
+  __atomic_fetch_sub(&sleepingWorkers, 1, __ATOMIC_RELAXED);
 }
 
-void ThreadPool::work(int64_t thread) {
-  void *scratch = current.scratch + thread * current.scratchStride;
-  for (int64_t visited = 0; visited < shareCount; ++visited) {
-    Share &share = shares[(thread + visited) % shareCount];
-    for (int64_t left = 0;
-         (left = share.end - __atomic_load_n(&share.next, __ATOMIC_RELAXED)) > 0;) {
-      const int64_t count = max<int64_t>(left / claimDivisor, 1);
-      const int64_t begin = __atomic_fetch_add(&share.next, count, __ATOMIC_RELAXED);
-      if (begin < share.end)
-        current.kernel(current.arguments, begin, min(begin + count, share.end), scratch);
-    }
+/// Once the next job has begun, a worker stops looking and goes back to its own share.
+void ThreadPool::work(int64_t thread, int64_t job) {
+  const int64_t count = __atomic_load_n(&shareCount, __ATOMIC_RELAXED);
+  for (int64_t i = thread; i < thread + count; ++i) {
+    if (__atomic_load_n(&jobCount, __ATOMIC_RELAXED) != job)
+      return;
+    drain(shares[i < count ? i : i - count], thread);
   }
+}
+
+/// A worker that was held up may get here during a later job. What it claims is then of that job.
+void ThreadPool::drain(Share &share, int64_t thread) {
+  int64_t finished = 0;
+  for (int64_t seen = 0; (seen = __atomic_load_n(&share.unclaimed, __ATOMIC_RELAXED)) > 0;) {
+    const int64_t wanted = max<int64_t>(seen / claimDivisor, 1);
+    const int64_t left = __atomic_fetch_sub(&share.unclaimed, wanted, __ATOMIC_ACQUIRE);
+    if (left <= 0)
+      break;
+    // A task must give the same bits whichever thread runs it.
+    if (finished == 0 && currentFloatMode() != floatMode)
+      setFloatMode(floatMode);
+    const int64_t begin = share.end - left, count = min(wanted, left);
+    current.kernel(current.arguments, begin, begin + count,
+                   current.scratch + (thread * current.scratchStride));
+    finished += count;
+  }
+  if (finished > 0 && __atomic_sub_fetch(&share.unfinished, finished, __ATOMIC_SEQ_CST) == 0)
+    caller.wake();
 }
 
 } // namespace modelc::runtime

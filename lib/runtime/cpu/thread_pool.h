@@ -5,12 +5,14 @@
 #include "runtime/core/host_memory.h"
 #include "runtime/core/process.h"
 #include "runtime/core/program.h"
+#include "runtime/cpu/waiting.h"
 
 namespace modelc::runtime {
 
 /// Each thread starts on a contiguous share of the tasks, since neighbours share cache, and then
-/// helps with the other shares. The caller waits only for workers that have joined in, so one that
-/// is asleep or has lost its CPU delays nothing.
+/// helps with the other shares. The caller waits for tasks and never for workers, so one that is
+/// asleep or has lost its CPU delays only the few tasks that it has claimed. Workers write to
+/// nothing but the shares, so no cache line has to visit them all in turn.
 class ThreadPool : Immovable {
 public:
   struct Job {
@@ -44,10 +46,15 @@ private:
   /// Two cache lines, because x86 fetches them in pairs.
   static constexpr size_t falseSharingBytes = 128;
 
-  /// The unclaimed tasks of one thread.
+  /// The tasks that were dealt to one thread. An idle worker watches only this.
   struct alignas(falseSharingBytes) Share {
-    int64_t next;
-    int64_t end;
+    /// The number of the last job that gave it any.
+    int64_t job = 0;
+    int64_t end = 0;
+    /// How many before `end` nobody has claimed. Claims that come too late take it below zero.
+    int64_t unclaimed = 0;
+    int64_t unfinished = 0;
+    Sleeper owner;
   };
 
   struct Worker {
@@ -60,31 +67,30 @@ private:
   void startWorkers();
   void forgetWorkers();
   void dealShares(int64_t tasks);
-  void announce(int64_t workersWanted);
-  void closeGateAndWait();
+  void wakeWorkersAfter(int64_t thread);
+  void awaitTasks();
   void serve(int64_t thread);
-  uint32_t awaitAnnouncement(uint32_t last);
-  void work(int64_t thread);
+  void awaitJob(Share &own, int64_t last);
+  void work(int64_t thread, int64_t job);
+  void drain(Share &share, int64_t thread);
 
   int64_t threadCount = 1;
   int64_t spinNanoseconds = 0;
   bool started = false;
+  bool stopping = false;
   Process workersProcess;
   int64_t workerCount = 0;
   Array<Worker> workers;
   Array<Share> shares;
+  /// These change only when a thread falls asleep or wakes.
+  int64_t sleepingWorkers = 0;
+  Sleeper caller;
 
-  /// Counts announcements. Idle workers watch it, and get the job with the same cache line.
-  alignas(falseSharingBytes) uint32_t epoch = 0;
-  uint32_t sleepers = 0;
-  bool stopping = false;
-  Job current = {};
+  alignas(falseSharingBytes) int64_t jobCount = 0;
   int64_t shareCount = 0;
+  /// A worker may read these two only while it holds a task, which keeps the job from ending.
+  Job current = {};
   uint64_t floatMode = 0;
-
-  /// The number of workers inside, and two flags. Workers may touch the job only while inside an
-  /// open gate; the caller changes it only while the gate is closed and they have left.
-  alignas(falseSharingBytes) uint32_t gate = 0;
 };
 
 } // namespace modelc::runtime
