@@ -3,15 +3,16 @@
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "support/arithmetic.h"
 
 namespace modelc::cpu {
 namespace {
 
-/// Over a microsecond: a few times what it costs to involve another thread.
-constexpr int64_t cyclesPerTask = 4'000;
 /// Of a polynomial such as exp.
 constexpr int64_t instructionsPerFunction = 20;
 constexpr int64_t instructionsPerCycle = 2;
+/// The second-level cache delivers no more floats than this, however wide the vectors are.
+constexpr int lanesPerCycle = 8;
 
 } // namespace
 
@@ -60,6 +61,10 @@ int64_t estimateCycles(const Exprs &expressions) {
       instructions += e.op() >= Op::Sqrt && isMathFunction(e.op()) ? instructionsPerFunction : 1;
   });
   return instructions / instructionsPerCycle;
+}
+
+int64_t cyclesPerVector(const Loops &loops, int lanes) {
+  return estimateCycles(loops.expressions()) * divideCeil(lanes, lanesPerCycle);
 }
 
 } // namespace modelc::cpu

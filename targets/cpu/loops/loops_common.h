@@ -9,6 +9,8 @@ namespace modelc::cpu {
 
 /// A long chain of arithmetic, such as exp, keeps the core busy only if this many run side by side.
 inline constexpr int vectorsInLockstep = 4;
+/// Over a microsecond: a few times what it costs to involve another thread.
+inline constexpr int64_t cyclesPerTask = 4'000;
 
 /// Runs `body` at each point of `extents`, in parallel. Points are grouped so that each task is
 /// worth handing to a thread, going by a rough count of the cycles that one takes.
@@ -26,5 +28,7 @@ Exprs borderTests(const Loops &loops, const Exprs &varying);
 
 /// A rough count of the cycles that one vector of these expressions takes.
 int64_t estimateCycles(const Exprs &expressions);
+/// The same for the work of these loops in a vector of any width.
+int64_t cyclesPerVector(const Loops &loops, int lanes);
 
 } // namespace modelc::cpu

@@ -5,6 +5,7 @@
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "ir/expr/typical.h"
 #include "schedule/point.h"
 
 #include <algorithm>
@@ -18,7 +19,7 @@ constexpr int64_t largestUnrolledWindow = 25;
 /// Above this cost an expression is bound by latency, so several vectors are interleaved.
 constexpr int64_t cyclesOfLongChain = 10;
 /// A longer last axis is cut into pieces, so that threads can share it.
-constexpr int64_t pieceLength = 4096;
+constexpr int64_t longestPiece = 4096;
 /// Finding a point's indices takes divisions, which would be much of the work on a cheaper line.
 constexpr int64_t cyclesOfShortLine = 200;
 /// So short lines are taken in runs of about this many cycles.
@@ -131,6 +132,16 @@ void emitPiece(KernelBuilder &b, const Vectorizer &vectorize, const Loops &loops
     alongPiece({.axes = loops.axes, .stores = loops.stores});
 }
 
+/// Where each point takes a long reduction, a few vectors are already worth a task.
+int64_t pieceLengthFor(const Loops &loops, int lanes) {
+  if (loops.reductions.empty())
+    return longestPiece;
+  const int64_t terms = std::max<int64_t>(typicalValue(pointCount(loops.reduced)), 1);
+  const int64_t vectors = cyclesPerTask / terms / cyclesPerVector(loops, lanes);
+  return std::min<int64_t>(lanes * std::bit_floor<uint64_t>(std::max<int64_t>(vectors, 1)),
+                           longestPiece);
+}
+
 } // namespace
 
 std::vector<int> lanesForPoints(const Loops &given, VectorUnit unit) {
@@ -155,12 +166,13 @@ Launch buildPoints(const Loops &given, int lanes) {
   Loops interior = loops;
   interior.change([&](const Expr &e) { return substitute(e, tests, Exprs(tests.size(), true)); });
 
+  const int64_t pieceLength = pieceLengthFor(loops, lanes);
   const Expr length = loops.axes.back().extent();
   const Expr piece = min(length, pieceLength);
   Shape pieces = extentsOf(loops.axes);
   pieces.back() = ceilDiv(length, pieceLength);
-  const Expr cycles = ceilDiv(piece, vectorize.lanes()) * pointCount(loops.reduced) *
-                      estimateCycles(loops.expressions());
+  const Expr cycles =
+      ceilDiv(piece, vectorize.lanes()) * pointCount(loops.reduced) * cyclesPerVector(loops, lanes);
 
   const int64_t run = linesPerRun(loops, cycles);
   const size_t across = run > 1 ? pieces.size() - 2 : 0;
