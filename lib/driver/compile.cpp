@@ -141,6 +141,7 @@ std::string compile(Graph graph, const CompileOptions &options) {
   // The graph is given up, so that only the weights that the plan needs stay in memory.
   Plan plan = makePlan(std::move(graph), options);
   reportOnPlan(plan, options);
+  options.onPlan(plan);
   std::string weightsHash;
   if (hasExternalWeights(plan, options)) {
     weightsHash = llvmgen::hashOfWeights(plan);

@@ -58,6 +58,8 @@ struct CompileOptions {
   std::function<void(const Error &)> onWarning = [](const Error &) {};
   /// Told what is worth knowing, but never a reason to fail.
   std::function<void(std::string_view)> onNote = [](std::string_view) {};
+  /// Shown the plan before any code is generated for it.
+  std::function<void(const Plan &)> onPlan = [](const Plan &) {};
 };
 
 /// What the host's kernels are generated for.

@@ -24,6 +24,9 @@ struct Variant {
 struct Call {
   std::vector<Variant> variants;
   Origins origins;
+  /// The keys of the kernels whose choices shaped it: its own, its preparations' and, if it is a
+  /// preparation itself, its reader's. The tuner charges the call's time to each.
+  std::vector<std::string> keys;
 
   /// The last launch of the last variant.
   const Launch &fallback() const { return variants.back().launches.back(); }

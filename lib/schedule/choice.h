@@ -34,20 +34,20 @@ template <class Config> const Candidate<Config> &cheapest(const Candidates<Confi
   return *std::ranges::min_element(candidates, {}, &Candidate<Config>::cost);
 }
 
-/// Overrules the cost model. Is given a kernel's key and the names of its candidates, and returns
-/// the position of the one to build, or nothing to leave it to the model.
+/// Overrules the cost model. Is given a kernel's key and its candidates by name, and returns the
+/// position of the one to build, or nothing to leave it to the model.
 using Tuning =
-    std::function<std::optional<size_t>(const std::string &key, const std::vector<std::string> &)>;
+    std::function<std::optional<size_t>(const std::string &key, const Candidates<std::string> &)>;
 
 /// The tuned candidate, or else the cheapest. `key` is the same for kernels of the
 /// same structure, in every compilation.
 template <class Config>
 Config choose(const std::string &key, const Candidates<Config> &candidates, const Tuning &tuning) {
   if (tuning) {
-    std::vector<std::string> names;
-    for (const Candidate<Config> &candidate : candidates)
-      names.push_back(toString(candidate.config));
-    if (const std::optional<size_t> position = tuning(key, names))
+    Candidates<std::string> named;
+    for (const auto &[config, cost] : candidates)
+      named.push_back({toString(config), cost});
+    if (const std::optional<size_t> position = tuning(key, named))
       return candidates.at(*position).config;
   }
   return cheapest(candidates).config;

@@ -105,6 +105,8 @@ Calls Scheduler::build(const FusedKernel &kernel, const std::string &key) {
 
   Call own{.origins = kernel.origins};
   for (size_t i = 0; i < recipes.size(); ++i) {
+    for (const Loops &preparation : recipes[i].preparations)
+      own.keys = concat(std::move(own.keys), fetch({preparation, kernel.origins}).back().keys);
     // The next recipe can stand in for unaligned tensors, unless it would prepare more operands.
     const bool hasStandIn = i + 1 < recipes.size() &&
                             std::ranges::equal(recipes[i].preparations, recipes[i + 1].preparations,
@@ -112,6 +114,8 @@ Calls Scheduler::build(const FusedKernel &kernel, const std::string &key) {
     own.variants = concat(std::move(own.variants), variantsOf(recipes[i], hasStandIn, kernel));
   }
   calls.push_back(std::move(own));
+  for (Call &call : calls)
+    call.keys.push_back(key);
   return calls;
 }
 

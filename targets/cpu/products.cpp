@@ -82,7 +82,9 @@ Recipes productRecipes(const FusedKernel &kernel, const ScheduleContext &context
   const Expr isUnpacked = product ? isNotWorthPacking(*product) : false;
   if (isUnpacked.is(0))
     return tiledRecipes(kernel, context);
-  Recipe unpacked = loopsRecipe(product->asLoops(), context);
+  ScheduleContext own = context;
+  own.key += "/unpacked";
+  Recipe unpacked = loopsRecipe(product->asLoops(), own);
   unpacked.guard = isUnpacked;
   if (isUnpacked.is(1))
     return {unpacked};

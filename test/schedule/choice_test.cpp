@@ -18,8 +18,10 @@ namespace {
 /// Each choice that compiling makes: its key and its candidates.
 std::vector<std::pair<std::string, Names>> choicesIn(const Model &model, TestTarget target) {
   std::vector<std::pair<std::string, Names>> choices;
-  target.options.tuning = [&](const std::string &key, const Names &names) {
-    choices.emplace_back(key, names);
+  target.options.tuning = [&](const std::string &key, const Candidates<std::string> &candidates) {
+    Names &names = choices.emplace_back(key, Names()).second;
+    for (const auto &[name, cost] : candidates)
+      names.push_back(name);
     return std::nullopt;
   };
   planOf(model, target);
@@ -29,8 +31,8 @@ std::vector<std::pair<std::string, Names>> choicesIn(const Model &model, TestTar
 /// Takes the candidate that is `share` of the way down each list.
 TestTarget forcing(double share, TestTarget target) {
   target.name += fmt::format(" at {} of each list", share);
-  target.options.tuning = [share](const std::string &, const Names &names) {
-    return std::lround(share * static_cast<double>(names.size() - 1));
+  target.options.tuning = [share](const std::string &, const Candidates<std::string> &candidates) {
+    return std::lround(share * static_cast<double>(candidates.size() - 1));
   };
   return target;
 }
@@ -54,6 +56,13 @@ TEST_CASE("a kernel's key follows its structure, and not its names or weights") 
   CHECK(key == keyOf("h (float[8,4] wide, float[5,8] a) => (b) { [named] b = MatMul(a, wide) }"));
   CHECK(key != keyOf("g (float[6,8] x, float[8,4] w) => (y) { y = MatMul(x, w) }"));
   CHECK(key != keyOf("g (float[5,8] x, float[8,4] w) => (y) { t = MatMul(x, w)  y = Relu(t) }"));
+}
+
+TEST_CASE("each choice of a kernel has a key of its own") {
+  const auto choices = choicesIn(independent({"MatMul(float[n,64], float[64,48])"}), nativeCpu());
+  const std::map<std::string, Names> byKey(choices.begin(), choices.end());
+  CHECK(choices.size() >= 2);
+  CHECK(byKey.size() == choices.size());
 }
 
 TEST_CASE("like kernels are scheduled once") {
