@@ -40,6 +40,7 @@ foreach(folder
     targets/cuda
     lib/driver
     lib/runner
+    lib/tune
     tools/modelc
     plugins/dnnl)
   add_subdirectory(${folder})

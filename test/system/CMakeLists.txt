@@ -15,6 +15,7 @@ system_test(faults)
 system_test(files)
 system_test(formats)
 system_test(gpu_code)
+system_test(tune)
 system_test(verify)
 # The sanitizers reserve more address space than these allow, and need their own libraries.
 system_test(gpu_pack unsanitized)

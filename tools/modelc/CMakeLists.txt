@@ -11,6 +11,7 @@ target_compile_definitions(modelc_cli11 PUBLIC CLI11_COMPILE)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(modelc ${sources})
 target_link_libraries(modelc PRIVATE
-  modelc_cli11 modelc_driver modelc_interpreter modelc_onnx modelc_runner spdlog::spdlog)
+  modelc_cli11 modelc_driver modelc_interpreter modelc_onnx modelc_runner modelc_tune
+  spdlog::spdlog)
 modelc_precompile(modelc <CLI/CLI.hpp> <spdlog/spdlog.h> <driver/compile.h>)
 set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS MODELC_VERSION="${PROJECT_VERSION}")

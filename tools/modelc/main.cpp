@@ -59,6 +59,7 @@ int runCommandLine(int argc, char **argv) {
   addRunCommand(app, exitCode);
   addVerifyCommand(app, exitCode);
   addBenchCommand(app, exitCode);
+  addTuneCommand(app, exitCode);
   addInspectCommand(app, exitCode);
   addOptCommand(app, exitCode);
   addListCommand(app, exitCode);

@@ -1,0 +1,43 @@
+// Reads and writes the file in which `modelc tune` keeps the schedules that it has measured.
+#pragma once
+
+#include "support/files.h"
+
+#include <map>
+
+namespace modelc {
+
+struct TunedKernel {
+  /// The name of the candidate to build.
+  std::string schedule;
+  /// What the kernel does, for people.
+  std::string description;
+  /// The --threads that it was timed with; 0 for all.
+  int64_t threads = 0;
+  /// How many of the candidates have been measured, in the cost model's order.
+  int64_t tried = 0;
+};
+
+/// The schedules for one --cpu.
+struct TunedCpu {
+  /// The CPU of the machine that timed them.
+  std::string measuredOn;
+  /// By key.
+  std::map<std::string, TunedKernel> kernels;
+};
+
+/// By LLVM's name for the CPU.
+using TuningFile = std::map<std::string, TunedCpu>;
+
+/// A file that is missing, damaged or of a later format is a usage error.
+TuningFile readTuningFile(const Path &file);
+
+/// What the file has for `cpu`, for a machine that is about to add to it. It may be missing or
+/// empty, but what another kind of machine has measured is refused.
+TunedCpu readForUpdate(const Path &file, const std::string &cpu, const std::string &machine);
+
+/// Replaces the file atomically with one that has these kernels as well. All else in it stays, even
+/// what another process has added meanwhile.
+void updateTuningFile(const Path &file, const std::string &cpu, const TunedCpu &tuned);
+
+} // namespace modelc

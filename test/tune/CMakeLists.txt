@@ -1,0 +1,1 @@
+modelc_tests(tune LIBRARIES modelc_tune test_models)

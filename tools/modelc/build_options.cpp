@@ -1,0 +1,92 @@
+#include "build_options.h"
+
+#include "driver/shape_options.h"
+#include "support/text.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include <ranges>
+
+namespace modelc {
+
+void BuildOptions::addTo(CLI::App &command) {
+  command.add_option("model", model, "The ONNX file")->required();
+  targetOptions.addTo(command, options);
+  bindings.addTo(command);
+  pluginOptions.addTo(command);
+  addRepeatable(command, "--place", pins, "PATTERN=BACKEND",
+                "Pin nodes by a glob on their names, or op:Type");
+  command.add_flag("--no-fallback", forbidsFallback, "Fail if work would fall back to the CPU");
+  command.add_flag("--no-host-waits", options.forbidsHostWaits,
+                   "Fail if the GPU would wait for the host in the middle of a run");
+  addRepeatable(command, "--disable-pass", disabledPasses, "NAME",
+                "Skip a pass; 'fuse' turns fusion off");
+  command
+      .add_option_function<std::string>(
+          "--tuning", [this](const std::string &file) { tuningFile = file; },
+          "Use the schedules that 'modelc tune' has measured")
+      ->type_name("FILE");
+  command
+      .add_option("--weights", weights, "Where the weights go; by default embedded, up to 1.5 GiB")
+      ->check(CLI::IsMember({"embedded", "external"}));
+  command
+      .add_option("--cache-dir", options.cacheFolder, "Keep compiled kernels here for later builds")
+      ->type_name("DIR");
+  command.add_flag("--werror", failsOnWarnings, "Fail on a warning");
+  command.add_option("-j,--jobs", options.jobs, "Threads to compile with")
+      ->check(CLI::Range(1, 4096));
+}
+
+void BuildOptions::settle(const CLI::App &command) {
+  options.onWarning = [this](const Error &warning) {
+    if (failsOnWarnings)
+      throw warning.withNote("this is a warning, and --werror is given");
+    spdlog::warn("{}", warning.what());
+  };
+  options.onNote = [](std::string_view note) {
+    if (spdlog::should_log(spdlog::level::info))
+      fmt::print(stderr, "note: {}\n", note);
+  };
+  targetOptions.settle(command, options);
+  if (!weights.empty())
+    options.weights = weights == "external" ? WeightsPlace::External : WeightsPlace::Embedded;
+  if (options.library.empty())
+    options.library = (Path(model).has_stem() ? Path(model).stem().string() : "model") + ".so";
+  options.disabledPasses = {disabledPasses.begin(), disabledPasses.end()};
+  for (const std::string &text : pins) {
+    const auto [pattern, backend] = splitAssignment("--place", text, "PATTERN=BACKEND");
+    options.pins.push_back({pattern, backend});
+  }
+  options.fallback = forbidsFallback ? Fallback::Forbidden : Fallback::Allowed;
+  options.plugins = pluginOptions.load(cpuFor(options));
+}
+
+Picks BuildOptions::readPicks() const {
+  if (!tuningFile)
+    return {};
+  const TuningFile file = readTuningFile(*tuningFile);
+  const std::string cpu = cpuFor(options).name;
+  if (file.contains(cpu))
+    return picksOf(file.at(cpu));
+  if (!file.empty())
+    options.onWarning(usageError(
+        "{} was tuned for another CPU ({}), so the cost model chooses the schedules for {}",
+        tuningFile->string(), printable(fmt::to_string(fmt::join(std::views::keys(file), ", "))),
+        cpu));
+  return {};
+}
+
+Graph BuildOptions::importGraph() {
+  sources = concat({model}, bindings.files(), options.plugins.files());
+  if (tuningFile)
+    sources.push_back(*tuningFile);
+  ImportOptions importOptions = bindings.read(options.plugins);
+  importOptions.onDataFile = [&](const Path &file) { sources.push_back(file); };
+  Graph graph;
+  options.log->timed("import", [&] { graph = importModel(model, importOptions); });
+  return graph;
+}
+
+} // namespace modelc
