@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import check_models, scaling
 from benchmarks.commands import CheckError, output_of
-from benchmarks.cpu import compare_cpu
+from benchmarks.cpu import compare_cpu, tuning_gain
 from benchmarks.generation import parts as generation
 from benchmarks.generation.rounds import Timing
 from benchmarks.gpu import check_cuda, pack_gpu
@@ -37,6 +37,14 @@ def make_parser() -> argparse.ArgumentParser:
     add("--peers", nargs="+", choices=PEERS, default=PEERS, help="default: both")
     add("--scaling", action="store_true", help="time the compiler itself on large graphs")
     add("--generate", action="store_true", help="time and check text generation")
+    add(
+        "--tune",
+        nargs="?",
+        const=120,
+        type=positive,
+        metavar="SECONDS",
+        help="measure what 'modelc tune' gains in this time; default: 120",
+    )
     add("--target", choices=["cpu", "cuda"], default="cpu")
     add(
         "--precisions",
@@ -73,6 +81,8 @@ def kind_of(options: argparse.Namespace) -> str:
         return "scaling"
     if options.generate:
         return "generation"
+    if options.tune:
+        return "tuning"
     words = [options.check, options.check and options.time and "timed"]
     words.append(options.target == "cuda" and "cuda-simulated")
     return "-".join(filter(None, words)) or "cpu"
@@ -101,6 +111,13 @@ def measure(modelc: Path, options: argparse.Namespace, charts: list[Path]) -> bo
     if options.generate:
         rounds = Timing(options.threads, options.rounds, options.seconds)
         return generation.run(modelc, options.suite, options.models, rounds)
+    if options.tune:
+        names = options.models or sorted(compare_cpu.NETWORKS)
+        networks = suite.load(options.suite or suite.default_folder(None), names)
+        # As long as a comparison's rounds would time two engines.
+        seconds = 2 * options.rounds * options.seconds
+        budget = tuning_gain.Budget(options.threads, options.tune, seconds)
+        return tuning_gain.run(modelc, networks, budget)
     load = partial(suite.load_cases, options.check) if options.check else suite.load
     models = load(options.suite or suite.default_folder(options.check), options.models)
     if options.check and not options.time:
@@ -121,6 +138,8 @@ def main() -> bool:
     others = [options.check, options.scaling, options.pack, options.chart, options.target != "cpu"]
     if options.generate and any(others):
         parser.error("--generate takes no --check, --scaling, --pack, --chart or --target")
+    if options.tune and (options.generate or any(others)):
+        parser.error("--tune takes no --generate, --check, --scaling, --pack, --chart or --target")
     modelc = options.modelc.resolve() if options.modelc else build_modelc()
     try:
         version = output_of(modelc, "--version").strip().splitlines()[0].removeprefix("modelc ")
