@@ -18,6 +18,8 @@ cpu::Levels levelsToScheduleFor(const CompileOptions &options) {
     level.machine.vectors = options.vectors.value_or(level.machine.vectors);
     level.machine.dots = options.dots.value_or(level.machine.dots);
     level.machine.sharesWeights = cpus.size() > 1;
+    const auto own = options.tuningOfLevel.find(levels.size());
+    level.tuning = own != options.tuningOfLevel.end() ? own->second : options.tuning;
     for (size_t lower = 0; lower < levels.size(); ++lower)
       if (llvmgen::extends(cpu, cpus[lower]))
         level.bases |= LevelSet::of(lower);
@@ -34,7 +36,7 @@ std::unique_ptr<Backend> backendNamed(const std::string &name, const CompileOpti
   };
   if (name == "cpu")
     return cpu::makeBackend(passTargetFor(Target::Cpu, options), levelsToScheduleFor(options),
-                            pipeline, options.tuning);
+                            pipeline);
   if (name == "cuda")
     return cuda::makeBackend(passTargetFor(Target::Cuda, options), pipeline, options.tuning);
   if (name == "cublas")

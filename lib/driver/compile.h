@@ -41,7 +41,9 @@ struct CompileOptions {
   Precision precision = Precision::Fp32;
   /// Patterns of the nodes that are spared from it.
   std::vector<std::string> keptInFp32;
+  /// For the GPU, and for each CPU level that has none of its own by its number.
   Tuning tuning;
+  std::map<size_t, Tuning> tuningOfLevel;
 
   WeightsPlace weights = WeightsPlace::BySize;
   /// Where to keep compiled code for later builds, if anywhere.

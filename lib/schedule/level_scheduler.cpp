@@ -159,6 +159,7 @@ void LevelScheduler::merge(Calls calls, size_t level, Calls &merged) const {
     });
     next = twin != last || &call == &calls.back() ? twin
                                                   : merged.insert(next, {.origins = call.origins});
+    next->keys = concat(std::move(next->keys), call.keys);
     forEachLaunch(call, [&](Launch &launch) {
       launch.level = level;
       shareCode(launch, *next);

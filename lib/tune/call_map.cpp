@@ -42,17 +42,20 @@ std::string schedulesOf(const Variant &variant) {
 
 } // namespace
 
-CallMap::CallMap(const Plan &plan, Decisions given) : decisions(std::move(given)) {
+CallMap::CallMap(const Plan &plan, size_t level, Decisions given) : decisions(std::move(given)) {
   std::map<std::string, std::set<size_t>> callsOfKernel;
   forEachStep(plan.steps, [&](const Step &step) {
     const auto *called = std::get_if<CallStep>(&step.kind);
     if (!called)
       return;
-    const Call &call = called->call;
-    callOfEntry.insert(callOfEntry.end(), entriesOf(call).size(), calls.size());
+    callOfEntry.insert(callOfEntry.end(), entriesOf(called->call).size(), calls.size());
+    const Call call = called->call.atLevel(level);
+    CallSummary &summary = calls.emplace_back();
+    if (call.keys.empty() || call.variants.empty())
+      return;
     for (const std::string &key : call.keys)
-      callsOfKernel[key].insert(calls.size());
-    CallSummary &summary = calls.emplace_back(call.keys.empty() ? "" : describe(call));
+      callsOfKernel[key].insert(calls.size() - 1);
+    summary.description = describe(call);
     for (const Variant &variant : call.variants)
       summary.variants.push_back({variant.guard, schedulesOf(variant)});
   });

@@ -12,7 +12,8 @@ namespace modelc {
 class CallMap {
 public:
   CallMap() = default;
-  CallMap(const Plan &plan, Decisions decisions);
+  /// `decisions` are those of the CPU level that will run.
+  CallMap(const Plan &plan, size_t level, Decisions decisions);
 
   /// Leaves out those that only shape variants which do not run at these dimensions: their times
   /// would say nothing of the sizes that the candidates are meant for.

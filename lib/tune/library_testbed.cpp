@@ -2,6 +2,7 @@
 
 #include "runner/compare.h"
 #include "tune/call_map.h"
+#include "tune/levels.h"
 
 namespace modelc {
 namespace {
@@ -35,8 +36,9 @@ public:
   Build(const Graph &graph, CompileOptions options, const Picks &picks) {
     Decisions decisions;
     options.library = folder / "model.so";
-    options.tuning = following(picks, decisions);
-    options.onPlan = [&](const Plan &plan) { calls = CallMap(plan, decisions); };
+    const size_t level = levelOfThisMachine(cpuLevelsFor(options));
+    options.tuningOfLevel[level] = following(picks, decisions);
+    options.onPlan = [&](const Plan &plan) { calls = CallMap(plan, level, decisions); };
     compile(graph, options);
     library.emplace(options.library);
   }

@@ -75,11 +75,17 @@ private:
       // It may be in a branch that these inputs do not take.
       if (!times.contains(choice.key))
         continue;
-      const size_t tried = options.tried.contains(choice.key) ? options.tried.at(choice.key) : 0;
-      result.contests.emplace_back(choice, tried).baselineMs = {times.at(choice.key)};
+      result.contests.emplace_back(choice, triedBefore(choice)).baselineMs = {times.at(choice.key)};
     }
     std::ranges::stable_sort(result.contests, std::greater(), millisecondsOf);
     options.onProgress(result);
+  }
+
+  /// If the earlier winner is no longer offered, the candidates are others than were counted.
+  size_t triedBefore(const KernelChoice &choice) const {
+    const auto winner = options.start.find(choice.key);
+    const bool isCurrent = winner != options.start.end() && winner->second == choice.schedule;
+    return isCurrent && options.tried.contains(choice.key) ? options.tried.at(choice.key) : 0;
   }
 
   double secondsLeft() const { return (shareOfSearch * options.seconds) - testbed.seconds(); }

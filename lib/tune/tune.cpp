@@ -1,17 +1,32 @@
 #include "tune/tune.h"
 
+#include "tune/levels.h"
+
 namespace modelc {
 namespace {
 
-llvmgen::TargetCpu thisMachine() { return llvmgen::describeCpu("", "native"); }
+std::string thisMachine() { return llvmgen::describeCpu("", "native").name; }
 
-/// The entries of the kernels that were measured. If the whole model has refuted the winners, or
-/// was too noisy, the next tuning tries those candidates again.
-TunedCpu recordOf(const SearchResult &result, int64_t threads) {
+std::string levelToTune(const CompileOptions &options) {
+  const llvmgen::CpuLevels levels = cpuLevelsFor(options);
+  return levels[levelOfThisMachine(levels)].levelName();
+}
+
+/// What `compile` would take from the file for the level that is tuned.
+TunedCpu earlierRecord(const TuneOptions &options) {
+  const TuningFile file = readForUpdate(options.file, levelToTune(options.compile), thisMachine());
+  const llvmgen::CpuLevels levels = cpuLevelsFor(options.compile);
+  const std::optional<std::string> match = matchLevels(file, levels)[levelOfThisMachine(levels)];
+  return match ? file.at(*match) : TunedCpu();
+}
+
+/// The entries of the kernels that were measured, now or for the `start`. If the whole model has
+/// refuted the winners, or was too noisy, the next tuning tries those candidates again.
+TunedCpu recordOf(const SearchResult &result, const Picks &start, int64_t threads) {
   const bool isRefuted = result.whole.size() > 0 && !result.isConfirmed;
-  TunedCpu tuned{thisMachine().name};
+  TunedCpu tuned{thisMachine()};
   for (const Contest &contest : result.contests)
-    if (contest.triedNow() > 0)
+    if (contest.triedNow() > 0 || start.contains(contest.choice.key))
       tuned.kernels[contest.choice.key] = {
           contest.verdict, contest.choice.description, threads,
           static_cast<int64_t>(isRefuted ? contest.triedBefore : contest.triedSoFar())};
@@ -27,32 +42,31 @@ void checkOptions(const TuneOptions &options) {
         .withNote(
             "CUDA kernels are chosen by their cost model; --typical and --cuda-arch steer it");
   checkOptions(options.compile);
-  const llvmgen::TargetCpu cpu = cpuFor(options.compile), machine = thisMachine();
-  if (cpu.architecture != machine.architecture)
-    throw environmentError("this machine cannot run code for {}, and so cannot time it", cpu.triple)
-        .withNote("tune on a machine of that kind, and bring its file here for 'compile --tuning'");
-  readForUpdate(options.file, cpu.name, machine.name);
+  readForUpdate(options.file, levelToTune(options.compile), thisMachine());
 }
 
 SearchResult tune(Graph graph, const TuneOptions &options) {
   checkOptions(options);
-  const std::string cpu = cpuFor(options.compile).name;
+  const std::string cpu = levelToTune(options.compile);
 
   SearchOptions searching{.seconds = options.seconds,
                           .start = options.start,
                           .onStage = options.compile.onStage,
                           .onWarning = options.compile.onWarning};
-  for (const auto &[key, kernel] : readForUpdate(options.file, cpu, thisMachine().name).kernels) {
+  for (const auto &[key, kernel] : earlierRecord(options).kernels) {
     searching.start[key] = kernel.schedule;
     if (kernel.threads == options.threads)
       searching.tried[key] = std::max<int64_t>(kernel.tried, 0);
   }
   searching.onProgress = [&](const SearchResult &result) {
-    updateTuningFile(options.file, cpu, recordOf(result, options.threads));
+    updateTuningFile(options.file, cpu, recordOf(result, searching.start, options.threads));
   };
 
   CompileOptions quiet = options.compile;
   quiet.onStage = [](std::string_view) {};
+  // Much of the code is the same from trial to trial, above all that of the other CPU levels.
+  const TemporaryDirectory cache;
+  quiet.cacheFolder = cache.path();
   LibraryTestbed testbed(std::move(graph), std::move(quiet), options.threads, options.readInputs,
                          options.clock);
   SearchResult result = search(testbed, searching);

@@ -131,8 +131,8 @@ Path targetOf(const Path &file) {
 
 TuningFile readTuningFile(const Path &file) { return read(file).cpus; }
 
-TunedCpu readForUpdate(const Path &file, const std::string &cpu, const std::string &machine) {
-  return {machine, readOrStart(file, cpu, machine).cpus[cpu].kernels};
+TuningFile readForUpdate(const Path &file, const std::string &cpu, const std::string &machine) {
+  return readOrStart(file, cpu, machine).cpus;
 }
 
 void updateTuningFile(const Path &file, const std::string &cpu, const TunedCpu &tuned) {

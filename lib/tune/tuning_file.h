@@ -18,7 +18,7 @@ struct TunedKernel {
   int64_t tried = 0;
 };
 
-/// The schedules for one --cpu.
+/// The schedules for one CPU level.
 struct TunedCpu {
   /// The CPU of the machine that timed them.
   std::string measuredOn;
@@ -26,15 +26,15 @@ struct TunedCpu {
   std::map<std::string, TunedKernel> kernels;
 };
 
-/// By LLVM's name for the CPU.
+/// By the level's name.
 using TuningFile = std::map<std::string, TunedCpu>;
 
 /// A file that is missing, damaged or of a later format is a usage error.
 TuningFile readTuningFile(const Path &file);
 
-/// What the file has for `cpu`, for a machine that is about to add to it. It may be missing or
-/// empty, but what another kind of machine has measured is refused.
-TunedCpu readForUpdate(const Path &file, const std::string &cpu, const std::string &machine);
+/// For a machine that is about to add to `cpu`. The file may be missing or empty, but it is refused
+/// if another kind of machine has measured that CPU.
+TuningFile readForUpdate(const Path &file, const std::string &cpu, const std::string &machine);
 
 /// Replaces the file atomically with one that has these kernels as well. All else in it stays, even
 /// what another process has added meanwhile.

@@ -30,9 +30,9 @@ bool gainsFromRounding(const Product &product) {
 
 class CpuBackend final : public Backend {
 public:
-  CpuBackend(PassTarget given, const Levels &levels, KernelPipeline pipeline, const Tuning &tuning)
+  CpuBackend(PassTarget given, const Levels &levels, KernelPipeline pipeline)
       : target(std::move(given)), pipeline(std::move(pipeline)) {
-    for (const auto &[machine, bases] : levels)
+    for (const auto &[machine, bases, tuning] : levels)
       schedules.push_back(
           {.machine = machine, .recipesFor = recipesFor, .tuning = tuning, .bases = bases});
   }
@@ -69,8 +69,8 @@ PassTarget passTargetFor(const Levels &levels, PrecisionOptions precision) {
 }
 
 std::unique_ptr<Backend> makeBackend(PassTarget target, const Levels &levels,
-                                     KernelPipeline pipeline, const Tuning &tuning) {
-  return std::make_unique<CpuBackend>(std::move(target), levels, std::move(pipeline), tuning);
+                                     KernelPipeline pipeline) {
+  return std::make_unique<CpuBackend>(std::move(target), levels, std::move(pipeline));
 }
 
 } // namespace modelc::cpu

@@ -10,6 +10,7 @@ struct Level {
   Machine machine;
   /// The lower levels that differ from this one only in dot instructions and prefetching.
   LevelSet bases = LevelSet::none();
+  Tuning tuning;
 };
 
 /// The best last.
@@ -19,6 +20,6 @@ using Levels = std::vector<Level>;
 PassTarget passTargetFor(const Levels &levels, PrecisionOptions precision);
 
 std::unique_ptr<Backend> makeBackend(PassTarget target, const Levels &levels,
-                                     KernelPipeline pipeline, const Tuning &tuning);
+                                     KernelPipeline pipeline);
 
 } // namespace modelc::cpu

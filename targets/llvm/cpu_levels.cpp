@@ -79,6 +79,17 @@ TargetCpu commonCpu(const CpuLevels &levels) {
                      lowest.architecture == Architecture::X86_64 ? "x86-64" : "generic");
 }
 
+std::optional<size_t> levelTakenBy(const TargetCpu &cpu, const CpuLevels &levels) {
+  std::set<std::string_view> features = demandsOf(cpu);
+  if (cpu.isZen4())
+    features.insert(runtime::x86::zen4);
+  for (size_t number = levels.size(); number-- > 0;)
+    if (levels[number].architecture == cpu.architecture &&
+        std::ranges::includes(features, demandsOf(levels[number])))
+      return number;
+  return std::nullopt;
+}
+
 bool extends(const TargetCpu &level, const TargetCpu &base) {
   return level.name == base.name && level.extensions.size() > base.extensions.size() &&
          std::ranges::includes(demandsOf(level), demandsOf(base));

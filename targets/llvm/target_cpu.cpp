@@ -70,11 +70,12 @@ VectorUnit vectorUnitOf(const TargetCpu &cpu) {
 /// Ice Lake, Zen 3 and Zen 5 stream fastest with every line fetched into the first level. That
 /// costs Zen 4 a quarter of its bandwidth, so it leaves more to the hardware.
 Prefetching prefetchingOf(const TargetCpu &cpu) {
-  const bool isZen4 = cpu.name == "znver4" || cpu.has(runtime::x86::zen4);
-  return isZen4 ? Prefetching::everyOtherLine() : Prefetching::everyLine();
+  return cpu.isZen4() ? Prefetching::everyOtherLine() : Prefetching::everyLine();
 }
 
 } // namespace
+
+bool TargetCpu::isZen4() const { return name == "znver4" || has(runtime::x86::zen4); }
 
 std::string TargetCpu::levelName() const {
   return fmt::format("{}{}{}", name, extensions.empty() ? "" : "+", fmt::join(extensions, "+"));

@@ -23,6 +23,7 @@ struct TargetCpu {
   std::vector<std::string> features;
 
   bool has(std::string_view feature) const { return std::ranges::contains(features, feature); }
+  bool isZen4() const;
   /// The name and the extensions, as --cpu takes them: "x86-64-v3+avxvnni".
   std::string levelName() const;
 };

@@ -105,6 +105,18 @@ class Tune(Workplace):
         self.file.write_text(json.dumps(document))
         self.check_refused(("-o", self.file), 2, "measured on another CPU, pentium4")
 
+    def test_of_a_portable_library_only_the_level_that_was_tuned_changes(self) -> None:
+        table = self.tune_softmax("--cpu=portable", "--candidates", "-q")
+        last = table.splitlines()[-1].split("\t")[3]
+        ((level, _),) = json.loads(self.file.read_text())["cpus"].items()
+        (kernel,) = self.kernels().values()
+        self.file.write_text(self.file.read_text().replace(kernel["schedule"], last))
+        _, log = self.schedule_built("--cpu=portable")
+        self.assertIn(f"schedules for {level}: 1 kernel from the tuning file", log)
+        self.assertEqual(log.count("1 kernel from the tuning file"), 1)
+        self.assertIn(f"CPU level {level}\n", self.modelc("inspect", "softmax.so"))
+        self.modelc("verify", "softmax.so", "--model", "softmax.onnxtxt")
+
     def check_refused(self, options: tuple[str | Path, ...], status: int, message: str) -> None:
         before = contents(self.folder)
         self.assertIn(message, self.modelc("tune", "softmax.onnxtxt", *options, status=status))
@@ -119,7 +131,7 @@ class Tune(Workplace):
         self.check_refused(("-o", "softmax.onnxtxt"), 2, "not a tuning file")
         self.check_refused(("-o", "."), 2, "it is a folder")
         if platform.machine() == "x86_64" and "xop" not in Path("/proc/cpuinfo").read_text():
-            self.check_refused((*output, "--cpu=bdver2"), 4, "lacks")
+            self.check_refused((*output, "--cpu=bdver2"), 4, "cannot run code for bdver2")
 
 
 if __name__ == "__main__":

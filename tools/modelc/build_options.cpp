@@ -2,6 +2,7 @@
 
 #include "driver/shape_options.h"
 #include "support/text.h"
+#include "tune/levels.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/ranges.h>
@@ -63,19 +64,28 @@ void BuildOptions::settle(const CLI::App &command) {
   options.plugins = pluginOptions.load(cpuFor(options));
 }
 
-Picks BuildOptions::readPicks() const {
+std::map<size_t, Picks> BuildOptions::readPicks() const {
   if (!tuningFile)
     return {};
   const TuningFile file = readTuningFile(*tuningFile);
-  const std::string cpu = cpuFor(options).name;
-  if (file.contains(cpu))
-    return picksOf(file.at(cpu));
-  if (!file.empty())
+  const llvmgen::CpuLevels levels = cpuLevelsFor(options);
+  const std::vector<std::optional<std::string>> matches = matchLevels(file, levels);
+  std::map<size_t, Picks> picks;
+  for (size_t level = 0; level < levels.size(); ++level) {
+    const std::optional<std::string> &match = matches[level];
+    if (!match)
+      continue;
+    picks[level] = picksOf(file.at(*match));
+    if (*match != levels[level].levelName())
+      options.onNote(fmt::format("{} was tuned for {}; its schedules are used for {}",
+                                 tuningFile->string(), *match, levels[level].levelName()));
+  }
+  if (picks.empty() && !file.empty())
     options.onWarning(usageError(
         "{} was tuned for another CPU ({}), so the cost model chooses the schedules for {}",
         tuningFile->string(), printable(fmt::to_string(fmt::join(std::views::keys(file), ", "))),
-        cpu));
-  return {};
+        fmt::join(levels | std::views::transform(&llvmgen::TargetCpu::levelName), ", ")));
+  return picks;
 }
 
 Graph BuildOptions::importGraph() {

@@ -11,8 +11,9 @@ struct BuildOptions {
   void addTo(CLI::App &command);
   /// Completes `options` once the command line has been read.
   void settle(const CLI::App &command);
-  /// What the file of --tuning has for the CPU. Warns if that is nothing.
-  Picks readPicks() const;
+  /// What the file of --tuning has for each CPU level that it serves, by the level's number. Warns
+  /// if it serves none.
+  std::map<size_t, Picks> readPicks() const;
   /// Reads the model, and lists in `sources` each file that its library depends on.
   Graph importGraph();
 

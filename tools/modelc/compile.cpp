@@ -18,10 +18,12 @@ struct CompileCommand {
   Path depfile;
   std::string dumpFormat;
   PassLogOptions logOptions;
-  Decisions decisions;
+  /// With --tuning, those of each CPU level, by its name.
+  std::map<std::string, Decisions> decisions;
 
   void addTo(CLI::App &command);
   void settleOptions(const CLI::App &command);
+  void followTuningFile();
   void run();
 };
 
@@ -44,7 +46,14 @@ void CompileCommand::settleOptions(const CLI::App &command) {
   checkOptions(options);
   checkDumpFormat(dumpFormat);
   if (build.tuningFile)
-    options.tuning = following(build.readPicks(), decisions);
+    followTuningFile();
+}
+
+void CompileCommand::followTuningFile() {
+  std::map<size_t, Picks> picks = build.readPicks();
+  const llvmgen::CpuLevels levels = cpuLevelsFor(options);
+  for (size_t level = 0; level < levels.size(); ++level)
+    options.tuningOfLevel[level] = following(picks[level], decisions[levels[level].levelName()]);
 }
 
 void CompileCommand::run() {
@@ -68,8 +77,8 @@ void CompileCommand::run() {
     progress.enter("done");
   }
   std::ignore = std::signal(SIGPIPE, onBrokenPipe);
-  if (build.tuningFile)
-    spdlog::debug("schedules: {}", summaryOf(decisions));
+  for (const auto &[level, own] : decisions)
+    spdlog::debug("schedules for {}: {}", level, summaryOf(own));
   logOptions.report(*options.log);
   if (!dumpFormat.empty())
     fmt::print("{}", dumpGraph(graphJson, dumpFormat));

@@ -2,6 +2,7 @@
 #include "build_options.h"
 #include "progress.h"
 #include "run_options.h"
+#include "tune/levels.h"
 #include "tune/report.h"
 
 #include <CLI/CLI.hpp>
@@ -51,7 +52,7 @@ void TuneCommand::settleOptions(const CLI::App &command) {
   build.settle(command);
   options.compile = build.options;
   checkOptions(options);
-  options.start = build.readPicks();
+  options.start = build.readPicks()[levelOfThisMachine(cpuLevelsFor(options.compile))];
   if (inputs.areGiven())
     options.readInputs = [this](std::span<const std::string> names) { return inputs.read(names); };
 }
