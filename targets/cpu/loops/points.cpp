@@ -26,6 +26,8 @@ constexpr int64_t cyclesOfShortLine = 200;
 constexpr int64_t cyclesPerRun = 2'000;
 /// The hardware does not prefetch for this many loads that take turns, as in Winograd's transforms.
 constexpr size_t fewestLoadsToPrefetch = 16;
+/// A window, which has fewer results, shares most of its loads with the one before.
+constexpr size_t fewestStoresToPrefetch = 4;
 /// A smaller tensor is likely to be in cache.
 constexpr int64_t fewestBytesToPrefetch = 1 << 20;
 /// More copies than this, each stored lane by lane, take seconds to compile.
@@ -104,7 +106,9 @@ Exprs loadsToPrefetch(const Loops &loops) {
            offsetOf(load).readsMemory() || strideOf(offsetOf(load), loops.axes.back()) != 1;
   });
   const bool hasLines = loops.axes.size() > 1 && loops.reduced.empty();
-  return hasLines && loads.size() >= fewestLoadsToPrefetch ? loads : Exprs{};
+  const bool isTransform =
+      loads.size() >= fewestLoadsToPrefetch && loops.stores.size() >= fewestStoresToPrefetch;
+  return hasLines && isTransform ? loads : Exprs{};
 }
 
 /// The points [start, start + count) of the line through `point`.
