@@ -32,8 +32,13 @@ def positive(text: str) -> int:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
     add = parser.add_argument
-    add("--check", choices=["published", "torchvision", "vision"], help="check these instead")
+    add(
+        "--check",
+        choices=["published", "torchvision", "vision", "int8"],
+        help="check these instead",
+    )
     add("--time", action="store_true", help="with --check, time the models as the suite's are")
+    add("--bf16", action="store_true", help="time modelc and OpenVINO in bfloat16")
     add("--peers", nargs="+", choices=PEERS, default=PEERS, help="default: both")
     add("--scaling", action="store_true", help="time the compiler itself on large graphs")
     add("--generate", action="store_true", help="time and check text generation")
@@ -84,6 +89,7 @@ def kind_of(options: argparse.Namespace) -> str:
     if options.tune:
         return "tuning"
     words = [options.check, options.check and options.time and "timed"]
+    words.append(options.bf16 and "bf16")
     words.append(options.target == "cuda" and "cuda-simulated")
     return "-".join(filter(None, words)) or "cpu"
 
@@ -125,7 +131,10 @@ def measure(modelc: Path, options: argparse.Namespace, charts: list[Path]) -> bo
         return check_models.run(modelc, models, options.target, has_budget=has_budget)
     if options.target == "cuda":
         return check_cuda.run(modelc, models, options.precisions)
-    timing = compare_cpu.Timing(options.peers, options.threads, options.rounds, options.seconds)
+    precision = "bf16" if options.bf16 else "fp32"
+    timing = compare_cpu.Timing(
+        options.peers, options.threads, options.rounds, options.seconds, precision
+    )
     named = {f"{m.folder.parent.name}/{m.name}" if options.check else m.name: m for m in models}
     return compare_cpu.run(modelc, named, timing, charts)
 

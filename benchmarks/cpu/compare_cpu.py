@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks.check_models import checked_errors
 from benchmarks.commands import CheckError, Library, compile_model, output_of
 from benchmarks.cpu import chart
+from benchmarks.gpu.kernel_families import LIMITS
 from benchmarks.models.case import Case
 from benchmarks.models.distance import distance
 from benchmarks.models.reference import read_tensors
@@ -32,6 +33,7 @@ class Timing:
     threads: list[int]
     rounds: int
     seconds: float
+    precision: str = "fp32"
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,11 @@ class Sample:
     median_ms: float
     first_result_ms: float
     peak_mb: float
+    error: float
     is_right: bool
 
 
-def take_sample(library: Library, engine: str, threads: int, seconds: float) -> Sample:
+def take_sample(library: Library, engine: str, threads: int, timing: Timing) -> Sample:
     model, folder = library.model, library.path.parent
     np.savez(folder / "inputs.npz", allow_pickle=False, **read_tensors(model.timed_data, "input"))
     files = [
@@ -53,18 +56,19 @@ def take_sample(library: Library, engine: str, threads: int, seconds: float) -> 
         folder / "outputs.npz",
     ]
     start = time.monotonic()
+    script = Path(__file__).with_name("time_engine.py")
     printed = output_of(
-        sys.executable, Path(__file__).with_name("time_engine.py"), engine, *files, threads, seconds
+        sys.executable, script, engine, *files, threads, timing.seconds, timing.precision
     )
     median_ms, first_result, peak_mb = json.loads(printed)
 
     expected = list(read_tensors(model.timed_data, "output").values())
     case = Case.load(model.folder)
     error = distance(case, list(np.load(folder / "outputs.npz").values()), expected)
-    is_right = error <= case.limit
+    is_right = error <= (case.limit if timing.precision == "fp32" else LIMITS[timing.precision])
     if engine == "modelc" and not is_right:
         raise CheckError(f"{engine} has an error of {error:.1e} at {threads} threads")
-    return Sample(median_ms, 1000 * (first_result - start), peak_mb, is_right)
+    return Sample(median_ms, 1000 * (first_result - start), peak_mb, error, is_right)
 
 
 class Comparison:
@@ -80,13 +84,15 @@ class Comparison:
         samples: dict[str, list[Sample]] = {engine: [] for engine in engines}
         for _ in range(self.timing.rounds):
             for engine in engines:
-                samples[engine].append(take_sample(library, engine, threads, self.timing.seconds))
+                samples[engine].append(take_sample(library, engine, threads, self.timing))
             engines.reverse()
         return samples
 
     def measure(self, name: str, model: Model, folder: Path) -> list[str]:
-        library = compile_model(self.modelc, model, folder, "--target=cpu")
-        checked_errors(library, [])
+        precision = self.timing.precision
+        library = compile_model(self.modelc, model, folder, f"--precision={precision}")
+        if precision == "fp32":
+            checked_errors(library, [])
         cells = []
         for threads in self.timing.threads:
             samples = self.take_rounds(library, threads)
@@ -100,7 +106,7 @@ class Comparison:
                 )
                 if not all(sample.is_right for sample in samples[peer]):
                     cells[-1] += ", its results are off"
-                if name in NETWORKS or model.folder.parents[1].name == "vision":
+                if name in NETWORKS or model.folder.parents[1].name in {"vision", "int8"}:
                     series = f"Over {LABELS[peer]} /{threads}"
                     self.speed_ups[series][name] = statistics.median(ratios)
         starts = [statistics.median(s.first_result_ms for s in own) for own in samples.values()]
@@ -108,6 +114,7 @@ class Comparison:
         self.costs.append(
             [
                 name,
+                " / ".join(f"{max(s.error for s in own):.1e}" for own in samples.values()),
                 *(" / ".join(f"{x:,.0f}" for x in row) for row in (starts, peaks)),
                 f"{library.cost.seconds:.1f}",
                 f"{library.cost.peak_bytes / 1e6:,.0f}",
@@ -126,9 +133,12 @@ class Comparison:
                 f"{statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}."
             )
         engines = " / ".join(LABELS[engine] for engine in ["modelc", *self.timing.peers])
-        print(f"\nStart and peak memory are of {engines}, at {self.timing.threads[-1]} threads.\n")
+        print(
+            f"\nErrors, start and memory are of {engines}, at {self.timing.threads[-1]} threads.\n"
+        )
         print_header(
             [
+                "Error",
                 "Start to first result, ms",
                 "Peak MB",
                 "Compile s",

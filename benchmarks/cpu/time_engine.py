@@ -1,7 +1,8 @@
-"""time_engine.py ENGINE FILE INPUTS.npz OUTPUTS.npz THREADS SECONDS
+"""time_engine.py ENGINE FILE INPUTS.npz OUTPUTS.npz THREADS SECONDS [PRECISION]
 
 Runs one engine with its buffers bound in advance, saves its outputs, and prints as JSON the median
 time of a run, the clock at its first result and its peak memory. It imports no other engine.
+Only OpenVINO is told the precision: modelc's is compiled in, and ONNX Runtime has just float32.
 """
 
 import json
@@ -10,6 +11,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,13 +47,13 @@ def start_onnxruntime(file: str, inputs: Tensors, threads: int) -> Started:
     return outputs, lambda: session.run_with_iobinding(binding)
 
 
-def start_openvino(file: str, inputs: Tensors, threads: int) -> Started:
+def start_openvino(file: str, inputs: Tensors, threads: int, precision: str) -> Started:
     # Importing OpenVINO would otherwise report its use over the network.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[precision],
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }
@@ -69,8 +71,20 @@ def median_seconds(run: Callable[[], object], seconds: float, runs: int) -> floa
     return statistics.median(times)
 
 
-def main(engine: str, file: str, inputs: str, outputs: str, threads: str, seconds: str) -> None:
-    start = {"modelc": start_modelc, "onnxruntime": start_onnxruntime, "openvino": start_openvino}
+def main(
+    engine: str,
+    file: str,
+    inputs: str,
+    outputs: str,
+    threads: str,
+    seconds: str,
+    precision: str = "fp32",
+) -> None:
+    start: dict[str, Callable[[str, Tensors, int], Started]] = {
+        "modelc": start_modelc,
+        "onnxruntime": start_onnxruntime,
+        "openvino": partial(start_openvino, precision=precision),
+    }
     results, run = start[engine](file, dict(np.load(inputs)), int(threads))
     first_result = time.monotonic()
     median_seconds(run, float(seconds) / 10, 1)  # Warm up.
@@ -81,6 +95,6 @@ def main(engine: str, file: str, inputs: str, outputs: str, threads: str, second
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 7:
+    if len(sys.argv) not in {7, 8}:
         sys.exit(__doc__)
     main(*sys.argv[1:])

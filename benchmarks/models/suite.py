@@ -59,6 +59,7 @@ def default_folder(check: str | None) -> Path:
     sources = [f"export_{check}.py", *CHECK_SOURCES] if check else ["export.py"]
     sources += PUBLISHED_SOURCES if check == "published" else []
     sources += VISION_SOURCES if check == "vision" else []
+    sources += ["export.py", "published_vision.py"] if check == "int8" else []
     recipe = b"".join((HERE / name).read_bytes() for name in [*sources, "../environment.yml"])
     return Path(os.environ["MODELC_CACHE"], "suites", hashlib.sha256(recipe).hexdigest()[:12])
 
