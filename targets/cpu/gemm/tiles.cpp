@@ -4,6 +4,7 @@
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "kernel/cpu_intrinsics.h"
 
 #include <algorithm>
 
@@ -123,9 +124,14 @@ void Tiles::streamPanels(std::span<const std::unique_ptr<Tiles>> products, const
 void Tiles::emitBlock(const Indices &batch, const Expr &block, const Expr &blocks,
                       const Expr &panel) {
   const Expr count = tilesPerBlock(blocks), first = b.let("first", block * count);
+  emitRange(batch, panel, first, min(count, tileCount() - first), count);
+}
+
+void Tiles::emitRange(const Indices &batch, const Expr &panel, const Expr &first, const Expr &count,
+                      const Expr &usualCount) {
   startPanel(batch, panel);
-  b.loop("tile", min(count, tileCount() - first),
-         [&](const Expr &index) { emit({batch, first + index, panel, index, count}); });
+  b.loop("tile", count,
+         [&](const Expr &index) { emit({batch, first + index, panel, index, usualCount}); });
 }
 
 Expr Tiles::cyclesPerTile() const {
@@ -156,6 +162,7 @@ void Tiles::emit(const Place &place, int height) {
       row = b.let("row", min(row, gemm.rowCount() - 1));
     rows.push_back(concat(place.batch, unflatten(row, extentsOf(gemm.rows))));
   }
+  b.call({freeVectorRegisters});
   const Exprs sums = accumulate(place, rows);
 
   const Expr wholePanels = gemm.columnCount() / tile.width();

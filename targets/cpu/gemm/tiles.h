@@ -33,7 +33,13 @@ public:
   Expr tileCount() const { return ceilDiv(gemm.rowCount(), tile.rows); }
   Expr panelCount() const { return ceilDiv(gemm.columnCount(), tile.width()); }
 
+  /// Applies to the tiles that are emitted afterwards, if the epilogue has one store.
+  void changeStore(const std::function<void(Store &)> &change) { change(gemm.epilogue.front()); }
+
   void emit(const Place &place);
+  /// `count` tiles of one panel. They prefetch the next between them if there are `usualCount`.
+  void emitRange(const Indices &batch, const Expr &panel, const Expr &first, const Expr &count,
+                 const Expr &usualCount);
   /// The whole right operand stays in cache while the rows pass by once.
   void streamRows();
   /// A block of rows stays in cache while the panels of these products pass by. They must have the

@@ -1,8 +1,11 @@
 #include "ir/expr/shape.h"
+#include "kernel/cpu_intrinsics.h"
 #include "llvm/emit/emit.h"
 #include "llvm/emit/expr_emitter.h"
 #include "support/error.h"
 
+#include <fmt/ranges.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
 namespace modelc::llvmgen {
@@ -14,7 +17,8 @@ constexpr size_t mostStoresInLockstep = 8;
 class KernelEmitter {
 public:
   KernelEmitter(llvm::Module &module, const Kernel &kernel, const TargetCpu &cpu)
-      : module(module), kernel(kernel), builder(module.getContext()), expressions(builder, cpu) {
+      : module(module), kernel(kernel), cpu(cpu), builder(module.getContext()),
+        expressions(builder, cpu) {
     llvm::FastMathFlags flags;
     flags.setAllowContract();
     builder.setFastMathFlags(flags);
@@ -87,7 +91,18 @@ public:
 
   void operator()(const Barrier &) { throw internalError("a barrier in a CPU kernel"); }
 
-  void operator()(const Intrinsic &) { throw internalError("a GPU intrinsic in a CPU kernel"); }
+  void operator()(const Intrinsic &s) {
+    invariant(s.function == freeVectorRegisters, "a GPU intrinsic in a CPU kernel");
+    const bool isArm = cpu.architecture == Architecture::AArch64;
+    std::vector<std::string> clobbers;
+    for (int i = 0; i < (isArm || cpu.has("avx512f") ? 32 : 16); ++i)
+      clobbers.push_back(fmt::format("~{{{}{}}}", isArm ? "v" : "xmm", i));
+    llvm::CallInst *call = builder.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(builder.getVoidTy(), false), "",
+                             fmt::to_string(fmt::join(clobbers, ",")), true));
+    call->setOnlyAccessesInaccessibleMemory();
+    call->setDoesNotThrow();
+  }
 
   void operator()(const Verbatim &) { throw internalError("CUDA C in a CPU kernel"); }
 
@@ -142,6 +157,7 @@ private:
 
   llvm::Module &module;
   const Kernel &kernel;
+  const TargetCpu &cpu;
   llvm::IRBuilder<> builder;
   ExprEmitter expressions;
   llvm::Function *body = nullptr;
