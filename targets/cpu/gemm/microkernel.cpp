@@ -14,13 +14,20 @@ namespace {
 constexpr int64_t unrolledFloats = 4;
 constexpr int64_t unrolledDots = 2;
 
+/// A loop of hardly two rounds is unrolled whole, as for the 3×3 pixels of an image's colours.
+int64_t groupsToUnroll(const Expr &groups, int groupSize) {
+  const int64_t usual = groupSize == 1 ? unrolledFloats : unrolledDots;
+  const int64_t all = groups.asInteger().value_or(0);
+  return all > 0 && all <= (2 * usual) + 1 ? all : usual;
+}
+
 } // namespace
 
 Microkernel::Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels panels, Tile tile,
                          const Machine &machine)
     : Tiles(b, problem.gemm, tile), problem(problem), panels(std::move(panels)),
       caches(machine.caches), kLoops(problem.kLoops()),
-      unrolledGroups(problem.groupSize == 1 ? unrolledFloats : unrolledDots) {}
+      unrolledGroups(groupsToUnroll(kLoops.extents.back(), problem.groupSize)) {}
 
 Expr Microkernel::cyclesToAccumulate() const {
   return product(kLoops.extents) * problem.piecesPerVector() * std::lround(tile.cyclesPerK());
