@@ -18,6 +18,8 @@ namespace {
 constexpr DotInstruction quads{"byte quads", DType::UInt8, DType::Int8, DType::Int32, 4};
 /// In a wider panel, more groups would have some unsafe sum.
 constexpr int vectorsPerTile = 2;
+/// For a broadcast, a product and the ones that widen it.
+constexpr int spareRegisters = 3;
 /// The instructions for one group and one vector of sums, if both operands are widened.
 constexpr double costOfWidening = 4.2;
 /// Halves and padding may enlarge the weights this much.
@@ -91,9 +93,14 @@ Runs packRuns(const Stretches &stretches, int length) {
 
 class ByteRuns final : public Tiles {
 public:
-  ByteRuns(KernelBuilder &b, const PlainGemm &problem, Runs runs, Tile tile, const Caches &caches)
-      : Tiles(b, problem.gemm, tile), kLoops(problem.kLoops()), runs(std::move(runs)),
-        caches(caches), groupBytes(tile.width() * quads.groupSize) {}
+  ByteRuns(KernelBuilder &b, const PlainGemm &problem, Runs given, Tile tile,
+           const Machine &machine)
+      : Tiles(b, problem.gemm, tile), kLoops(problem.kLoops()), runs(std::move(given)),
+        caches(machine.caches), groupBytes(tile.width() * quads.groupSize) {
+    const int bothSums = 2 * tile.rows * tile.vectors;
+    if (runs.length > 1 && bothSums + tile.vectors + spareRegisters > machine.vectors.registers)
+      parked = b.local("sums", DType::Int32, bothSums * tile.lanes, LocalBuffer::Space::Scratch);
+  }
 
 private:
   Expr cyclesToAccumulate() const override {
@@ -102,15 +109,17 @@ private:
 
   Exprs accumulate(const Place &place, const std::vector<Indices> &rows) override {
     const Exprs rowStarts = startsOf(rows);
-    Exprs sums;
-    for (size_t i = 0; i < rows.size() * tile.vectors; ++i)
-      sums.push_back(b.declare("sum", splat(cast(DType::Int32, 0), tile.lanes)));
     const auto startOf = [&](const Expr &stretch) {
       return b.let("start", cast(DType::Index, runs.starts.at(stretch)));
     };
     const Shape taps(kLoops.extents.begin(), kLoops.extents.end() - 1);
     const Expr panel = flatten(place.batch, extentsOf(gemm.batches)) * panelCount() + place.panel;
     const Expr first = startOf(panel * product(taps)), end = startOf((panel + 1) * product(taps));
+    const Exprs zeros(rows.size() * tile.vectors, splat(cast(DType::Int32, 0), tile.lanes));
+    Exprs sums;
+    for (const Expr &zero : zeros)
+      sums.push_back(b.declare("sum", zero));
+    setSumsBefore(first, sums, zeros);
     b.nest("tap", taps, [&](const Indices &tap) {
       const Expr stretch = panel * product(taps) + flatten(tap, taps), start = startOf(stretch);
       b.loop("run", b.let("runs", startOf(stretch + 1) - start), [&](const Expr &index) {
@@ -118,6 +127,7 @@ private:
         addRun(sums, rowStarts, kLoops.lhsOffset(tap), start + index);
       });
     });
+    b.assign(sums, sumsBefore(end, sums));
     return sums;
   }
 
@@ -125,12 +135,6 @@ private:
     Exprs pairs;
     for (size_t i = 0; i < sums.size(); ++i)
       pairs.push_back(b.declare("pairs", splat(cast(DType::Int16, 0), 2 * tile.lanes)));
-    const auto widened = [&](const Exprs &narrow) {
-      Exprs wide;
-      for (size_t i = 0; i < sums.size(); ++i)
-        wide.push_back(dot(sums[i], splat(cast(DType::Int16, 1), 2), narrow[i]));
-      return wide;
-    };
     for (int step = 0; step < runs.length; ++step) {
       const Expr group = run * runs.length + step;
       const Expr offset = tapOffset + b.let("offset", cast(DType::Index, runs.offsets.at(group)));
@@ -141,12 +145,34 @@ private:
           updated.push_back(
               dot(pairs[updated.size()], gemm.lhs.source().at(rowStart + offset, quads.groupSize),
                   runs.weights.at(group * groupBytes + v * vectorBytes, vectorBytes)));
-      // The last group is widened at once, which frees each register for the next sum.
-      if (step + 1 < runs.length)
-        b.assign(pairs, updated);
+      if (runs.length == 1)
+        pairs = updated;
       else
-        b.assign(sums, widened(updated));
+        b.assign(pairs, updated);
     }
+    Exprs wide = sumsBefore(run, sums);
+    for (size_t i = 0; i < sums.size(); ++i)
+      wide[i] = dot(wide[i], splat(cast(DType::Int16, 1), 2), pairs[i]);
+    setSumsBefore(run + 1, sums, wide);
+  }
+
+  /// Parked sums change places at each run. At one address, LLVM would make registers of them, and
+  /// then spill the wrong ones.
+  Expr parkingOf(const Expr &run, size_t sum) const {
+    return (run % 2 * (tile.rows * tile.vectors) + sum) * tile.lanes;
+  }
+
+  Exprs sumsBefore(const Expr &run, Exprs sums) const {
+    for (size_t i = 0; parked.defined() && i < sums.size(); ++i)
+      sums[i] = parked.at(parkingOf(run, i), tile.lanes);
+    return sums;
+  }
+
+  void setSumsBefore(const Expr &run, const Exprs &sums, const Exprs &values) {
+    if (!parked.defined())
+      return b.assign(sums, values);
+    for (size_t i = 0; i < sums.size(); ++i)
+      b.write({{parked, parkingOf(run, i), values[i]}});
   }
 
   /// The panel has the runs from `first` to `end`.
@@ -166,6 +192,8 @@ private:
   Runs runs;
   Caches caches;
   int groupBytes;
+  /// If defined, the sums of 32 bits wait here, since those of 16 fill the registers.
+  Value parked;
 };
 
 bool suitsRuns(const Gemm &gemm, const Machine &machine) {
@@ -196,9 +224,9 @@ std::optional<Tilings> byteRunTilings(const Product &product, std::optional<Tile
   if (length.groups == 0)
     return std::nullopt;
 
-  // Registers hold a product, and the ones that widen it if the wide sums do not wait in memory.
+  // Beside the broadcast. Longer runs are widened when the registers of the operands are free.
   VectorUnit unit = machine.vectors;
-  unit.registers -= length.groups == 1 ? 2 : 1;
+  unit.registers -= spareRegisters - (length.groups == 1 ? 1 : 2);
   Candidates<Tile> tiles = problem.tiles(unit);
   std::erase_if(tiles, [&](const auto &tile) { return tile.config.vectors != vectorsPerTile; });
   const Tile tile = given ? *given : context.choose(tiles, toString(length));
@@ -210,7 +238,7 @@ std::optional<Tilings> byteRunTilings(const Product &product, std::optional<Tile
                   .tile = own,
                   .guard = guard,
                   .makeTiles = [=, &machine](KernelBuilder &b) {
-                    return std::make_unique<ByteRuns>(b, problem, runs, own, machine.caches);
+                    return std::make_unique<ByteRuns>(b, problem, runs, own, machine);
                   }};
   };
   return Tilings{tiling(tile.oneRow(), problem.isOneRow()), tiling(tile, true)};
