@@ -230,7 +230,8 @@ double estimateCycles(const Product &conv, const WinogradTransform &transform, V
 
 /// The quickest transform, or why none is used.
 std::expected<WinogradTransform, std::string>
-chooseTransform(const Product &conv, bool needsExactZeros, VectorUnit unit) {
+chooseTransform(const Product &conv, bool needsExactZeros, const Machine &machine) {
+  const VectorUnit unit = machine.vectors;
   const ConvAxes roles = conv.convAxes();
   const Gemm gemm = asGemm(conv).value();
   if (!gemm.hasPlainWeights())
@@ -250,7 +251,10 @@ chooseTransform(const Product &conv, bool needsExactZeros, VectorUnit unit) {
     return estimateCycles(conv, transform, unit);
   };
   const WinogradTransform &best = *std::ranges::min_element(transforms, {}, cost);
-  if (leastGain * cost(best) > cyclesWithoutPadding(conv, unit).value_or(directCycles(roles, unit)))
+  // The transforms would amplify bfloat16's rounding, so this method stays in float32.
+  const DotInstruction *dot = machine.dotFor(conv.precision);
+  const double direct = cyclesWithoutPadding(conv, unit).value_or(directCycles(roles, unit));
+  if (leastGain * cost(best) > direct / (dot ? dot->groupSize : 1))
     return std::unexpected("it would gain too little at this size");
   return best;
 }
@@ -267,7 +271,7 @@ bool useWinograd(FusedProgram &program, const PassTarget &target) {
     if (!isSmallSquareOfFloats(conv))
       return {};
     const bool needsZeros = std::ranges::find_first_of(origins, needExactZeros) != origins.end();
-    const auto transform = chooseTransform(conv, needsZeros, target.machine.vectors);
+    const auto transform = chooseTransform(conv, needsZeros, target.machine);
     if (transform)
       return WinogradKernels(conv, *transform).build(origins);
     program.remarks.push_back({conv.origin, "is computed directly: " + transform.error()});
