@@ -23,4 +23,15 @@ void Uses::add(const FusedNodes &nodes) {
   }
 }
 
+std::unordered_set<Value> tensorsOfFixedType(FusedProgram &program) {
+  std::unordered_set<Value> fixed = program.boundary();
+  forEachNodeList(program.nodes, [&](const FusedNodes &nodes) {
+    for (const FusedNode &node : nodes)
+      if (const auto *control = std::get_if<FusedControl>(&node))
+        for (const Value &value : valuesUsed(*control))
+          fixed.insert(value);
+  });
+  return fixed;
+}
+
 } // namespace modelc

@@ -1,4 +1,4 @@
-// Tells a pass whether a tensor has just one writer and one reader.
+// Tells a pass who else writes or reads a tensor.
 #pragma once
 
 #include "fusion/fused_program.h"
@@ -17,5 +17,8 @@ private:
 
   std::unordered_map<Value, int> counts;
 };
+
+/// The tensors that the caller or the plan itself sees, so that no pass may store them otherwise.
+std::unordered_set<Value> tensorsOfFixedType(FusedProgram &program);
 
 } // namespace modelc

@@ -1,5 +1,6 @@
 #include "fusion/passes/narrowing.h"
 
+#include "fusion/uses.h"
 #include "ir/expr/rewrite.h"
 
 namespace modelc {
@@ -10,13 +11,10 @@ constexpr int64_t smallestEmbeddingTable = 1 << 20;
 
 class Narrower {
 public:
-  Narrower(std::unordered_set<Value> boundary, const PassTarget &target)
-      : target(target), options(target.precision), kept(std::move(boundary)) {}
+  Narrower(std::unordered_set<Value> fixed, const PassTarget &target)
+      : target(target), options(target.precision), kept(std::move(fixed)) {}
 
-  void survey(const FusedNode &node) {
-    if (const auto *control = std::get_if<FusedControl>(&node))
-      return keep(valuesUsed(*control));
-    const auto &kernel = std::get<FusedKernel>(node);
+  void survey(const FusedKernel &kernel) {
     if (options.keepsInFp32(kernel.origins))
       return keep(concat(kernel.reads(), kernel.writes()));
 
@@ -66,11 +64,8 @@ private:
 std::unordered_set<Value> tensorsToNarrow(FusedProgram &program, const PassTarget &target) {
   if (!isHalf(storedType(target.precision.wanted)))
     return {};
-  Narrower narrower(program.boundary(), target);
-  forEachNodeList(program.nodes, [&](const FusedNodes &list) {
-    for (const FusedNode &node : list)
-      narrower.survey(node);
-  });
+  Narrower narrower(tensorsOfFixedType(program), target);
+  forEachKernel(program.nodes, [&](const FusedKernel &kernel) { narrower.survey(kernel); });
   return narrower.chosen();
 }
 

@@ -1,5 +1,6 @@
 #include "fusion/gemm.h"
 #include "fusion/passes/kernel_pass.h"
+#include "fusion/uses.h"
 #include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 
@@ -21,29 +22,20 @@ bool multiplies(const Machine &machine, DType lhs) {
 /// The left operands that the machine could read in place if they had the other sign.
 Retyping findOperands(FusedProgram &program, const Machine &machine) {
   Retyping flipped;
-  std::unordered_set<Value> kept = program.boundary();
-  forEachNodeList(program.nodes, [&](const FusedNodes &nodes) {
-    for (const FusedNode &node : nodes) {
-      if (const auto *control = std::get_if<FusedControl>(&node)) {
-        const Values used = valuesUsed(*control);
-        kept.insert(used.begin(), used.end());
-        continue;
-      }
-      const Product *product = std::get<FusedKernel>(node).as<Product>();
-      const std::optional<Gemm> gemm = product ? asGemm(*product) : std::nullopt;
-      if (!gemm || !gemm->isInteger())
-        continue;
-      const ProductOperand lhs = analyzeOperand(gemm->lhs);
-      const DType type = lhs.stored.dtype();
-      if (lhs.isQuantized && isInteger(type) && lhs.bits() == 8 &&
-          !lhs.stored.source().constant() && !multiplies(machine, type) &&
-          multiplies(machine, otherSign(type))) {
-        const Value &tensor = lhs.stored.source();
-        flipped.try_emplace(tensor, tensor.name(), otherSign(type), tensor.shape());
-      }
-    }
+  const std::unordered_set<Value> kept = tensorsOfFixedType(program);
+  forEachKernel(program.nodes, [&](const FusedKernel &kernel) {
+    const Product *product = kernel.as<Product>();
+    const std::optional<Gemm> gemm = product ? asGemm(*product) : std::nullopt;
+    if (!gemm || !gemm->isInteger())
+      return;
+    const ProductOperand lhs = analyzeOperand(gemm->lhs);
+    const DType type = lhs.stored.dtype();
+    if (!lhs.isQuantized || lhs.bits() != 8 || multiplies(machine, type) ||
+        !multiplies(machine, otherSign(type)))
+      return;
+    if (const Value &tensor = lhs.stored.source(); !tensor.constant() && !kept.contains(tensor))
+      flipped.try_emplace(tensor, tensor.name(), otherSign(type), tensor.shape());
   });
-  std::erase_if(flipped, [&](const auto &pair) { return kept.contains(pair.first); });
   return flipped;
 }
 
