@@ -35,6 +35,7 @@ Expr trafficOf(const FusedKernel &kernel) {
                bytesStored(loops.innerStores, pointCount(concat(loops.axes, loops.reduced)));
       },
       ofProduct, [&](const Attention &attention) { return ofProduct(attention.output); },
+      [&](const Chain &chain) { return ofProduct(chain.depthwise); },
       [&](const Siblings &siblings) {
         return std::ranges::fold_left(siblings.products | std::views::transform(ofProduct), Expr(0),
                                       std::plus());

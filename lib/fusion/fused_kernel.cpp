@@ -46,6 +46,11 @@ public:
 
   void operator()(Siblings &siblings) const { std::ranges::for_each(siblings.products, *this); }
 
+  void operator()(Chain &chain) const {
+    (*this)(chain.producer);
+    (*this)(chain.depthwise);
+  }
+
 private:
   Expr convertLoads(const Expr &expression) const {
     return rewriteLoads(expression, [&](const Expr &e) {
@@ -103,6 +108,12 @@ void addWork(StructureBuilder &builder, const Siblings &siblings) {
   builder.add(std::ssize(products));
   for (const Product &product : products)
     addWork(builder, product);
+}
+
+void addWork(StructureBuilder &builder, const Chain &chain) {
+  const auto &[producer, depthwise] = chain;
+  addWork(builder, producer);
+  addWork(builder, depthwise);
 }
 
 } // namespace
@@ -191,6 +202,11 @@ Expr Siblings::flops() const {
   return total;
 }
 
+void Chain::change(const ExprChange &change) {
+  producer.change(change);
+  depthwise.change(change);
+}
+
 void FusedKernel::change(const ExprChange &change) {
   std::visit([&](auto &part) { part.change(change); }, work);
 }
@@ -209,6 +225,8 @@ Values FusedKernel::reads() const {
     std::erase(values, attention->scoreTensor());
     std::erase(values, attention->probabilities());
   }
+  if (const auto *chain = as<Chain>())
+    std::erase(values, chain->intermediate());
   return values;
 }
 
@@ -223,7 +241,8 @@ bool FusedKernel::isEmpty() const {
       },
       [](const Product &product) { return pointCount(product.axes); },
       [](const Attention &attention) { return pointCount(attention.output.axes); },
-      [](const Siblings &siblings) { return pointCount(siblings.products.front().axes); }};
+      [](const Siblings &siblings) { return pointCount(siblings.products.front().axes); },
+      [](const Chain &chain) { return pointCount(chain.depthwise.axes); }};
   return std::visit(points, work).is(0);
 }
 

@@ -107,10 +107,25 @@ struct Siblings {
   Expr flops() const;
 };
 
+/// A convolution, and the depthwise one that alone reads its result. Each channel and each band of
+/// rows can go through both by itself, so that result is never stored whole.
+struct Chain {
+  Product producer;
+  Product depthwise;
+
+  /// The tensor that passes between them. It gets no memory.
+  const Value &intermediate() const { return producer.epilogue.front().buffer; }
+
+  Stores allStores() const { return depthwise.epilogue; }
+  Exprs expressions() const { return concat(producer.expressions(), depthwise.expressions()); }
+  void change(const ExprChange &change);
+  Expr flops() const { return producer.flops() + depthwise.flops(); }
+};
+
 using Retyping = std::unordered_map<Value, Value>;
 
 struct FusedKernel {
-  std::variant<Loops, Product, Attention, Siblings> work;
+  std::variant<Loops, Product, Attention, Siblings, Chain> work;
   Origins origins;
   /// What to call its function. If empty, its schedule names it.
   std::string label;

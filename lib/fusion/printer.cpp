@@ -118,6 +118,14 @@ public:
       (*this)(product);
   }
 
+  void operator()(const Chain &chain) {
+    line("chain");
+    indented([&] {
+      (*this)(chain.producer);
+      (*this)(chain.depthwise);
+    });
+  }
+
   std::string text;
 
 private:

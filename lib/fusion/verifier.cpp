@@ -103,6 +103,14 @@ public:
     }
   }
 
+  void operator()(const Chain &chain) {
+    expect(chain.producer.epilogue.size() == 1, chain.producer.origin.name,
+           "stores more than the depthwise convolution reads");
+    (*this)(chain.producer);
+    (*this)(chain.depthwise);
+    written.erase(chain.intermediate());
+  }
+
 private:
   bool isAvailable(const Value &value) const {
     return value.constant() || value.isToken() || inputs.contains(value) ||

@@ -49,9 +49,10 @@ Expr isTermNeeded(const Loops &loops, const Reduction &reduction) {
 
 Loops prepareLoops(Loops loops) {
   loops = coalesceAxes(std::move(loops));
-  if (loops.axes.empty() || reducesAlongRows(loops))
-    return loops;
+  return loops.axes.empty() || reducesAlongRows(loops) ? loops : withContiguousConstants(loops);
+}
 
+Loops withContiguousConstants(Loops loops) {
   const Expr &last = loops.axes.back();
   Substitution replacements;
   for (const Expr &load : collect(loops.expressions(), Op::Load))

@@ -10,6 +10,8 @@ namespace modelc {
 /// Coalesces the axes. Unless the loops reduce along rows, also rearranges constants so that they
 /// too are contiguous along the last axis.
 Loops prepareLoops(Loops loops);
+/// Just the second of those.
+Loops withContiguousConstants(Loops loops);
 
 /// Whether the reduced axes have at most this many points, so that their loops can be unrolled.
 bool isSmallWindow(const Loops &loops, int64_t mostPoints);

@@ -1,6 +1,7 @@
 #include "cpu/backend.h"
 
 #include "cpu/attention/attention.h"
+#include "cpu/conv/chain.h"
 #include "cpu/conv/float_sums.h"
 #include "cpu/conv/narrow_groups.h"
 #include "cpu/loops/loops.h"
@@ -14,6 +15,8 @@ namespace {
 Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
   if (kernel.as<Attention>())
     return attentionRecipes(kernel, context);
+  if (kernel.as<Chain>())
+    return {chainRecipe(kernel, context)};
   const Product *product = kernel.as<Product>();
   if (product && hasNarrowGroups(*product, context.machine))
     return {narrowGroupsRecipe(kernel, context)};

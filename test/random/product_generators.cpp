@@ -113,6 +113,19 @@ Operand convolve(Draft &draft, const Operand &x, const Convolution &conv, const 
                        arithmetic);
 }
 
+/// A 1×1 convolution and a depthwise one, which the CPU makes one kernel of.
+Operand invertedResidual(Draft &draft, const Operand &x) {
+  require(x.shape[1].isConstant());
+  const int64_t channels = anyWidth(draft, x, 9), depth = *x.shape[1].asInteger();
+  const Convolution expand{"", {channels, depth, 1, 1}, depth};
+  const Operand wide = convolve(draft, x, expand, draft.fresh(x.type, expand.filter));
+  const SlidingWindow window = randomWindow(draft, wide);
+  const Convolution depthwise{fmt::format("<{},group={}>", window.attributes, channels),
+                              concat({channels, 1}, toShape(window.kernel)),
+                              elementCount(window.kernel)};
+  return convolve(draft, wide, depthwise, draft.fresh(x.type, depthwise.filter));
+}
+
 Operand convolution(Draft &draft, const Operand &x) {
   const Convolution conv = randomConvolution(draft, x);
   Operand y = convolve(draft, x, conv, draft.fresh(x.type, conv.filter));
@@ -219,6 +232,7 @@ Generators productGenerators() {
       {"MatMul", matMul, 12, types, 1, 3},
       {"Gemm", gemm, 3, types, 2, 2},
       {"Conv", convolution, 10, floatTypes(), 3, 4},
+      {"inverted residual", invertedResidual, 4, floatTypes(), 4, 4},
       {"ConvTranspose", transposedConvolution, 1, floatTypes(), 3, 4},
       {"quantized product", quantizedProduct, 7, {DType::Int8, DType::UInt8}, 2, 4},
       {"block-quantized product", blockQuantizedProduct, 5, {DType::Float32, DType::Int8}, 1, 3},
