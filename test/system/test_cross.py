@@ -21,6 +21,13 @@ NETWORK = """g (float[2,8,18,18] x, float[16,8,3,3] w1, float[16,1,3,3] w2, floa
   sign = Cast<to=9>(w3)  bytes = Cast<to=3>(sign)  signs = Cast<to=9>(q)  ones = Cast<to=2>(signs)
   i = MatMulInteger(ones, bytes)  h = Cast<to=16>(i)  f = Cast<to=1>(h)  e = Sin(f)
   y = Add(g, e) }"""
+QUANTIZED = """g (float[1,7,9,9] x, int8[21,7,3,3] w1, uint8[9,13] w2) => (y)
+  <float step = {0.002}, float one = {1}, float wide = {256}, uint8 u = {99}, int8 s = {-7}> {
+  q = QuantizeLinear(x, step, u)  none = Sub(s, s)
+  c = QLinearConv<pads=[1,1,1,1]>(q, one, u, w1, one, none, wide, u)
+  real = DequantizeLinear(c, one, u)  signed = QuantizeLinear(real, one, s)
+  a = MatMulInteger(c, w2, u, u)  b = MatMulInteger(signed, w2, s)
+  both = Concat<axis=1>(a, b)  y = Cast<to=1>(both) }"""
 # A prompt and a single token, through each kind of weights and through attention.
 DECODER = """<ir_version: 11, opset_import: ["" : 23, "com.microsoft" : 1]>
 g (float[1,20,64] x, uint8[64,2,16] w, float[64,2] scales, float16[64,64] half) => (y)
@@ -79,10 +86,10 @@ class OtherCpus(Workplace):
         self.modelc("run", "m.onnxtxt", "--output-dir=.", *inputs)
         return [f"--const={name}={name}.npy" for name in arrays if name != "x"]
 
-    def check_result(self):
+    def check_result(self, limit=1e-5):
         expected = np.load(self.folder / "output_0.npy").ravel()
         error = np.fromfile(self.folder / "y.raw", "float32") - expected
-        self.assertLess(np.linalg.norm(error), 1e-5 * np.linalg.norm(expected))
+        self.assertLess(np.linalg.norm(error), limit * np.linalg.norm(expected))
         (self.folder / "y.raw").unlink()
 
     def check_on_arm(self, model, arrays):
@@ -119,6 +126,26 @@ class OtherCpus(Workplace):
     def test_aarch64_gives_the_interpreter_s_results(self):
         self.check_on_arm(NETWORK, network_arrays())
         self.assertIn("dotprod", self.run_on_arm("x.raw", "y.raw", cpu="cortex-a53", status=1))
+
+    def test_aarch64_multiplies_bytes_of_either_sign(self):
+        random = np.random.default_rng(0)
+        arrays = uniform_arrays({"x": (1, 7, 9, 9)})
+        arrays["w1"] = random.integers(-128, 128, (21, 7, 3, 3), "int8")
+        arrays["w2"] = random.integers(0, 256, (9, 13), "uint8")
+        self.check_on_arm(QUANTIZED, arrays)
+
+    def test_aarch64_multiplies_bfloat16(self):
+        constants = self.write_case(NETWORK, network_arrays())
+        for level, emulated in (
+            ("neoverse-v1", "max"),
+            ("portable", "max"),
+            ("portable", "cortex-a53"),
+        ):
+            arm = ("--triple=aarch64-linux-gnu", f"--cpu={level}")
+            self.modelc("compile", "m.onnxtxt", *arm, "--precision=bf16", *constants)
+            self.link_for_arm(*RUN_RAW, self.folder / "m.so")
+            self.run_on_arm("x.raw", "y.raw", cpu=emulated)
+            self.check_result(limit=2**-7)
 
     def test_aarch64_runs_the_kernels_of_a_decoder(self):
         self.check_on_arm(DECODER, decoder_arrays())
