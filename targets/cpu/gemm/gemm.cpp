@@ -37,7 +37,8 @@ std::unique_ptr<Tiles> makeTiles(KernelBuilder &b, const PlainGemm &problem, con
       }
     });
   };
-  return std::make_unique<WideningMicrokernel>(b, problem, gemm.depth(), tile, machine, widen);
+  return std::make_unique<WideningMicrokernel>(b, problem, gemm.depth(), tile, machine, widen,
+                                               panels);
 }
 
 } // namespace

@@ -25,7 +25,7 @@ int64_t groupsToUnroll(const Expr &groups, int groupSize) {
 
 Microkernel::Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels panels, Tile tile,
                          const Machine &machine)
-    : Tiles(b, problem.gemm, tile), problem(problem), panels(std::move(panels)),
+    : Tiles(b, problem.gemm, tile), streamed(panels), problem(problem), panels(std::move(panels)),
       caches(machine.caches), kLoops(problem.kLoops()),
       unrolledGroups(groupsToUnroll(kLoops.extents.back(), problem.groupSize)) {}
 
@@ -140,19 +140,20 @@ Exprs Microkernel::joinPieces(const Exprs &sums, size_t rows) {
 /// A tile of one row passes over the panels just once, and fetches what it is about to read.
 void Microkernel::prefetch(const Place &place, const std::vector<Piece> &pieces,
                            const Expr &groupsDone) {
-  if (!place.prefetchPart.defined() || panels.holdsOnlyCurrent || isSubByte(panels.value.dtype()))
+  if (!place.prefetchPart.defined() || !streamed.value.defined() ||
+      isSubByte(streamed.value.dtype()))
     return;
   if (tile.rows > 1) {
-    const Expr next = problem.offsetIn(panels, place.batch, 0, 0) +
+    const Expr next = problem.offsetIn(streamed, place.batch, 0, 0) +
                       (place.panel + 1) * tile.width() * gemm.depth();
     const Steps steps{product(kLoops.extents), problem.groupSize * tile.width(), unrolledGroups};
-    return prefetchNextPanel(place, panels.value, next, steps, groupsDone, caches);
+    return prefetchNextPanel(place, streamed.value, next, steps, groupsDone, caches);
   }
-  const int64_t groupLength = problem.groupSize * panels.width;
+  const int64_t groupLength = problem.groupSize * streamed.width;
   const Expr ahead =
-      groupsDone * groupLength + caches.prefetching.aheadBytes / byteSize(panels.value.dtype());
-  for (size_t p = 0; p < pieces.size(); p += panels.width / columnsPerPiece())
-    prefetchStretch(b, panels.value, pieces[p].start + ahead, unrolledGroups * groupLength,
+      groupsDone * groupLength + caches.prefetching.aheadBytes / byteSize(streamed.value.dtype());
+  for (size_t p = 0; p < pieces.size(); p += streamed.width / columnsPerPiece())
+    prefetchStretch(b, streamed.value, pieces[p].start + ahead, unrolledGroups * groupLength,
                     caches.prefetching);
 }
 

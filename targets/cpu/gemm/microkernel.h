@@ -11,6 +11,10 @@ public:
   Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels panels, Tile tile,
               const Machine &machine);
 
+protected:
+  /// The panels in memory, which the tiles prefetch. Undefined if they have another form.
+  Panels streamed;
+
 private:
   Exprs accumulate(const Place &place, const std::vector<Indices> &rows) override;
   Expr cyclesToAccumulate() const override;
@@ -41,12 +45,15 @@ public:
   /// Fills the scratch with a panel of a batch, as [K, column].
   using Widen = std::function<void(const Value &scratch, const Indices &batch, const Expr &panel)>;
 
+  /// `source` has the panels that it widens, unless they are in blocks.
   WideningMicrokernel(KernelBuilder &b, const PlainGemm &problem, const Expr &depth, Tile tile,
-                      const Machine &machine, Widen widen)
+                      const Machine &machine, Widen widen, Panels source = {})
       : WideningMicrokernel(
             b, problem,
             b.local("panel", DType::Float32, depth * tile.width(), LocalBuffer::Space::Scratch),
-            tile, machine, std::move(widen)) {}
+            tile, machine, std::move(widen)) {
+    streamed = std::move(source);
+  }
 
 private:
   WideningMicrokernel(KernelBuilder &b, const PlainGemm &problem, const Value &scratch, Tile tile,
@@ -54,6 +61,7 @@ private:
       : Microkernel(b, problem, {scratch, problem.gemm.rhs, tile.width(), true}, tile, machine),
         scratch(scratch), widen(std::move(widen)) {}
 
+  int64_t fewestTilesPerTask() const override { return 32; }
   void startPanel(const Indices &batch, const Expr &panel) override {
     widen(scratch, batch, panel);
   }
