@@ -112,8 +112,8 @@ private:
       store = {band, inBand(indicesAlong(concat({roles.sample}, roles.pixels)), roles.filter),
                asImageElement(store.value)};
     });
-    tiles->emitRange({}, panel, firstTile, b.let("tiles", endTile - firstTile),
-                     ceilDiv(bandPixels(), tile.rows));
+    tiles->emitRange({}, panel, {firstTile, b.let("tiles", endTile - firstTile)},
+                     {firstTile, ceilDiv(bandPixels(), tile.rows)});
 
     const Loops loops = windowsOver(inBand);
     const Vectorizer vectorize(tile.lanes, VectorStyle::Simd);

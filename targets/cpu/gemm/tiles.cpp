@@ -4,7 +4,9 @@
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "ir/expr/typical.h"
 #include "kernel/cpu_intrinsics.h"
+#include "support/arithmetic.h"
 
 #include <algorithm>
 
@@ -13,6 +15,8 @@ namespace {
 
 /// With fewer rows than this, reading the right operand again costs more than missing the cache.
 constexpr int64_t fewestRowsPerBlock = 200;
+/// Enough for 16 cores to finish at about the same time.
+constexpr int64_t plentyOfTasks = 64;
 /// After this many panels, a switch between two products' weights costs little.
 constexpr int64_t longestRun = 8;
 /// Runs stay short enough to leave this many for the threads.
@@ -79,10 +83,13 @@ void Tiles::prefetchNextPanel(const Place &place, const Value &weights, const Ex
 }
 
 void Tiles::streamRows() {
-  const Shape extents = concat(extentsOf(gemm.batches), {tileCount()});
-  forEachInParallel(b, extents, cyclesPerTile() * panelCount(), [&](const Indices &at) {
-    b.loop("panel", panelCount(),
-           [&](const Expr &panel) { emit({{at.begin(), at.end() - 1}, at.back(), panel}); });
+  const bool hasFewTiles = typicalValue(gemm.batchCount() * tileCount()) < plentyOfTasks;
+  const Expr apart = hasFewTiles ? panelCount() : 1, together = hasFewTiles ? 1 : panelCount();
+  const Shape extents = concat(extentsOf(gemm.batches), {tileCount(), apart});
+  forEachInParallel(b, extents, cyclesPerTile() * together, [&](Indices at) {
+    const Expr first = at.back(), row = at[gemm.batches.size()];
+    at.resize(gemm.batches.size());
+    b.loop("panel", together, [&](const Expr &panel) { emit({at, row, first + panel}); });
   });
 }
 
@@ -102,18 +109,32 @@ void Tiles::streamPanels(std::span<const std::unique_ptr<Tiles>> products, const
     cycles =
         cycles + tiles->cyclesPerTile() * tiles->tilesPerBlock(blocks) * widths.front().runLength();
 
+  // If those are too few for the threads, each panel's tiles are shared out too. One thread takes
+  // the slices in a row, so that costs it nothing.
+  const int64_t slices = std::max<int64_t>(
+      std::min(divideCeil(plentyOfTasks,
+                          std::max<int64_t>(typicalValue(gemm.batchCount() * blocks * runs), 1)),
+               first.hasOneRow()
+                   ? 1
+                   : typicalValue(first.tilesPerBlock(blocks)) / first.fewestTilesPerTask()),
+      1);
+
   KernelBuilder &b = first.b;
-  const Shape extents = concat(extentsOf(gemm.batches), {blocks, runs});
-  forEachInParallel(b, extents, cycles, [&](const Indices &at) {
+  const Shape extents = concat(extentsOf(gemm.batches), {blocks, runs, slices});
+  forEachInParallel(b, extents, cycles / slices, [&](const Indices &at) {
     const Indices batch(at.begin(), at.begin() + gemm.batches.size());
-    Expr run = at.back();
+    const Expr &block = at[batch.size()], &slice = at.back();
+    Expr run = at[batch.size() + 1];
     for (const SameWidth &width : widths) {
       b.when(widths.size() == 1 ? true : (run >= 0) & (run < width.runCount()), [&] {
         const Expr own =
             widths.size() == 1 ? run : b.let("run", clamp(run, 0, width.runCount() - 1));
         for (Tiles *tiles : width.products)
           width.forEachPanel(b, own, [&](const Expr &panel) {
-            tiles->emitBlock(batch, at[batch.size()], blocks, panel);
+            const Expr count = tiles->tilesPerBlock(blocks), start = b.let("start", block * count);
+            const Expr from = b.let("from", start + slice * count / slices);
+            const Expr to = min(start + (slice + 1) * count / slices, tiles->tileCount());
+            tiles->emitRange(batch, panel, {from, to - from}, {start, count});
           });
       });
       run = run - width.runCount();
@@ -121,17 +142,12 @@ void Tiles::streamPanels(std::span<const std::unique_ptr<Tiles>> products, const
   });
 }
 
-void Tiles::emitBlock(const Indices &batch, const Expr &block, const Expr &blocks,
-                      const Expr &panel) {
-  const Expr count = tilesPerBlock(blocks), first = b.let("first", block * count);
-  emitRange(batch, panel, first, min(count, tileCount() - first), count);
-}
-
-void Tiles::emitRange(const Indices &batch, const Expr &panel, const Expr &first, const Expr &count,
-                      const Expr &usualCount) {
+void Tiles::emitRange(const Indices &batch, const Expr &panel, const Range &range,
+                      const Range &block) {
   startPanel(batch, panel);
-  b.loop("tile", count,
-         [&](const Expr &index) { emit({batch, first + index, panel, index, usualCount}); });
+  b.loop("tile", range.count, [&](const Expr &index) {
+    emit({batch, range.first + index, panel, range.first + index - block.first, block.count});
+  });
 }
 
 Expr Tiles::cyclesPerTile() const {

@@ -37,9 +37,13 @@ public:
   void changeStore(const std::function<void(Store &)> &change) { change(gemm.epilogue.front()); }
 
   void emit(const Place &place);
-  /// `count` tiles of one panel. They prefetch the next between them if there are `usualCount`.
-  void emitRange(const Indices &batch, const Expr &panel, const Expr &first, const Expr &count,
-                 const Expr &usualCount);
+  /// Some neighbouring tiles.
+  struct Range {
+    Expr first;
+    Expr count;
+  };
+  /// The tiles of `range` in one panel. Those of the whole `block` prefetch the next between them.
+  void emitRange(const Indices &batch, const Expr &panel, const Range &range, const Range &block);
   /// The whole right operand stays in cache while the rows pass by once.
   void streamRows();
   /// A block of rows stays in cache while the panels of these products pass by. They must have the
@@ -51,6 +55,8 @@ protected:
   virtual Exprs accumulate(const Place &place, const std::vector<Indices> &rows) = 0;
   virtual Expr cyclesToAccumulate() const = 0;
   virtual int64_t lhsElementBytes() const { return byteSize(gemm.lhs.dtype()); }
+  /// Enough to make up for startPanel().
+  virtual int64_t fewestTilesPerTask() const { return 2; }
   /// Comes before the tiles of a streamed panel.
   virtual void startPanel(const Indices & /*batch*/, const Expr & /*panel*/) {}
 
@@ -75,7 +81,6 @@ protected:
 private:
   Expr cyclesPerTile() const;
   Expr tilesPerBlock(const Expr &blocks) const { return ceilDiv(tileCount(), max(blocks, 1)); }
-  void emitBlock(const Indices &batch, const Expr &block, const Expr &blocks, const Expr &panel);
   void emit(const Place &place, int height);
   void emitEpilogue(const std::vector<Indices> &rows, const Exprs &sums, const Expr &panel,
                     const Expr &columnsInPanel);
