@@ -95,3 +95,15 @@ TEST_CASE("a MatMul with dynamic rows has a variant for one row") {
   CHECK(variants[0]["guard"] == "m == 1");
   CHECK(variants[1]["guard"].is_null());
 }
+
+TEST_CASE("halves that a product reads are stored widened, with the same results") {
+  const Model model = parseModel(R"(
+    g (float16[9,24] x, float16[24,40] w1, float16[40,17] w2) => (y) {
+      a = Sigmoid(x)  b = MatMul(a, w1)  c = Relu(b)  y = MatMul(c, w2) })");
+  const TestTarget narrow = nativeCpu().without("widen-halves");
+  CHECK(kernelOps(model, nativeCpu()).size() == 3);
+  CHECK(kernelOps(model, narrow).size() == 5);
+  const Tensors inputs = seededInputs(model);
+  CHECK(haveSameBits(Executable(model, nativeCpu()).run(inputs),
+                     Executable(model, narrow).run(inputs)));
+}
