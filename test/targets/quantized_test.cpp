@@ -120,6 +120,25 @@ TEST_CASE("activations get the sign that the CPU multiplies, so that no product 
                                      nativeCpu().without("fold-requantization")}));
 }
 
+TEST_CASE("activations stay bytes through Concat, pooling and Add") {
+  const Model model = quantizedModel(R"(
+    g (uint8[1,8,7,7] x, int8[16,8,1,1] w1, int8[5,24,1,1] w2) => (y)
+    <float s = {0.5}, float t = {64}, float u = {32768}, uint8 z = {100}> {
+      d0 = DequantizeLinear(x, s, z)  k1 = DequantizeLinear(w1, s)  c1 = Conv(d0, k1)
+      q1 = QuantizeLinear(c1, t, z)  d1 = DequantizeLinear(q1, t, z)  both = Concat<axis=1>(d1, d0)
+      q2 = QuantizeLinear(both, t, z)  d2 = DequantizeLinear(q2, t, z)
+      pool = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(d2)  q3 = QuantizeLinear(pool, t, z)
+      d3 = DequantizeLinear(q3, t, z)  sum = Add(d2, d3)  q4 = QuantizeLinear(sum, t, z)
+      d4 = DequantizeLinear(q4, t, z)  k2 = DequantizeLinear(w2, s)  c2 = Conv(d4, k2)
+      y = QuantizeLinear(c2, u, z) })");
+  const auto storesFloats = [&](const TestTarget &target) {
+    return printedAfter(model, "plan", target).contains("float32[1,");
+  };
+  CHECK(!storesFloats(nativeCpu()));
+  CHECK(storesFloats(nativeCpu().without("quantize-parts")));
+  check(model, allTargets());
+}
+
 TEST_CASE("requantizing saturates whatever the scales are") {
   const std::string scale = GENERATE("0.0000001", "2e-38", "0", "-0.5", "1e30");
   const Model model = quantizedModel(fmt::format(R"(
