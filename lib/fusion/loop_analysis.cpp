@@ -71,7 +71,13 @@ Loops coalesceAxes(Loops loops) {
 
 bool isAssociative(const Loops &loops) {
   return !loops.isSerial && std::ranges::all_of(loops.reductions, [](const Reduction &reduction) {
-    return std::ranges::all_of(reduction, &Accumulator::isAssociative);
+    // One that reads the running value of another needs the terms in order.
+    return std::ranges::all_of(reduction, [&](const Accumulator &accumulator) {
+      return accumulator.isAssociative() &&
+             std::ranges::none_of(reduction, [&](const Accumulator &other) {
+               return dependsOn(accumulator.element(), other.variable);
+             });
+    });
   });
 }
 
