@@ -137,7 +137,8 @@ TEST_CASE("a product of one row prefetches its weights into the cache that suits
   const std::string zen4 = assemblyOf(model, "znver4");
   CHECK(countOf("prefetcht0", zen4) == 0);
   CHECK(countOf("prefetcht1", zen4) > 0);
-  for (const std::string cpu : {"znver3", "znver5", "icelake-server"}) {
+  CHECK(countOf("prefetcht1", assemblyOf(model, "znver3")) == 0);
+  for (const std::string cpu : {"znver5", "icelake-server"}) {
     CAPTURE(cpu);
     CHECK(countOf("prefetcht0", assemblyOf(model, cpu)) > countOf("prefetcht1", zen4));
   }
