@@ -178,7 +178,8 @@ void Tiles::emit(const Place &place, int height) {
       row = b.let("row", min(row, gemm.rowCount() - 1));
     rows.push_back(concat(place.batch, unflatten(row, extentsOf(gemm.rows))));
   }
-  b.call({freeVectorRegisters});
+  if (height > 1)
+    b.call({freeVectorRegisters});
   const Exprs sums = accumulate(place, rows);
 
   const Expr wholePanels = gemm.columnCount() / tile.width();
