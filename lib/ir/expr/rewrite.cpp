@@ -26,7 +26,9 @@ Expr rebuild(const Expr &e, Rebuilt &done, const Skip &skips, const Change &chan
   operands.reserve(e.operands().size());
   for (const Expr &operand : e.operands())
     operands.push_back(rebuild(operand, done, skips, change));
-  return done[e.get()] = change(withOperands(e, std::move(operands)));
+  // A node may simplify to an operand, as select(c, x, x) does, and that has been changed already.
+  const Expr rebuilt = withOperands(e, operands);
+  return done[e.get()] = std::ranges::contains(operands, rebuilt) ? rebuilt : change(rebuilt);
 }
 
 template <class Skip, class Action>

@@ -246,3 +246,12 @@ TEST_CASE("a size that is a huge tree prints in little space") {
   const Expr measured = measuredSymbol("size#1.0", {0, 99}, Value::token("token"));
   CHECK(toString(Shape{2 * m + 1, size, measured + 1, 3}) == "[2*m + 1,?,?,3]");
 }
+
+TEST_CASE("a load is rewritten once, even if a select then simplifies to it") {
+  const Value first("first", DType::Float32, {4}), second("second", DType::Float32, {4});
+  const Value both("both", DType::Float32, {8});
+  const Expr i = axis("i", 4);
+  const Expr moved = rewriteLoads(select(i < 2, first({i}), second({i})),
+                                  [&](const Expr &load) { return both.at(offsetOf(load) + 1); });
+  CHECK(moved == both.at(i + 1));
+}
