@@ -139,11 +139,12 @@ std::vector<KernelChoice> LibraryTestbed::buildBaseline(const Picks &picks) {
   try {
     expected = baseline->start(workload, threads);
   } catch (const Error &error) {
-    const Error failure = error.within("cannot run the model to time it");
+    constexpr std::string_view place = "cannot run the model to time it";
     if (error.kind() != ErrorKind::Usage || given)
-      throw failure;
-    throw failure.withNote("give sizes that suit it with --typical, or real inputs with --input "
-                           "or --data");
+      throw error.within(place);
+    throw error.within(place).withNote(
+        "give sizes that suit it with --typical, or real inputs with --input "
+        "or --data");
   }
   return baseline->calls.choicesAt(workload.dimensions);
 }

@@ -6,6 +6,8 @@
 #include "ir/expr/typical.h"
 #include "support/arithmetic.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace modelc::cpu {
