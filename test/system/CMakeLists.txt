@@ -22,6 +22,7 @@ system_test(gpu_pack unsanitized)
 system_test(install unsanitized)
 system_test(limits unsanitized)
 system_test(python_loading unsanitized)
+system_test(older_x86 slow)
 system_test(size slow)
 
 # Tests build these themselves. This gives the linter their flags.

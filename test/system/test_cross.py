@@ -2,7 +2,6 @@
 
 import json
 import platform
-import shutil
 import unittest
 from pathlib import Path
 
@@ -63,7 +62,7 @@ def decoder_arrays():
 
 
 @unittest.skipUnless(platform.machine() == "x86_64", "the emulators are chosen for an x86-64 host")
-class OtherCpus(Workplace):
+class Emulators(Workplace):
     def link_for_arm(self, *files):
         libc = ARM_ROOT / "usr/lib64"
         self.call(
@@ -123,6 +122,8 @@ class OtherCpus(Workplace):
         self.modelc("compile", "m.onnxtxt", levels, *self.write_case(model, arrays))
         self.call("cc", *RUN_RAW, self.folder / "m.so", "-o", "program")
 
+
+class OtherCpus(Emulators):
     def test_aarch64_gives_the_interpreter_s_results(self):
         self.check_on_arm(NETWORK, network_arrays())
         self.assertIn("dotprod", self.run_on_arm("x.raw", "y.raw", cpu="cortex-a53", status=1))
@@ -182,28 +183,6 @@ class OtherCpus(Workplace):
         valgrind = (TOOLS / "bin/valgrind", "-q", "--tool=none")
         self.assertEqual(self.call(*valgrind, "./program", "x.raw", "y.raw"), "x86-64-v3\n")
         self.check_result()
-
-    @unittest.skipUnless(shutil.which("qemu-x86_64"), "conda-forge lacks it; Debian has qemu-user")
-    def test_a_portable_library_takes_the_level_of_each_emulated_x86(self):
-        def run(cpu, status=0):
-            command = ("qemu-x86_64", "-cpu", cpu, "./program", "x.raw", "y.raw")
-            # Before this, qemu warns of the system features that it lacks.
-            return self.call(*command, status=status).splitlines()[-1]
-
-        for model, arrays in ((NETWORK, network_arrays()), (DECODER, decoder_arrays())):
-            self.build_portable(model, arrays)
-            for cpu, level in (
-                ("Nehalem", "x86-64-v2"),
-                ("Haswell", "x86-64-v3"),
-                # As when the operating system does not save the wide registers.
-                ("Haswell,-xsave", "x86-64-v2"),
-                ("EPYC-Milan", "x86-64-v3"),
-                # Genoa's model number, since qemu cannot emulate its AVX-512.
-                ("EPYC-Milan,model=17", "x86-64-v3+zen4"),
-            ):
-                self.assertEqual(run(cpu), level)
-                self.check_result()
-        self.assertIn("lacks popcnt, sse4.1, sse4.2", run("core2duo", status=1))
 
 
 if __name__ == "__main__":
