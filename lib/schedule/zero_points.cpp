@@ -52,7 +52,8 @@ std::optional<Uncentered> asByte(const Expr &e, DType type) {
 }
 
 /// Such as the zero points of symmetric uint8 weights, once those are int8.
-bool isZeroAlong(const Exprs &axes, const Expr &zeroPoint) {
+bool isZeroAlong(Exprs axes, const Expr &zeroPoint) {
+  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(zeroPoint, axis); });
   if (!isKnownWhenCompiling(zeroPoint) || !staticExtents(extentsOf(axes)))
     return zeroPoint.is(0);
   const Tensor values = evaluate(Map{axes, zeroPoint});
