@@ -76,8 +76,8 @@ public:
       return loops;
     };
     FusedNodes kernels{FusedKernel{inBand(evaluateImage()), origins, "winograd_in"},
-                             FusedKernel{multiply(), origins, "winograd"},
-                             FusedKernel{inBand(interpolate()), origins, "winograd_out"}};
+                       FusedKernel{multiply(), origins, "winograd"},
+                       FusedKernel{inBand(interpolate()), origins, "winograd_out"}};
     if (bands.is(1))
       return kernels;
     const Loop loop{.iteration = band, .tripCount = bands};
