@@ -5,6 +5,8 @@
 #include "ir/expr/shape.h"
 #include "ir/expr/typical.h"
 
+#include <algorithm>
+
 namespace modelc {
 namespace {
 

@@ -3,6 +3,8 @@
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
+#include <algorithm>
+
 namespace modelc {
 namespace {
 
