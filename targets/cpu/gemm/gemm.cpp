@@ -14,6 +14,8 @@ using Streamed = GemmConfig::Streamed;
 
 /// With fewer tiles than this, they alone are too little to share between threads.
 constexpr int64_t fewestParallelTiles = 8;
+/// The hardware prefetches a classifier's float32 weights better by itself, as measured on Zen 3.
+constexpr int64_t mostUnprefetchedWeights = 1 << 22;
 /// A guess that only ranks the order that does not suit behind the one that does.
 constexpr double costOfOtherOrder = 1.1;
 
@@ -50,13 +52,17 @@ std::string toString(const GemmConfig &config) {
 
 Candidates<GemmConfig> candidates(const PlainGemm &problem, const Machine &machine) {
   const Gemm &gemm = problem.gemm;
+  // Only streamed panels are prefetched.
+  const bool isClassifier = gemm.rowCount().is(1) && gemm.rhs.op() == Op::Load &&
+                            problem.groupSize == 1 &&
+                            provably(gemm.depth() * gemm.columnCount() <= mostUnprefetchedWeights);
   Candidates<GemmConfig> configs;
   for (const auto &[tile, cycles] : problem.tiles(machine.vectors)) {
     const Expr bytes = problem.panelBytes(tile);
     const bool isLarge = bytes.isConstant() && provably(bytes > machine.caches.localBytes);
     const bool hasFewTiles =
         provably(gemm.batchCount() * ceilDiv(gemm.rowCount(), tile.rows) < fewestParallelTiles);
-    const auto [suited, other] = isLarge || hasFewTiles
+    const auto [suited, other] = (isLarge || hasFewTiles) && !isClassifier
                                      ? std::pair(Streamed::Panels, Streamed::Rows)
                                      : std::pair(Streamed::Rows, Streamed::Panels);
     configs.push_back({{tile, suited}, cycles});

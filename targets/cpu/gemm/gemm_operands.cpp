@@ -4,6 +4,7 @@
 #include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "ir/expr/typical.h"
 #include "schedule/zero_points.h"
 
 #include <algorithm>
@@ -18,6 +19,14 @@ constexpr DotInstruction fma{"fma", DType::Float32, DType::Float32, DType::Float
 /// bytes. That is a whole number of any CPU's vectors, and a wider tile spans several panels.
 constexpr int sharedPanelWidth = 16;
 constexpr int sharedGroupBytes = 4;
+
+/// The epilogue of a tile that fills the registers hardly overlaps with the next tile's sums. That
+/// costs as much as this many positions of the K axis, as measured on Zen 3.
+constexpr double depthLostToEpilogue = 9;
+/// Elements this far apart fall into few sets of the first-level cache.
+constexpr int64_t conflictingBytes = 1024;
+/// With fewer columns, a copy would read such elements about as often as the tiles do.
+constexpr int64_t fewestColumnsToCopy = 64;
 
 int sharedGroupSize(const DotInstruction &instruction) {
   return sharedGroupBytes /
@@ -40,6 +49,17 @@ DotInstruction integerInstructionFor(const Gemm &gemm, const Machine &machine) {
       best = &dot;
   constexpr Interval centered{-largestCenteredByte, largestCenteredByte};
   return best ? *best : *machine.dotFor(centered, centered);
+}
+
+bool suitsInPlace(const Expr &lhs, const Gemm &gemm, int groupSize) {
+  const Expr &last = gemm.reduced.back();
+  if (!isPlain(lhs, gemm.reduced) || !provablyDivisible(last.extent(), groupSize))
+    return false;
+  const Expr stride = strideOf(offsetOf(lhs), last).value();
+  const bool conflicts = stride.isConstant() && !stride.is(0) &&
+                         provablyDivisible(stride * byteSize(lhs.dtype()), conflictingBytes) &&
+                         provably(gemm.columnCount() >= fewestColumnsToCopy);
+  return groupSize == 1 ? !conflicts : stride.is(1);
 }
 
 /// Makes the last K axis a multiple of `groupSize`. The left operand is zero where it is
@@ -153,9 +173,7 @@ PlainGemm::PlainGemm(const Product &product, const DotInstruction &instruction,
   if (gemm.reduced.empty())
     gemm.reduced = {axis("k", 1)};
 
-  const Expr lhs = narrowedTo(instruction.lhs, gemm.lhs), last = gemm.reduced.back();
-  if (isPlain(lhs, gemm.reduced) && provablyDivisible(last.extent(), groupSize) &&
-      (groupSize == 1 || strideOf(offsetOf(lhs), last) == 1)) {
+  if (const Expr lhs = narrowedTo(instruction.lhs, gemm.lhs); suitsInPlace(lhs, gemm, groupSize)) {
     gemm.lhs = lhs;
     return;
   }
@@ -194,7 +212,14 @@ KLoops PlainGemm::kLoops() const {
 
 Candidates<Tile> PlainGemm::tiles(VectorUnit unit) const {
   unit.registers -= spareRegisters(gemm, instruction);
-  return tilesFor(gemm.rowCount(), gemm.columnCount(), unit, piecesPerVector(), instruction.rows);
+  Candidates<Tile> tiles =
+      tilesFor(gemm.rowCount(), gemm.columnCount(), unit, piecesPerVector(), instruction.rows);
+  if (groupSize > 1)
+    return tiles;
+  const double depth = std::max<int64_t>(typicalValue(gemm.depth()), 1);
+  for (auto &[tile, cycles] : tiles)
+    cycles *= 1 + (depthLostToEpilogue / depth * tile.rows * tile.vectors / unit.registers);
+  return tiles;
 }
 
 int PlainGemm::panelWidth(const Tile &tile) const {

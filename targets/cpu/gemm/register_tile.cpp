@@ -14,6 +14,8 @@ namespace {
 constexpr double fmaLatency = 4;
 constexpr double fmasPerCycle = 2;
 constexpr double loadsPerCycle = 2;
+/// As measured on Zen 3, where it makes tiles of one vector slow.
+constexpr double loadsPerBroadcast = 1.25;
 /// The right operand comes from the second-level cache, which is not quite free.
 constexpr double cyclesPerStreamedVector = 0.25;
 /// Each row may need an address register of its own.
@@ -35,7 +37,8 @@ double cyclesToCover(int64_t rows, int64_t columns, Tile tile) {
 } // namespace
 
 double Tile::cyclesPerK() const {
-  return std::max({rows * vectors / fmasPerCycle, (rows + vectors) / loadsPerCycle, fmaLatency}) +
+  const double loads = (rows * loadsPerBroadcast) + vectors;
+  return std::max({rows * vectors / fmasPerCycle, loads / loadsPerCycle, fmaLatency}) +
          (vectors * cyclesPerStreamedVector);
 }
 

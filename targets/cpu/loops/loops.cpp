@@ -44,7 +44,10 @@ Candidates<LoopsConfig> candidates(const Loops &loops, const Machine &machine) {
     configs.push_back({Windows, lanes});
   for (const int width : lanesForPoints(loops, machine.vectors))
     configs.push_back({Points, width});
-  return preferring(configs.front(), configs);
+  // A maximum gains nothing from the FMA units, and a small one is quicker unrolled.
+  const bool isSmallExtreme = configs.front().kind == Windows && isSmallWindow(loops, 3 * 3) &&
+                              loops.reductions[0][0].combiner() != Op::Add;
+  return preferring(configs[isSmallExtreme ? 1 : 0], configs);
 }
 
 Recipe loopsRecipe(const Loops &given, const ScheduleContext &context) {

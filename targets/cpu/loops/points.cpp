@@ -85,6 +85,15 @@ bool isLatencyBound(const Loops &loops, int wideLanes) {
          (provablyDivisible(length, wideLanes) || !provably(length < 4 * wideLanes));
 }
 
+/// Whether it only moves or converts elements of up to 16 bits, which would half fill a vector.
+bool movesNarrowElements(const Loops &loops, int wideLanes) {
+  const auto isNarrow = [](const Value &tensor) { return byteSize(tensor.dtype()) <= 2; };
+  return provablyDivisible(loops.axes.back().extent(), wideLanes) &&
+         estimateCycles(loops.expressions()) < cyclesOfLongChain &&
+         std::ranges::all_of(concat(loadedValues(loops.expressions()), buffersOf(loops.stores)),
+                             isNarrow);
+}
+
 /// Whether it copies three colours, which a masked vector would do no sooner than scalars.
 bool copiesTriples(const Loops &loops) {
   return loops.axes.back().extent().is(3) && loops.reductions.empty() &&
@@ -157,8 +166,9 @@ std::vector<int> lanesForPoints(const Loops &given, VectorUnit unit) {
   const int wideLanes = unit.floatLanes() * vectorsInLockstep;
   const int narrow = std::min<uint64_t>(unit.floatLanes(), most);
   const int wide = std::min<uint64_t>(wideLanes, most);
-  return !loops.reductions.empty() || isLatencyBound(loops, wideLanes) ? std::vector{wide, narrow}
-                                                                       : std::vector{narrow, wide};
+  const bool suitsWide = !loops.reductions.empty() || isLatencyBound(loops, wideLanes) ||
+                         movesNarrowElements(loops, wideLanes);
+  return suitsWide ? std::vector{wide, narrow} : std::vector{narrow, wide};
 }
 
 Launch buildPoints(const Loops &given, int lanes) {
