@@ -76,7 +76,7 @@ TEST_CASE("a level takes a lower one's code only where its own would be no bette
   CHECK(shares(bytes, "x86-64-v3", "x86-64-v3+zen4"));
   CHECK_FALSE(shares(bytes, "x86-64-v3", "x86-64-v3+avxvnni"));
 
-  const std::string row = "g (float[1,512] x, float[512,512] w) => (y) { y = MatMul(x, w) }";
+  const std::string row = "g (float16[1,512] x, float16[512,512] w) => (y) { y = MatMul(x, w) }";
   CHECK_FALSE(shares(row, "x86-64-v3", "x86-64-v3+zen4"));
 }
 

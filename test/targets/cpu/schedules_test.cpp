@@ -151,9 +151,9 @@ TEST_CASE("windows side by side, at every width and with a ragged count of chann
     g (float[n,3,h,{}] x, float[19,3,1,1] w, float[19,1,5,5] wd, float[19,1,3,3] ws) => (y) {{
       e = Conv(x, w)  d = Conv<group=19, pads=[2,2,2,2]>(e, wd)  gate = Sigmoid(d)  g = Mul(d, gate)
       s = Conv<group=19, pads=[2,0,2,3], strides=[1,2], dilations=[2,1]>(g, ws)
-      y = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(s) }})",
+      y = MaxPool<kernel_shape=[5,3], pads=[2,1,2,1]>(s) }})",
                                              width));
-  CHECK(countKernels(model, "windows") >= 2);
+  CHECK(countKernels(model, "windows") + countKernels(model, "conv_depthwise") == 3);
   checkAgainstInterpreter(model, cpuTargets(), {{{"n", 2}, {"h", 6}}, {{"n", 1}, {"h", 1}}});
 }
 
