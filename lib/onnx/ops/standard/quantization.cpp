@@ -100,7 +100,7 @@ Values findRange(OpContext &op, const Value &x) {
     row.insert(row.begin(), rows.back());
     rows.pop_back();
   }
-  const Values ofRows = op.reduce(rows, row, [&](const Indices &at, const Indices &within) {
+  Values ofRows = op.reduce(rows, row, [&](const Indices &at, const Indices &within) {
     return extremes(x(concat(at, within)), x(concat(at, within)));
   });
   if (rows.empty())
