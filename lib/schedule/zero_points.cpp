@@ -14,23 +14,37 @@ constexpr int signBit = 0x80;
 
 bool isByte(DType type) { return type == DType::Int8 || type == DType::UInt8; }
 
-Expr withoutPredicates(const Expr &e) {
-  return rewriteLoads(e, [](const Expr &load) { return load.source().at(offsetOf(load)); });
+Exprs conjunctsOf(const Expr &condition) {
+  return condition.op() == Op::And
+             ? concat(conjunctsOf(condition.operand(0)), conjunctsOf(condition.operand(1)))
+             : Exprs{condition};
+}
+
+/// `e` with its loads no longer switched off by `condition`. They keep any other predicate.
+Expr unguarded(const Expr &e, const Expr &condition) {
+  const Exprs dropped = conjunctsOf(condition);
+  return rewriteLoads(e, [&](const Expr &load) {
+    Expr kept = true;
+    for (const Expr &test : conjunctsOf(predicateOf(load)))
+      if (!std::ranges::contains(dropped, test))
+        kept = kept & test;
+    return load.source().at(offsetOf(load), 1, kept);
+  });
 }
 
 /// As the other type of byte, which adds or subtracts 128. Weights are converted now, so that they
-/// remain a plain load.
+/// remain a plain load, unless that has a predicate: the zeros that it gives must move too.
 Expr withTopBitInverted(const Expr &byte, DType type) {
-  if (byte.op() != Op::Load || !byte.source().constant())
+  if (byte.op() != Op::Load || !byte.source().constant() || !predicateOf(byte).is(1))
     return bitcast(type, byte ^ cast(byte.dtype(), signBit));
   const Tensor &given = *byte.source().constant();
   Tensor inverted(type, given.extents());
   std::ranges::transform(given.bytes(), inverted.mutableBytes().begin(),
                          [](std::byte bits) { return bits ^ std::byte{signBit}; });
-  return Value(byte.source().name(), inverted).at(offsetOf(byte), 1, predicateOf(byte));
+  return Value(byte.source().name(), inverted).at(offsetOf(byte));
 }
 
-/// Here the number is of `type`.
+/// Like uncentered(), but the number is left a byte of `type`.
 std::optional<Uncentered> asByte(const Expr &e, DType type) {
   if (e.op() == Op::Cast && e.operand(0).dtype() == type)
     return Uncentered{e.operand(0), cast(DType::Int32, 0)};
@@ -39,19 +53,22 @@ std::optional<Uncentered> asByte(const Expr &e, DType type) {
                       cast(DType::Int32, isSigned(type) ? -signBit : signBit)};
   if (e.op() == Op::Sub)
     return asByte(e.operand(0), type).transform([&](const Uncentered &inner) {
-      return Uncentered{inner.number, inner.zeroPoint + withoutPredicates(e.operand(1))};
+      return Uncentered{inner.number, inner.zeroPoint + e.operand(1)};
     });
   if (e.op() != Op::Select || !e.operand(2).is(0))
     return std::nullopt;
   const Expr &isInside = e.operand(0);
   const std::optional<Uncentered> inner = asByte(e.operand(1), type);
-  if (!inner || dependsOnAny(inner->zeroPoint, collect({isInside}, Op::Variable)))
+  if (!inner)
     return std::nullopt;
-  return Uncentered{select(isInside, inner->number, cast(type, inner->zeroPoint)),
-                    inner->zeroPoint};
+  // The padding needs the zero point too, which is in bounds there unless it varies along with it.
+  const Expr zeroPoint = unguarded(inner->zeroPoint, isInside);
+  if (dependsOnAny(zeroPoint, collect({isInside}, Op::Variable)))
+    return std::nullopt;
+  return Uncentered{select(isInside, inner->number, cast(type, zeroPoint)), zeroPoint};
 }
 
-/// Such as the zero points of symmetric uint8 weights, once those are int8.
+/// Whether it is 0 at every point, as it is for symmetric uint8 weights that have become int8.
 bool isZeroAlong(Exprs axes, const Expr &zeroPoint) {
   std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(zeroPoint, axis); });
   if (!isKnownWhenCompiling(zeroPoint) || !staticExtents(extentsOf(axes)))
@@ -70,7 +87,8 @@ Expr preparedSum(const Gemm &gemm, Exprs axes, const Expr &element, std::string_
   return sums.at(offsetAlong(axes));
 }
 
-/// Of constant weights that int8 holds. The interpreter would take seconds for a large model.
+/// Sums the columns of constant weights that int8 holds. The interpreter would take seconds for a
+/// large model.
 Expr constantColumnSums(const Gemm &gemm, const Expr &number) {
   const Exprs axes = concat(gemm.batches, {gemm.column});
   const Tensor weights = evaluate(

@@ -22,7 +22,7 @@ constexpr int vectorsPerTile = 2;
 constexpr int spareRegisters = 3;
 /// The instructions for one group and one vector of sums, if both operands are widened.
 constexpr double costOfWidening = 4.2;
-/// Halves and padding may enlarge the weights this much.
+/// Split groups and the padding of runs may enlarge the weights this much.
 constexpr double mostGrowth = 1.15;
 /// How many groups are packed on trial, with each length of run.
 constexpr int64_t sampledGroups = 2048;
@@ -213,7 +213,11 @@ std::optional<Tilings> byteRunTilings(const Product &product, std::optional<Tile
   OperandPacker trial = packer;
   const PlainGemm problem(product, quads, machine, trial);
   const Tile shape = given.value_or(Tile{1, vectorsPerTile, machine.vectors.floatLanes()});
-  const Tensor panels = *problem.packRhs(shape, trial).value.constant();
+  const Panels packed = problem.packRhs(shape, trial);
+  // Runs take the panels' bytes as they are, so nothing may be left to apply to those.
+  if (cast(DType::Int32, packed.part) != problem.gemm.rhs)
+    return std::nullopt;
+  const Tensor panels = *packed.value.constant();
   const Stretches stretches{
       {reinterpret_cast<const int8_t *>(panels.bytes().data()), panels.bytes().size()},
       shape.width() * quads.groupSize,
@@ -224,9 +228,10 @@ std::optional<Tilings> byteRunTilings(const Product &product, std::optional<Tile
   if (length.groups == 0)
     return std::nullopt;
 
-  // Beside the broadcast. Longer runs are widened when the registers of the operands are free.
+  // The tiles allow for the broadcast. A product needs a register too. So do the ones, unless runs
+  // are longer: those are widened at their end, when the registers of the weights are free.
   VectorUnit unit = machine.vectors;
-  unit.registers -= spareRegisters - (length.groups == 1 ? 1 : 2);
+  unit.registers -= length.groups == 1 ? 2 : 1;
   Candidates<Tile> tiles = problem.tiles(unit);
   std::erase_if(tiles, [&](const auto &tile) { return tile.config.vectors != vectorsPerTile; });
   const Tile tile = given ? *given : context.choose(tiles, toString(length));

@@ -2,7 +2,7 @@
 //
 // A 16-bit sum is safe if the positive weights in it add up to at most 128, and so do the negative
 // ones. A *run* is a few groups of a panel that are safe together in every such sum, and need not
-// be neighbours along K. A group that is unsafe alone is stored as two halves.
+// be neighbours along K. A group that is unsafe alone is split into two that add up to it.
 #pragma once
 
 #include <cstdint>
