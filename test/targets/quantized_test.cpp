@@ -139,6 +139,28 @@ TEST_CASE("activations stay bytes through Concat, pooling and Add") {
   check(model, allTargets());
 }
 
+TEST_CASE("a zero point that is padded is 0 there") {
+  const Model model = quantizedModel(R"(
+    g (uint8[8,64] x, uint8[4] z, int8[64,32] w) => (y) <int64[2] pads = {0, 4}> {
+      rows = Pad(z, pads)  y = MatMulInteger(x, w, rows) })");
+  check(model, cpuTargets());
+}
+
+TEST_CASE("the padding of uint8 weights that are too large to fold is 0") {
+  const Model model = quantizedModel(R"(
+    g (uint8[1,2048] x, uint8[2048,2100] w) => (y) <int64[4] pads = {0, 0, 0, 12}> {
+      wide = Pad(w, pads)  y = MatMulInteger(x, wide) })");
+  check(model, {nativeCpu()});
+}
+
+TEST_CASE("a small negative sum is dequantized to +0") {
+  const Model model = quantizedModel(R"(
+    g (int8[5,8] x, int8[8,19] w) => (y) <float one = {1}, float s = {1048576}, int8 z = {3}> {
+      a = DequantizeLinear(x, one)  b = DequantizeLinear(w, one)  c = MatMul(a, b)
+      q = QuantizeLinear(c, s, z)  d = DequantizeLinear(q, s, z)  y = Reciprocal(d) })");
+  check(model, {nativeCpu()});
+}
+
 TEST_CASE("requantizing saturates whatever the scales are") {
   const std::string scale = GENERATE("0.0000001", "2e-38", "0", "-0.5", "1e30");
   const Model model = quantizedModel(fmt::format(R"(

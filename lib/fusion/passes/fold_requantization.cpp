@@ -55,8 +55,9 @@ public:
     if (const std::optional<Quantization> quantization = asQuantization(e))
       if (const Expr steps = stepsOf(*quantization); steps.defined())
         return done[e] = toByte(e, *quantization, steps);
+    // An integer has no -0, and adding 0 removes it.
     if (const Expr centered = requantized(e); centered.defined())
-      return done[e] = centered;
+      return done[e] = centered + 0;
     Exprs operands;
     for (const Expr &operand : e.operands())
       operands.push_back(simplified(operand));
@@ -93,7 +94,9 @@ private:
     if ((e.op() == Op::Add || e.op() == Op::Sub || isMonotonic) &&
         std::ranges::any_of(e.operands(), [&](const Expr &term) { return isLeaf(term); }))
       return binary(e.op(), scaled(e.operand(0), factor), scaled(e.operand(1), factor));
-    return simplified(e) * tabulated(factor);
+    // The sign of a zero is lost when this is quantized.
+    const Expr centered = requantized(e);
+    return (centered.defined() ? centered : simplified(e)) * tabulated(factor);
   }
 
   /// A constant, or an integer that is converted and perhaps scaled.
