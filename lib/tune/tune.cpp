@@ -42,7 +42,10 @@ void checkOptions(const TuneOptions &options) {
         .withNote(
             "CUDA kernels are chosen by their cost model; --typical and --cuda-arch steer it");
   checkOptions(options.compile);
+  if (!options.file.has_filename())
+    throw usageError("the output '{}' must name a file", options.file.string());
   readForUpdate(options.file, levelToTune(options.compile), thisMachine());
+  createDirectories(std::filesystem::absolute(options.file).parent_path());
 }
 
 SearchResult tune(Graph graph, const TuneOptions &options) {

@@ -116,7 +116,7 @@ Contents readOrStart(const Path &file, const std::string &cpu, const std::string
                        file.string(), cpu, printable(contents.cpus[cpu].measuredOn), machine);
     return contents;
   } catch (const Error &error) {
-    throw error.withNote("it is left as it is; name another file, or remove this one first");
+    throw error.withNote("it is left as it is; name another file with -o");
   }
 }
 

@@ -129,6 +129,8 @@ class Tune(Workplace):
         self.check_refused((*output, "--seconds=-1"), 2, "--seconds")
         self.check_refused((*output, "--tuning=missing.json"), 2, "missing.json")
         self.check_refused(("-o", "softmax.onnxtxt"), 2, "not a tuning file")
+        self.check_refused(("-o", ""), 2, "must name a file")
+        self.check_refused(("-o", "softmax.onnxtxt/x.json"), 4, "cannot create the folder")
         self.check_refused(("-o", "."), 2, "it is a folder")
         if platform.machine() == "x86_64" and "xop" not in Path("/proc/cpuinfo").read_text():
             self.check_refused((*output, "--cpu=bdver2"), 4, "cannot run code for bdver2")
