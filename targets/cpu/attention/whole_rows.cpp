@@ -155,7 +155,8 @@ Attention passingFloat32(FusedKernel kernel) {
 PlainGemm outputProblem(Product output, const Machine &machine, OperandPacker &packer) {
   const DotInstruction instruction = instructionFor(output, machine);
   if (instruction.groupSize > 1) {
-    const Expr key = output.reduced.front(), length = key.extent();
+    const Expr key = output.reduced.front();
+    const Expr &length = key.extent();
     const Expr padded = axis("padded", roundUp(length, instruction.groupSize));
     const Value rounded("probabilities", instruction.lhs, {padded.extent()});
     const Gemm gemm = asGemm(output).value();

@@ -1,5 +1,6 @@
 #include "cpu/conv/narrow_groups.h"
 
+#include "cpu/gemm/gemm_operands.h"
 #include "cpu/loops/loops_common.h"
 #include "cpu/loops/vector_math.h"
 #include "fusion/gemm.h"
@@ -16,9 +17,6 @@ namespace {
 
 /// A window's row is unrolled, with its weights in registers.
 constexpr int64_t widestWindow = 5;
-
-/// What a vector holds at the best CPU level. Levels that share their weights all pack them so.
-constexpr int64_t sharedPanelWidth = 16;
 
 int64_t panelWidthOf(const Machine &machine) {
   return machine.sharesWeights ? sharedPanelWidth : machine.vectors.floatLanes();

@@ -155,7 +155,7 @@ bool slidesWindow(const Loops &loops, int lanes) {
   const auto isDenseAlongChannels = [&](const Expr &load) {
     return !dependsOn(load, channel) || strideOf(offsetOf(load), channel) == 1;
   };
-  // A dynamic row is cut with more care than a batch deserves.
+  // With only two axes, a dynamic first one is likely to be the batch, and often 1.
   const bool isRow = columnOf(loops).extent().isConstant() || loops.axes.size() > 2;
   return std::ranges::all_of(loops.reduced, isSmall) && isRow &&
          provably(channel.extent() >= lanes) &&

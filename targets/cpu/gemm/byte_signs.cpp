@@ -74,8 +74,9 @@ bool matchByteSigns(FusedProgram &program, const PassTarget &target) {
     if (auto *product = kernel.as<Product>()) {
       flipStores(product->epilogue, flipped);
     } else {
-      flipStores(kernel.as<Loops>()->stores, flipped);
-      flipStores(kernel.as<Loops>()->innerStores, flipped);
+      auto &loops = std::get<Loops>(kernel.work);
+      flipStores(loops.stores, flipped);
+      flipStores(loops.innerStores, flipped);
     }
   });
   retype(program, flipped);

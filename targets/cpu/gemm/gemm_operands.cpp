@@ -15,9 +15,7 @@ namespace {
 
 constexpr DotInstruction fma{"fma", DType::Float32, DType::Float32, DType::Float32};
 
-/// Shared panels have a cache line for each group: 16 columns of one float, two bfloat16 or four
-/// bytes. That is a whole number of any CPU's vectors, and a wider tile spans several panels.
-constexpr int sharedPanelWidth = 16;
+/// A group of a shared panel is one float, two bfloat16 or four bytes.
 constexpr int sharedGroupBytes = 4;
 
 /// The epilogue of a tile that fills the registers hardly overlaps with the next tile's sums. That

@@ -8,6 +8,10 @@
 
 namespace modelc::cpu {
 
+/// The columns of a panel that several CPU levels share. That is a whole number of any level's
+/// vectors, and a wider tile spans several panels.
+inline constexpr int sharedPanelWidth = 16;
+
 /// The right operand as [batches..., panel, K axes..., columns of the panel]. A group of neighbours
 /// along K lies together, within each column.
 struct Panels {

@@ -94,9 +94,9 @@ public:
   void operator()(const Intrinsic &s) {
     invariant(s.function == freeVectorRegisters, "a GPU intrinsic in a CPU kernel");
     const bool isArm = cpu.architecture == Architecture::AArch64;
-    std::vector<std::string> clobbers;
-    for (int i = 0; i < (isArm || cpu.has("avx512f") ? 32 : 16); ++i)
-      clobbers.push_back(fmt::format("~{{{}{}}}", isArm ? "v" : "xmm", i));
+    std::vector<std::string> clobbers(isArm || cpu.has("avx512f") ? 32 : 16);
+    for (size_t i = 0; i < clobbers.size(); ++i)
+      clobbers[i] = fmt::format("~{{{}{}}}", isArm ? "v" : "xmm", i);
     llvm::CallInst *call = builder.CreateCall(
         llvm::InlineAsm::get(llvm::FunctionType::get(builder.getVoidTy(), false), "",
                              fmt::to_string(fmt::join(clobbers, ",")), true));

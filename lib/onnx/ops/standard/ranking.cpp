@@ -121,7 +121,7 @@ Expr Compaction::count(const Indices &row) const {
 Value Compaction::positions(const Expr &length) const {
   const Shape shape = concat(rows, {length});
   const Value found = upperBounds(op, totals, length);
-  // An entry's position is the number of those by which it has not yet been passed.
+  // Entry n lies where the running count of passing keys first exceeds n.
   const auto walk = [&](const Indices &at, const Indices &within) {
     const Indices row = rowOf(at);
     const Expr segment = positionIn(found(at), segments);
