@@ -17,7 +17,7 @@ from benchmarks.models.reference import Reference, read_tensors
 
 Shape = list[int]
 # The others are "map", "reduce" and "rows", which are the schedules for any loop nest.
-TUNED_KERNEL = re.compile(r"((int8_)?(matmul|conv)|winograd|attention|windows)_\d+")
+TUNED_KERNEL = re.compile(r"((int8_)?(matmul|conv|winograd)|attention|windows)_\d+")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 #include "cpu/attention/attention.h"
 #include "cpu/conv/chain.h"
 #include "cpu/conv/float_sums.h"
+#include "cpu/conv/integer_winograd.h"
 #include "cpu/conv/narrow_groups.h"
 #include "cpu/loops/loops.h"
 #include "cpu/products.h"
@@ -20,6 +21,8 @@ Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
   const Product *product = kernel.as<Product>();
   if (product && hasNarrowGroups(*product, context.machine))
     return {narrowGroupsRecipe(kernel, context)};
+  if (std::optional<Recipe> winograd = integerWinogradRecipe(kernel, context))
+    return {std::move(*winograd)};
   if (kernel.as<Siblings>() || (product && asGemm(*product)))
     return productRecipes(kernel, context);
   return {loopsRecipe(product ? withFloatSums(*product).asLoops() : *kernel.as<Loops>(), context)};

@@ -1,6 +1,7 @@
 #include "cpu/conv/conv_cost.h"
 #include "cpu/conv/exact_zeros.h"
 #include "cpu/conv/skip_padding.h"
+#include "cpu/conv/winograd_tiles.h"
 #include "cpu/conv/winograd_transform.h"
 #include "fusion/gemm.h"
 #include "fusion/passes/kernel_pass.h"
@@ -16,15 +17,12 @@
 
 #include <algorithm>
 #include <expected>
-#include <ranges>
 
 namespace modelc::cpu {
 namespace {
 
 /// More points along a tile's side would round too much.
 constexpr int64_t mostPoints = 6;
-/// With fewer channels than this the transforms cost more than they save.
-constexpr int64_t fewestChannels = 16;
 /// To transform one vector of one point, with its trip through the cache.
 constexpr double cyclesPerTransformedVector = 4;
 /// Between the planes of the points, so that they do not all fall into one set of the cache.
@@ -33,32 +31,13 @@ constexpr int64_t planePadding = 16;
 /// cache. Smaller bands would give the threads too little to share.
 constexpr int64_t bytesPerBand = 3 << 20;
 
-/// The tiles along one spatial axis. The pixels of a tile lie a dilation apart, so that many tiles
-/// are interleaved in each block.
-struct TiledAxis {
-  TiledAxis(const std::string &name, const Expr &extent, int64_t dilation, int64_t outputs)
-      : block(axis(name, ceilDiv(extent, outputs * dilation))),
-        phase(axis(name + "phase", dilation == 1 ? 1 : min(extent, dilation))), dilation(dilation),
-        outputs(outputs) {}
-
-  Expr count() const { return pointCount({block, phase}); }
-  /// Where the current tile has its n-th result.
-  Expr position(int64_t n) const { return (block * outputs + n) * dilation + phase; }
-
-  Expr block, phase;
-  int64_t dilation, outputs;
-};
-
 /// The three kernels that stand in for one convolution.
 class WinogradKernels {
 public:
   WinogradKernels(const Product &conv, WinogradTransform given)
       : conv(conv), roles(conv.convAxes()), transform(std::move(given)), side(transform.points()),
-        rows("y", roles.pixels[0].extent(), conv.im2col->windows[0].dilation, transform.outputs()),
-        columns("x", roles.pixels[1].extent(), conv.im2col->windows[1].dilation,
-                transform.outputs()),
-        tiles{roles.sample, rows.block, rows.phase, columns.block, columns.phase},
-        bands(countBands()), tile(axis("tile", ceilDiv(pointCount(tiles), bands))),
+        tiles(conv, transform.outputs()),
+        bands(countBands()), tile(axis("tile", ceilDiv(pointCount(tiles.axes), bands))),
         image(planes("image", roles.channel)), products(planes("products", roles.filter)) {}
 
   FusedNodes build(const Origins &origins) const {
@@ -66,12 +45,12 @@ public:
     const Expr band = measuredSymbol(fmt::format("band#{}", conv.origin.position),
                                      {0, std::max<int64_t>(bands.bounds().max, 1)}, token);
     // The last band overlaps the one before, so that all have one size.
-    const Expr first = max(min(band * tile.extent(), pointCount(tiles) - tile.extent()), 0);
+    const Expr first = max(min(band * tile.extent(), pointCount(tiles.axes) - tile.extent()), 0);
     const auto inBand = [&](Loops loops) {
       if (bands.is(1))
         return overAllTiles(std::move(loops));
-      const Indices place = unflatten(first + tile, extentsOf(tiles));
-      loops.change([&](const Expr &e) { return substitute(e, tiles, place); });
+      const Indices place = unflatten(first + tile, extentsOf(tiles.axes));
+      loops.change([&](const Expr &e) { return substitute(e, tiles.axes, place); });
       loops.axes = concat({tile}, loops.axes);
       return loops;
     };
@@ -91,15 +70,15 @@ private:
     const int64_t channels = *roles.channel.extent().asInteger();
     const int64_t filters = *roles.filter.extent().asInteger();
     const int64_t tilesPerBand = divideCeil(bytesPerBand, bytes * (channels + filters));
-    const bool isSmall = statedValue(pointCount(tiles)).value_or(INT64_MAX) < 2 * tilesPerBand;
+    const bool isSmall = statedValue(pointCount(tiles.axes)).value_or(INT64_MAX) < 2 * tilesPerBand;
     return isSmall || bytes * channels * filters > bytesPerBand
                ? 1
-               : ceilDiv(pointCount(tiles), tilesPerBand);
+               : ceilDiv(pointCount(tiles.axes), tilesPerBand);
   }
 
   Loops overAllTiles(Loops loops) const {
-    loops.change([&](const Expr &e) { return substitute(e, {tile}, {offsetAlong(tiles)}); });
-    loops.axes = concat(tiles, loops.axes);
+    loops.change([&](const Expr &e) { return substitute(e, {tile}, {offsetAlong(tiles.axes)}); });
+    loops.axes = concat(tiles.axes, loops.axes);
     return loops;
   }
 
@@ -120,8 +99,8 @@ private:
     const Expr &channel = roles.channel;
     Exprs pixels;
     for (int64_t i = 0; i < side * side; ++i) {
-      const Expr y = rows.position(i / side) - windows[0].padBefore;
-      const Expr x = columns.position(i % side) - windows[1].padBefore;
+      const Expr y = tiles.rows.position(i / side) - windows[0].padBefore;
+      const Expr x = tiles.columns.position(i % side) - windows[1].padBefore;
       const Expr inside =
           (y >= 0) & (y < source.axes[2].extent()) & (x >= 0) & (x < source.axes[3].extent());
       const Indices at{roles.sample, offsetAlong({roles.group, channel}), y, x};
@@ -179,8 +158,8 @@ private:
         alongBothAxes(values, side, std::bind_front(&WinogradTransform::ofProducts, transform));
     Loops loops{.axes = {roles.group, filter}};
     for (int64_t i = 0; i < std::ssize(results); ++i) {
-      const Expr y = rows.position(i / transform.outputs());
-      const Expr x = columns.position(i % transform.outputs());
+      const Expr y = tiles.rows.position(i / transform.outputs());
+      const Expr x = tiles.columns.position(i % transform.outputs());
       const Expr inside = (y < roles.pixels[0].extent()) & (x < roles.pixels[1].extent());
       // The sums go in last, so that their loads, which are always in bounds, get no predicate.
       for (const Store &store : storesAt(conv.epilogue, roles.pixels, {y, x}, inside))
@@ -195,9 +174,7 @@ private:
   WinogradTransform transform;
   /// How many points lie along each side of a transformed tile.
   int64_t side;
-  TiledAxis rows, columns;
-  /// The axes that count the tiles.
-  Exprs tiles;
+  WinogradTiles tiles;
   Expr bands;
   /// Within a band.
   Expr tile;
@@ -205,22 +182,9 @@ private:
   Value products;
 };
 
-bool isSmallSquareOfFloats(const Product &product) {
-  if (!product.im2col || product.lhs.dtype() != DType::Float32 || !asGemm(product))
-    return false;
-  const Shape taps = extentsOf(product.convAxes().taps);
-  return (taps == Shape{2, 2} || taps == Shape{3, 3}) &&
-         std::ranges::all_of(product.im2col->windows,
-                             [](const Window &window) { return window.stride == 1; });
-}
-
 double estimateCycles(const Product &conv, const WinogradTransform &transform, VectorUnit unit) {
   const ConvAxes roles = conv.convAxes();
-  double tiles = 1;
-  for (const auto &[pixel, window] : std::views::zip(roles.pixels, conv.im2col->windows))
-    tiles *= *TiledAxis("", expectedSide(pixel.extent()), window.dilation, transform.outputs())
-                  .count()
-                  .asInteger();
+  const double tiles = expectedTiles(conv, transform.outputs());
   const Expr channels = roles.group.extent() * (roles.channel.extent() + roles.filter.extent());
   const double vectors = tiles * statedValue(roles.sample.extent()).value_or(assumed::batch) *
                          *channels.asInteger() / unit.floatLanes();
@@ -236,9 +200,9 @@ chooseTransform(const Product &conv, bool needsExactZeros, const Machine &machin
   const Gemm gemm = asGemm(conv).value();
   if (!gemm.hasPlainWeights())
     return std::unexpected("its weights are quantized, or not known when compiling");
-  if (!provably(roles.channel.extent() >= fewestChannels) ||
-      !provably(roles.filter.extent() >= fewestChannels))
-    return std::unexpected(fmt::format("it has fewer than {} channels{}", fewestChannels,
+  if (!provably(roles.channel.extent() >= fewestWinogradChannels) ||
+      !provably(roles.filter.extent() >= fewestWinogradChannels))
+    return std::unexpected(fmt::format("it has fewer than {} channels{}", fewestWinogradChannels,
                                        roles.group.extent().is(1) ? "" : " in a group"));
   if (needsExactZeros)
     return std::unexpected("later nodes depend on its zeros being exact");
@@ -268,7 +232,7 @@ chooseTransform(const Product &conv, bool needsExactZeros, const Machine &machin
 bool useWinograd(FusedProgram &program, const PassTarget &target) {
   const Origins needExactZeros = convolutionsNeedingExactZeros(program.primitives);
   return replaceProducts(program, [&](const Product &conv, const Origins &origins) -> FusedNodes {
-    if (!isSmallSquareOfFloats(conv))
+    if (conv.lhs.dtype() != DType::Float32 || !hasWinogradWindow(conv))
       return {};
     const bool needsZeros = std::ranges::find_first_of(origins, needExactZeros) != origins.end();
     const auto transform = chooseTransform(conv, needsZeros, target.machine);

@@ -11,6 +11,8 @@ public:
   /// The points are 0 if there is an even number, then +a and -a for each pair, then infinity.
   /// There may be from 3 to 6.
   WinogradTransform(int64_t taps, int64_t points);
+  /// With whole numbers for points. It enlarges a pixel at most 10 times, and ofTaps() a weight 7.
+  static WinogradTransform inIntegers(int64_t taps, int64_t points);
 
   /// r: the filter's side.
   int64_t taps() const { return tapCount; }
@@ -20,7 +22,10 @@ public:
 
   /// From as many pixels as there are points, the value at each point.
   Exprs ofImage(const Exprs &pixels) const;
-  /// For each point, the weight of each tap.
+  /// From a filter's taps, the value at each point. It is yet to be divided by that point's divisor.
+  Exprs ofTaps(const Exprs &weights) const;
+  std::vector<double> divisors() const;
+  /// Both of those in one: for each point, the weight of each tap.
   std::vector<std::vector<double>> ofFilter() const;
   /// From the product at each point, the results.
   Exprs ofProducts(const Exprs &values) const;
@@ -29,6 +34,7 @@ private:
   /// Lowest power first.
   using Polynomial = std::vector<double>;
 
+  std::vector<double> finitePoints() const;
   /// The product of x² - a² over the other pairs, as a polynomial in x².
   Polynomial withRootsExcept(double skipped) const;
 
