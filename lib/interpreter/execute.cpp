@@ -92,8 +92,7 @@ Tensor compute(const MatMul &matMul, const Environment &environment) {
     return compute(matMul.asReduce(), environment)[0];
 
   const auto operand = [&](const Expr &element) {
-    Exprs own = matMul.axes;
-    std::erase_if(own, [&](const Expr &axis) { return !dependsOn(element, axis); });
+    const Exprs own = axesUsed(element, matMul.axes);
     const Expr row = cast(DType::Int64, flatten(own, extentsOf(own)));
     return std::pair(rowsOf(element, own, matMul.reduced, environment),
                      compute(Map{matMul.axes, row}, environment));

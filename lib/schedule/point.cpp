@@ -17,7 +17,7 @@ constexpr int64_t fewestOperationsToSkip = 8;
 
 /// A copy of the constant that `load` reads, with `axes` in this order, if that is no larger.
 Expr rearranged(const Expr &load, Exprs axes) {
-  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(load, axis); });
+  axes = axesUsed(load, std::move(axes));
   const Expr size = pointCount(axes);
   if (!size.isConstant() || !provably(size <= load.source().size()) ||
       !isKnownWhenCompiling(load) ||

@@ -70,7 +70,7 @@ std::optional<Uncentered> asByte(const Expr &e, DType type) {
 
 /// Whether it is 0 at every point, as it is for symmetric uint8 weights that have become int8.
 bool isZeroAlong(Exprs axes, const Expr &zeroPoint) {
-  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(zeroPoint, axis); });
+  axes = axesUsed(zeroPoint, std::move(axes));
   if (!isKnownWhenCompiling(zeroPoint) || !staticExtents(extentsOf(axes)))
     return zeroPoint.is(0);
   const Tensor values = evaluate(Map{axes, zeroPoint});
@@ -80,7 +80,7 @@ bool isZeroAlong(Exprs axes, const Expr &zeroPoint) {
 /// The sum of `element` over the K axes, from a preparation.
 Expr preparedSum(const Gemm &gemm, Exprs axes, const Expr &element, std::string_view role,
                  OperandPacker &packer) {
-  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(element, axis); });
+  axes = axesUsed(element, std::move(axes));
   const Accumulator sum = Accumulator::of(Op::Add, element);
   const Value sums = packer.uninitialized(DType::Int32, extentsOf(axes), role);
   packer.prepare({axes, gemm.reduced, {{sum}}, {{sums, offsetAlong(axes), sum.variable}}});

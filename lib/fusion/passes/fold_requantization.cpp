@@ -137,17 +137,11 @@ private:
                 clamp(bitcast(DType::Int32, fence(steps) + rounder) - origin, lowest, highest));
   }
 
-  Exprs axesOf(const Expr &e) const {
-    Exprs axes = product.axes;
-    std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(e, axis); });
-    return axes;
-  }
-
   /// Whether it is a scalar or a list, such as the scales of the columns.
   bool isKnown(const Expr &e) const {
     if (dependsOn(e, product.sum()) || !isKnownWhenCompiling(e))
       return false;
-    const Expr size = pointCount(axesOf(e));
+    const Expr size = pointCount(axesUsed(e, product.axes));
     return size.isConstant() &&
            (size.is(1) || std::ranges::any_of(loadedValues({e}), [&](const Value &source) {
               return (size <= source.size()).is(1);
@@ -157,7 +151,8 @@ private:
   /// A known float64, rounded to float32 now.
   Expr tabulated(const Expr &known) {
     Expr element = cast(DType::Float32, known);
-    if (const Exprs axes = axesOf(element); !element.isConstant() && isKnown(element))
+    if (const Exprs axes = axesUsed(element, product.axes);
+        !element.isConstant() && isKnown(element))
       element = Value("factors", evaluate(Map{axes, element})).at(offsetAlong(axes));
     areFactorsFinite &= magnitudeOf(element) != unbounded;
     return element;

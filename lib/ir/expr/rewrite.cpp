@@ -110,6 +110,11 @@ bool dependsOnAny(const Expr &e, const Exprs &variables) {
   return std::ranges::any_of(variables, [&](const Expr &v) { return dependsOn(e, v); });
 }
 
+Exprs axesUsed(const Expr &e, Exprs axes) {
+  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(e, axis); });
+  return axes;
+}
+
 Expr rewrite(const Expr &e, const std::function<Expr(const Expr &)> &change) {
   Rebuilt done;
   return rebuild(e, done, [](const Expr &) { return false; }, change);

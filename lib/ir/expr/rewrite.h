@@ -19,6 +19,8 @@ Values loadedValues(const Exprs &roots);
 /// Whether a variable or symbol occurs in `e`.
 bool dependsOn(const Expr &e, const Expr &variable);
 bool dependsOnAny(const Expr &e, const Exprs &variables);
+/// Those of `axes` that occur in it, in their order.
+Exprs axesUsed(const Expr &e, Exprs axes);
 
 /// Rebuilds `e` from the leaves up, passing each rebuilt node through `change`.
 Expr rewrite(const Expr &e, const std::function<Expr(const Expr &)> &change);

@@ -26,8 +26,7 @@ void skipMaskedKeys(GroupedAttention &attention, OperandPacker &packer) {
     return;
   const Expr &key = attention.key;
   const Expr isSeen = (!isMasked) & (key >= attention.firstKey) & (key < attention.endKey);
-  Exprs axes = attention.outerAxes();
-  std::erase_if(axes, [&](const Expr &outer) { return !dependsOn(isSeen, outer); });
+  Exprs axes = axesUsed(isSeen, attention.outerAxes());
   const auto extreme = [&](Op op, int64_t otherwise) {
     return Accumulator::of(op, select(isSeen, cast(DType::Int32, key), otherwise),
                            std::string(spelling(op)));

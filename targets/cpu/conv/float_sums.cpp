@@ -26,8 +26,7 @@ Product withFloatSums(Product product) {
   product.im2col.reset();
   product.lhs = cast(DType::Float32, product.lhs);
   product.rhs = cast(DType::Float32, product.rhs);
-  Exprs axes = concat(product.reduced, product.axes);
-  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(product.rhs, axis); });
+  const Exprs axes = axesUsed(product.rhs, concat(product.reduced, product.axes));
   if (isKnownWhenCompiling(product.rhs) && pointCount(axes).isConstant())
     product.rhs = Value("weights", evaluate(Map{axes, product.rhs})).at(offsetAlong(axes));
 

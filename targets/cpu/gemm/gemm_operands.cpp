@@ -142,9 +142,7 @@ bool isPlain(const Expr &e, const Exprs &reduced) {
 }
 
 Expr copyRows(const Gemm &gemm, DType type, OperandPacker &packer) {
-  Exprs axes = concat(gemm.batches, gemm.rows);
-  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(gemm.lhs, axis); });
-  axes = concat(axes, gemm.reduced);
+  const Exprs axes = concat(axesUsed(gemm.lhs, concat(gemm.batches, gemm.rows)), gemm.reduced);
   return packer.temporary({axes, narrowedTo(type, gemm.lhs)}, "lhs").at(offsetAlong(axes));
 }
 

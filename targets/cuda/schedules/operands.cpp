@@ -47,9 +47,8 @@ Matrix packedFrom(const Matrix &matrix, const Expr &original, std::string_view r
         guarded(k < matrix.depth(),
                 valueAt(matrix.element, matrix.kAxes, unflatten(k, extentsOf(matrix.kAxes))), 0);
   }
-  Exprs axes = concat(matrix.batches, matrix.lines);
-  std::erase_if(axes, [&](const Expr &axis) { return !dependsOn(matrix.element, axis); });
-  axes = concat(axes, result.kAxes);
+  const Exprs axes =
+      concat(axesUsed(matrix.element, concat(matrix.batches, matrix.lines)), result.kAxes);
   result.element = copyOf({axes, result.element}, original, role, packer).at(offsetAlong(axes));
   return result;
 }
