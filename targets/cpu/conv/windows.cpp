@@ -19,12 +19,6 @@ constexpr int64_t mostPixelsPerBlock = 8;
 /// The axis before the channels.
 const Expr &columnOf(const Loops &loops) { return loops.axes[loops.axes.size() - 2]; }
 
-Expr allOf(const Exprs &tests) { return std::ranges::fold_left(tests, Expr(true), std::bit_and()); }
-
-Expr assuming(const Exprs &tests, const Expr &e) {
-  return substitute(e, tests, Exprs(tests.size(), true));
-}
-
 class RowBuilder {
 public:
   RowBuilder(KernelBuilder &b, const Loops &loops, const Vectorizer &vectorize, const Indices &row,

@@ -5,6 +5,8 @@
 #include "ir/expr/shape.h"
 #include "support/arithmetic.h"
 
+#include <algorithm>
+
 namespace modelc::cpu {
 namespace {
 
@@ -52,6 +54,12 @@ Exprs borderTests(const Loops &loops, const Exprs &varying) {
            dependsOnAny(test, varying);
   });
   return tests;
+}
+
+Expr allOf(const Exprs &tests) { return std::ranges::fold_left(tests, Expr(true), std::bit_and()); }
+
+Expr assuming(const Exprs &tests, const Expr &e) {
+  return substitute(e, tests, Exprs(tests.size(), true));
 }
 
 int64_t estimateCycles(const Exprs &expressions) {

@@ -25,6 +25,9 @@ void forEachVector(KernelBuilder &b, const Vectorizer &vectorize, const Expr &ex
 /// The comparisons of indices that guard a kernel's loads and depend on none of `varying`: those
 /// of padding.
 Exprs borderTests(const Loops &loops, const Exprs &varying);
+Expr allOf(const Exprs &tests);
+/// `e` where those tests hold.
+Expr assuming(const Exprs &tests, const Expr &e);
 
 /// A rough count of the cycles that one vector of these expressions takes.
 int64_t estimateCycles(const Exprs &expressions);

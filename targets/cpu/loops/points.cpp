@@ -176,9 +176,8 @@ Launch buildPoints(const Loops &given, int lanes) {
   const Vectorizer vectorize(lanes, VectorStyle::Simd);
 
   const Exprs tests = borderTests(loops, concat(loops.reduced, {loops.axes.back()}));
-  const Expr isInterior = std::ranges::fold_left(tests, Expr(true), std::bit_and());
   Loops interior = loops;
-  interior.change([&](const Expr &e) { return substitute(e, tests, Exprs(tests.size(), true)); });
+  interior.change(std::bind_front(assuming, tests));
 
   const int64_t pieceLength = pieceLengthFor(loops, lanes);
   const Expr length = loops.axes.back().extent();
@@ -201,7 +200,7 @@ Launch buildPoints(const Loops &given, int lanes) {
       const Expr start = outer.back() * pieceLength;
       const Expr count = (length % pieceLength).is(0) ? pieceLength : min(piece, length - start);
       b.when(
-          valueAt(isInterior, loops.axes, outer),
+          valueAt(allOf(tests), loops.axes, outer),
           [&] { emitPiece(b, vectorize, interior, outer, start, count); },
           [&] { emitPiece(b, vectorize, loops, outer, start, count); });
     });
