@@ -1,5 +1,6 @@
 #include "fusion/gemm.h"
 #include "fusion/passes/kernel_pass.h"
+#include "fusion/passes/replace_kernels.h"
 #include "fusion/uses.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -68,25 +69,16 @@ std::optional<Product> withGatedWeights(Product conv, const Loops &gating) {
 /// the channels scale its weights, instead of an image that is much larger.
 bool gateWeights(FusedProgram &program, const PassTarget &) {
   const Uses uses(program);
-  bool changed = false;
-  forEachNodeList(program.nodes, [&](FusedNodes &nodes) {
-    KernelSet absorbed;
-    for (size_t i = 0; i + 1 < nodes.size(); ++i) {
-      const auto *first = std::get_if<FusedKernel>(&nodes[i]);
-      auto *second = std::get_if<FusedKernel>(&nodes[i + 1]);
-      const Loops *gating = first ? asGating(*first) : nullptr;
-      const Product *conv = second ? second->as<Product>() : nullptr;
-      if (!gating || !conv || !hasFewWeights(*conv) || !uses.isPrivate(gating->stores[0].buffer))
-        continue;
-      if (std::optional<Product> gated = withGatedWeights(*conv, *gating)) {
-        second->work = std::move(*gated);
-        mergeOrigins(second->origins, first->origins);
-        absorbed.insert(first);
-      }
-    }
-    changed |= eraseKernels(nodes, absorbed);
+  return mergeNeighbours(program, [&](const FusedKernel &first, FusedKernel &second) {
+    const Loops *gating = asGating(first);
+    const Product *conv = second.as<Product>();
+    if (!gating || !conv || !hasFewWeights(*conv) || !uses.isPrivate(gating->stores[0].buffer))
+      return false;
+    const std::optional<Product> gated = withGatedWeights(*conv, *gating);
+    if (gated)
+      second.work = *gated;
+    return gated.has_value();
   });
-  return changed;
 }
 
 } // namespace modelc

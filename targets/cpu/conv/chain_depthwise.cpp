@@ -2,6 +2,7 @@
 #include "cpu/conv/windows.h"
 #include "fusion/gemm.h"
 #include "fusion/passes/kernel_pass.h"
+#include "fusion/passes/replace_kernels.h"
 #include "fusion/uses.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
@@ -59,25 +60,14 @@ bool convolvesResultOf(const Product &depthwise, const Product &producer) {
 /// cache of the thread that computes it.
 bool chainDepthwise(FusedProgram &program, const PassTarget &) {
   const Uses uses(program);
-  bool changed = false;
-  forEachNodeList(program.nodes, [&](FusedNodes &nodes) {
-    KernelSet absorbed;
-    for (size_t i = 0; i + 1 < nodes.size(); ++i) {
-      const auto *first = std::get_if<FusedKernel>(&nodes[i]);
-      auto *second = std::get_if<FusedKernel>(&nodes[i + 1]);
-      const Product *producer = first ? first->as<Product>() : nullptr;
-      const Product *depthwise = second ? second->as<Product>() : nullptr;
-      if (!producer || !depthwise || !isProducer(*producer) || !isDepthwise(*depthwise) ||
-          !uses.isPrivate(producer->epilogue[0].buffer) ||
-          !convolvesResultOf(*depthwise, *producer))
-        continue;
-      second->work = Chain{*producer, *depthwise};
-      mergeOrigins(second->origins, first->origins);
-      absorbed.insert(first);
-    }
-    changed |= eraseKernels(nodes, absorbed);
+  return mergeNeighbours(program, [&](const FusedKernel &first, FusedKernel &second) {
+    const Product *producer = first.as<Product>(), *depthwise = second.as<Product>();
+    if (!producer || !depthwise || !isProducer(*producer) || !isDepthwise(*depthwise) ||
+        !uses.isPrivate(producer->epilogue[0].buffer) || !convolvesResultOf(*depthwise, *producer))
+      return false;
+    second.work = Chain{*producer, *depthwise};
+    return true;
   });
-  return changed;
 }
 
 } // namespace modelc::cpu

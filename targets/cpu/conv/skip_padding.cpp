@@ -3,7 +3,7 @@
 #include "cpu/conv/conv_cost.h"
 #include "fusion/gemm.h"
 #include "fusion/passes/kernel_pass.h"
-#include "fusion/passes/replace_products.h"
+#include "fusion/passes/replace_kernels.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -154,9 +154,11 @@ std::optional<double> cyclesWithoutPadding(const Product &conv, VectorUnit unit)
 /// Where a dilation is large beside its image, most taps fall into the padding. This makes a MatMul
 /// of each tap, over just the results for which it does not.
 bool skipPadding(FusedProgram &program, const PassTarget &target) {
-  return replaceProducts(program, [&](const Product &conv, const Origins &origins) {
-    return cyclesWithoutPadding(conv, target.machine.vectors) ? splitByTap(conv, origins)
-                                                              : FusedNodes{};
+  return replaceKernels(program, [&](const FusedKernel &kernel) {
+    const Product *conv = kernel.as<Product>();
+    return conv && cyclesWithoutPadding(*conv, target.machine.vectors)
+               ? splitByTap(*conv, kernel.origins)
+               : FusedNodes{};
   });
 }
 

@@ -5,7 +5,7 @@
 #include "cpu/conv/winograd_transform.h"
 #include "fusion/gemm.h"
 #include "fusion/passes/kernel_pass.h"
-#include "fusion/passes/replace_products.h"
+#include "fusion/passes/replace_kernels.h"
 #include "interpreter/interpreter.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
@@ -36,8 +36,8 @@ class WinogradKernels {
 public:
   WinogradKernels(const Product &conv, WinogradTransform given)
       : conv(conv), roles(conv.convAxes()), transform(std::move(given)), side(transform.points()),
-        tiles(conv, transform.outputs()),
-        bands(countBands()), tile(axis("tile", ceilDiv(pointCount(tiles.axes), bands))),
+        tiles(conv, transform.outputs()), bands(countBands()),
+        tile(axis("tile", ceilDiv(pointCount(tiles.axes), bands))),
         image(planes("image", roles.channel)), products(planes("products", roles.filter)) {}
 
   FusedNodes build(const Origins &origins) const {
@@ -231,14 +231,16 @@ chooseTransform(const Product &conv, bool needsExactZeros, const Machine &machin
 /// where a result that must be exactly 0 would not be.
 bool useWinograd(FusedProgram &program, const PassTarget &target) {
   const Origins needExactZeros = convolutionsNeedingExactZeros(program.primitives);
-  return replaceProducts(program, [&](const Product &conv, const Origins &origins) -> FusedNodes {
-    if (conv.lhs.dtype() != DType::Float32 || !hasWinogradWindow(conv))
+  return replaceKernels(program, [&](const FusedKernel &kernel) -> FusedNodes {
+    const Product *conv = kernel.as<Product>();
+    if (!conv || conv->lhs.dtype() != DType::Float32 || !hasWinogradWindow(*conv))
       return {};
+    const Origins &origins = kernel.origins;
     const bool needsZeros = std::ranges::find_first_of(origins, needExactZeros) != origins.end();
-    const auto transform = chooseTransform(conv, needsZeros, target.machine);
+    const auto transform = chooseTransform(*conv, needsZeros, target.machine);
     if (transform)
-      return WinogradKernels(conv, *transform).build(origins);
-    program.remarks.push_back({conv.origin, "is computed directly: " + transform.error()});
+      return WinogradKernels(*conv, *transform).build(origins);
+    program.remarks.push_back({conv->origin, "is computed directly: " + transform.error()});
     return {};
   });
 }

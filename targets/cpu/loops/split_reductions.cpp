@@ -1,6 +1,7 @@
 #include "cpu/loops/loops_common.h"
 #include "fusion/loop_analysis.h"
 #include "fusion/passes/kernel_pass.h"
+#include "fusion/passes/replace_kernels.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "ir/expr/typical.h"
@@ -77,25 +78,17 @@ std::pair<Loops, Loops> split(const Loops &loops, int64_t parts) {
 /// do not depend on the thread count. Leaves a kernel alone if it does more after reducing, as a
 /// norm does, or if the number of its terms is dynamic.
 bool splitReductions(FusedProgram &program, const PassTarget &target) {
-  bool changed = false;
-  const auto replacementOf = [&](FusedNode node) -> FusedNodes {
-    const auto *kernel = std::get_if<FusedKernel>(&node);
-    const Loops *given = kernel && !kernel->isEmpty() ? kernel->as<Loops>() : nullptr;
-    if (given && !given->reductions.empty()) {
-      const Loops loops = coalesceAxes(*given);
-      if (const int64_t parts = partsFor(loops, target.machine.vectors); parts > 1) {
-        changed = true;
-        const auto [first, second] = split(loops, parts);
-        return {FusedKernel{first, kernel->origins}, FusedKernel{second, kernel->origins}};
-      }
-    }
-    return {std::move(node)};
-  };
-  forEachNodeList(program.nodes, [&](FusedNodes &nodes) {
-    for (FusedNode &node : std::exchange(nodes, {}))
-      std::ranges::move(replacementOf(std::move(node)), std::back_inserter(nodes));
+  return replaceKernels(program, [&](const FusedKernel &kernel) -> FusedNodes {
+    const Loops *given = kernel.as<Loops>();
+    if (!given || given->reductions.empty())
+      return {};
+    const Loops loops = coalesceAxes(*given);
+    const int64_t parts = partsFor(loops, target.machine.vectors);
+    if (parts == 1)
+      return {};
+    const auto [first, second] = split(loops, parts);
+    return {FusedKernel{first, kernel.origins}, FusedKernel{second, kernel.origins}};
   });
-  return changed;
 }
 
 } // namespace modelc::cpu
