@@ -118,6 +118,12 @@ void addWork(StructureBuilder &builder, const Chain &chain) {
 
 } // namespace
 
+bool Loops::fillsOneTensor() const {
+  return reduced.empty() && innerStores.empty() && stores.size() == 1 &&
+         stores[0].predicate.is(1) && stores[0].offset == offsetAlong(axes) &&
+         stores[0].buffer.size() == pointCount(axes);
+}
+
 Exprs Loops::expressions() const {
   return concat(updatesOf(reductions), expressionsOf(stores), expressionsOf(innerStores));
 }

@@ -28,6 +28,9 @@ struct Loops {
   /// then at most one reduction, and `innerStores` follow each of its updates.
   bool isSerial = false;
 
+  /// Whether all that it does is to store each element of one tensor, in order.
+  bool fillsOneTensor() const;
+
   Stores allStores() const { return concat(stores, innerStores); }
   Exprs expressions() const;
   void change(const ExprChange &change);

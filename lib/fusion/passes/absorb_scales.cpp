@@ -23,11 +23,10 @@ struct Scaling {
 
 std::optional<Scaling> asScaling(const FusedKernel &kernel) {
   const auto *loops = kernel.as<Loops>();
-  if (!loops || !loops->reduced.empty() || loops->stores.size() != 1)
+  if (!loops || !loops->fillsOneTensor())
     return std::nullopt;
   const auto &[buffer, offset, value, predicate] = loops->stores[0];
-  if (value.op() != Op::Mul || value.dtype() != DType::Float32 || !predicate.is(1) ||
-      offset != offsetAlong(loops->axes) || buffer.size() != pointCount(loops->axes))
+  if (value.op() != Op::Mul || value.dtype() != DType::Float32)
     return std::nullopt;
   const int side = value.operand(0).isConstant() ? 0 : 1;
   const Expr &scale = value.operand(side), &load = value.operand(1 - side);

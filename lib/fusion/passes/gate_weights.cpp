@@ -17,15 +17,12 @@ constexpr int64_t fewestPixelsPerFilter = 2;
 /// A kernel that only stores the product of two loads, in order.
 const Loops *asGating(const FusedKernel &kernel) {
   const auto *loops = kernel.as<Loops>();
-  if (!loops || !loops->reduced.empty() || loops->allStores().size() != 1 || loops->stores.empty())
+  if (!loops || !loops->fillsOneTensor())
     return nullptr;
-  const auto &[buffer, offset, value, predicate] = loops->stores[0];
+  const Expr &value = loops->stores[0].value;
   const bool isGating = value.op() == Op::Mul && value.dtype() == DType::Float32 &&
                         value.operand(0).op() == Op::Load && value.operand(1).op() == Op::Load;
-  return isGating && !value.checksIndices() && predicate.is(1) &&
-                 offset == offsetAlong(loops->axes) && buffer.size() == pointCount(loops->axes)
-             ? loops
-             : nullptr;
+  return isGating && !value.checksIndices() ? loops : nullptr;
 }
 
 bool hasFewWeights(const Product &conv) {
