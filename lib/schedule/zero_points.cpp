@@ -10,8 +10,6 @@
 namespace modelc {
 namespace {
 
-constexpr int signBit = 0x80;
-
 bool isByte(DType type) { return type == DType::Int8 || type == DType::UInt8; }
 
 Exprs conjunctsOf(const Expr &condition) {
@@ -36,11 +34,11 @@ Expr unguarded(const Expr &e, const Expr &condition) {
 /// remain a plain load, unless that has a predicate: the zeros that it gives must move too.
 Expr withTopBitInverted(const Expr &byte, DType type) {
   if (byte.op() != Op::Load || !byte.source().constant() || !predicateOf(byte).is(1))
-    return bitcast(type, byte ^ cast(byte.dtype(), signBit));
+    return bitcast(type, byte ^ cast(byte.dtype(), byteSignBit));
   const Tensor &given = *byte.source().constant();
   Tensor inverted(type, given.extents());
   std::ranges::transform(given.bytes(), inverted.mutableBytes().begin(),
-                         [](std::byte bits) { return bits ^ std::byte{signBit}; });
+                         [](std::byte bits) { return bits ^ std::byte{byteSignBit}; });
   return Value(byte.source().name(), inverted).at(offsetOf(byte));
 }
 
@@ -50,7 +48,7 @@ std::optional<Uncentered> asByte(const Expr &e, DType type) {
     return Uncentered{e.operand(0), cast(DType::Int32, 0)};
   if (e.op() == Op::Cast && isByte(e.operand(0).dtype()))
     return Uncentered{withTopBitInverted(e.operand(0), type),
-                      cast(DType::Int32, isSigned(type) ? -signBit : signBit)};
+                      cast(DType::Int32, isSigned(type) ? -byteSignBit : byteSignBit)};
   if (e.op() == Op::Sub)
     return asByte(e.operand(0), type).transform([&](const Uncentered &inner) {
       return Uncentered{inner.number, inner.zeroPoint + e.operand(1)};

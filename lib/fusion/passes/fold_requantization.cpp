@@ -11,8 +11,6 @@ namespace modelc {
 namespace {
 
 constexpr double unbounded = std::numeric_limits<double>::infinity();
-/// Adding this to a float of under 2²² leaves the nearest integer in the low bits.
-constexpr double rounder = 0x1.8p23;
 constexpr double largestRounded = 0x1p22 - 1;
 
 /// byte(clamp(round(steps) + zeroPoint)), as QuantizeLinear and the QLinear operators end.
@@ -132,9 +130,9 @@ private:
       return cast(original.dtype(), clamp(unary(Op::Round, steps) + zeroPoint, lowest, highest));
     if (magnitude > largestRounded)
       steps = clamp(steps, -largestRounded, largestRounded);
-    const Expr origin = bitcast(DType::Int32, cast(DType::Float32, rounder)) - zeroPoint;
-    return cast(original.dtype(),
-                clamp(bitcast(DType::Int32, fence(steps) + rounder) - origin, lowest, highest));
+    const Expr origin = bitcast(DType::Int32, cast(DType::Float32, floatRounder)) - zeroPoint;
+    return cast(original.dtype(), clamp(bitcast(DType::Int32, fence(steps) + floatRounder) - origin,
+                                        lowest, highest));
   }
 
   /// Whether it is a scalar or a list, such as the scales of the columns.

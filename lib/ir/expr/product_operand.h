@@ -8,6 +8,10 @@ namespace modelc {
 
 /// The largest magnitude of a byte less its zero point.
 inline constexpr int64_t largestCenteredByte = 255;
+/// Inverting this makes an int8 a uint8 that is 128 more, and the reverse.
+inline constexpr int byteSignBit = 0x80;
+/// Adding this to a float32 of under 2²² leaves the nearest integer in the low bits.
+inline constexpr double floatRounder = 0x1.8p23;
 
 /// An element of an operand, taken apart as (stored - zero points) * scales.
 struct ProductOperand {

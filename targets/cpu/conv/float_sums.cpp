@@ -9,8 +9,7 @@
 namespace modelc::cpu {
 namespace {
 
-/// Adding this to a whole number of under 2²² leaves it in the low bits.
-constexpr double integerOrigin = 0x1.8p23;
+/// Their sum stays within what floatRounder converts.
 constexpr int64_t mostTerms = (1 << 22) / (largestCenteredByte * largestCenteredByte);
 
 } // namespace
@@ -30,7 +29,7 @@ Product withFloatSums(Product product) {
   if (isKnownWhenCompiling(product.rhs) && pointCount(axes).isConstant())
     product.rhs = Value("weights", evaluate(Map{axes, product.rhs})).at(offsetAlong(axes));
 
-  const Expr sum = product.sum(), origin = cast(DType::Float32, integerOrigin);
+  const Expr sum = product.sum(), origin = cast(DType::Float32, floatRounder);
   const Substitution sums{
       {cast(DType::Float32, integerSum), sum},
       {integerSum, bitcast(DType::Int32, sum + origin) - bitcast(DType::Int32, origin)}};

@@ -9,8 +9,6 @@
 namespace modelc::cpu {
 namespace {
 
-constexpr int signBit = 0x80;
-
 DType otherSign(DType byte) { return byte == DType::Int8 ? DType::UInt8 : DType::Int8; }
 
 bool multiplies(const Machine &machine, DType lhs) {
@@ -49,7 +47,7 @@ Expr loadingFlipped(const Expr &expression, const Retyping &flipped) {
       return e;
     const Expr number = cast(DType::Int32, flipped.at(e.source()).at(offsetOf(e)));
     const Expr same =
-        guarded(predicateOf(e), number - (isSigned(e.dtype()) ? signBit : -signBit), 0);
+        guarded(predicateOf(e), number - (isSigned(e.dtype()) ? byteSignBit : -byteSignBit), 0);
     return widened.emplace(cast(e.dtype(), same), same).first->first;
   });
 }
@@ -57,7 +55,7 @@ Expr loadingFlipped(const Expr &expression, const Retyping &flipped) {
 void flipStores(Stores &stores, const Retyping &flipped) {
   for (Store &store : stores)
     if (flipped.contains(store.buffer))
-      store.value = store.value ^ signBit;
+      store.value = store.value ^ byteSignBit;
 }
 
 } // namespace
