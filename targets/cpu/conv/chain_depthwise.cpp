@@ -28,7 +28,7 @@ bool isProducer(const Product &conv) {
 }
 
 bool isDepthwise(const Product &conv) {
-  if (!isPlanar(conv) || withFloatSums(conv).lhs.dtype() != DType::Float32)
+  if (!isPlanar(conv) || (conv.lhs.dtype() != DType::Float32 && !canSumInFloats(conv)))
     return false;
   const ConvAxes roles = conv.convAxes();
   return roles.filter.extent().is(1) && roles.channel.extent().is(1) &&

@@ -14,14 +14,18 @@ constexpr int64_t mostTerms = (1 << 22) / (largestCenteredByte * largestCentered
 
 } // namespace
 
+bool canSumInFloats(const Product &product) {
+  return product.im2col && product.sum().dtype() == DType::Int32 &&
+         provably(pointCount(product.reduced) <= mostTerms) &&
+         analyzeOperand(product.lhs).isCenteredByte() &&
+         analyzeOperand(product.rhs).isCenteredByte();
+}
+
 Product withFloatSums(Product product) {
-  const Expr integerSum = product.sum();
-  if (!product.im2col || integerSum.dtype() != DType::Int32 ||
-      !provably(pointCount(product.reduced) <= mostTerms) ||
-      !analyzeOperand(product.lhs).isCenteredByte() ||
-      !analyzeOperand(product.rhs).isCenteredByte())
+  if (!canSumInFloats(product))
     return product;
 
+  const Expr integerSum = product.sum();
   product.im2col.reset();
   product.lhs = cast(DType::Float32, product.lhs);
   product.rhs = cast(DType::Float32, product.rhs);

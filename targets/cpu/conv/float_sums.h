@@ -6,6 +6,8 @@
 
 namespace modelc::cpu {
 
+/// Whether it is a convolution of bytes with few enough terms.
+bool canSumInFloats(const Product &product);
 /// The same results from float operands, if it is such a product. Otherwise the product itself.
 Product withFloatSums(Product product);
 
