@@ -179,7 +179,7 @@ private:
     case Op::Constant:
       return std::abs(cast(DType::Float64, e).scalar().real());
     case Op::Load:
-      return e.source().constant() ? largestIn(*e.source().constant()) : unbounded;
+      return e.source().constant() ? e.source().constant()->largestMagnitude() : unbounded;
     case Op::Cast:
     case Op::Fence:
       return of(0);
@@ -198,14 +198,6 @@ private:
     default:
       return unbounded;
     }
-  }
-
-  static double largestIn(const Tensor &tensor) {
-    double largest = 0;
-    for (int64_t i = 0; i < tensor.size(); ++i)
-      largest =
-          std::isnan(tensor.realAt(i)) ? unbounded : std::max(largest, std::abs(tensor.realAt(i)));
-    return largest;
   }
 
   const Product &product;

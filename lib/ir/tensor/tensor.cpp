@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <utility>
 
@@ -141,6 +142,15 @@ double Tensor::realAt(int64_t position) const {
     return value.real();
   return type == DType::UInt64 ? static_cast<double>(static_cast<uint64_t>(value.integer()))
                                : static_cast<double>(value.integer());
+}
+
+double Tensor::largestMagnitude() const {
+  double largest = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const double magnitude = std::abs(realAt(i));
+    largest = std::isnan(magnitude) ? INFINITY : std::max(largest, magnitude);
+  }
+  return largest;
 }
 
 Tensor Tensor::aligned() const {

@@ -61,6 +61,8 @@ public:
   }
   /// The element converted to double, whatever its type.
   double realAt(int64_t position) const;
+  /// Infinite if an element is NaN, and 0 if there is none.
+  double largestMagnitude() const;
 
   /// If the data is in a mapped file, lets go of its pages until they are next read.
   void releasePages() const;

@@ -61,11 +61,7 @@ bool coversAll(const Product &conv, const Reach &reach) {
 /// Padding times an infinite weight is a NaN, which must not be lost.
 bool hasFiniteWeights(const Product &conv) {
   return std::ranges::all_of(loadedValues({conv.rhs}), [](const Value &weights) {
-    const Tensor &tensor = *weights.constant();
-    for (int64_t i = 0; i < tensor.size(); ++i)
-      if (!std::isfinite(tensor.realAt(i)))
-        return false;
-    return true;
+    return std::isfinite(weights.constant()->largestMagnitude());
   });
 }
 
