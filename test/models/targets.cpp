@@ -69,6 +69,17 @@ nlohmann::json planOf(const Model &model, const TestTarget &target) {
   return nlohmann::json::parse(compile(model.graph, options));
 }
 
+Kinds kernelKinds(const Model &model, const TestTarget &target) {
+  const nlohmann::json plan = planOf(model, target);
+  Kinds kinds;
+  for (const nlohmann::json &kernel : plan["kernels"]) {
+    const std::string name = kernel["name"];
+    if (!name.starts_with("map") && !name.starts_with("transpose") && !name.starts_with("decoding"))
+      kinds.push_back(name.substr(0, name.rfind('_')));
+  }
+  return kinds;
+}
+
 std::string printedAfter(const Model &model, const std::string &name, const TestTarget &target) {
   std::string text;
   TestTarget printing = target;

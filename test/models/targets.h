@@ -41,6 +41,11 @@ nlohmann::json planOf(const Model &model, const TestTarget &target = nativeCpu()
 std::string printedAfter(const Model &model, const std::string &name,
                          const TestTarget &target = nativeCpu());
 
+using Kinds = std::vector<std::string>;
+/// The kind of each kernel call, such as "matmul", but for those that only copy or convert, and for
+/// what attention runs instead on few queries.
+Kinds kernelKinds(const Model &model, const TestTarget &target);
+
 /// The ONNX operators of each kernel call. The default target needs no calls to prepare operands.
 using KernelOps = std::vector<std::vector<std::string>>;
 KernelOps kernelOps(const Model &model, const TestTarget &target = simulatedCuda());

@@ -179,6 +179,30 @@ Operand quantizedProduct(Draft &draft, const Operand &x) {
                      {x, one, xZero, b, one, bZero, outputScale, draft.fresh(x.type, {}, {0, 3})});
 }
 
+/// A 1×1 convolution to enough channels for Winograd's method in integers, and a small square one.
+Operand quantizedBottleneck(Draft &draft, const Operand &x) {
+  require(x.shape[1].isConstant());
+  const int64_t side = draft.pick({2, 3, 3}), groups = draft.pick({1, 1, 2});
+  const int64_t channels = draft.between(16, 48), filters = draft.between(16, 48);
+  require(x.size() / std::max<int64_t>(*x.shape[1].asInteger(), 1) * groups * channels * filters *
+              side * side <=
+          4 * mostProducts);
+  const auto bytes = [&](DType type, const Shape &shape) {
+    return draft.weight(type, shape, Contents::anything());
+  };
+  const Operand one = draft.scalar(DType::Float32, 1),
+                zero = draft.weight(DType::Int8, {}, {0, 3 * draft.below(2)});
+  const Operand middle = bytes(x.type, {});
+  const Operand wide = draft.exact(
+      "QLinearConv", {x, one, middle, bytes(DType::Int8, {groups * channels, x.shape[1], 1, 1}),
+                      one, zero, draft.scalar(DType::Float32, 128), middle});
+  const int64_t dilation = draft.pick({1, 1, 2});
+  return draft.exact(
+      fmt::format("ConvInteger<group={},dilations={},pads={}>", groups, Extents(2, dilation),
+                  Extents(4, dilation)),
+      {wide, bytes(DType::Int8, {groups * filters, channels, side, side}), middle, zero});
+}
+
 /// Weights of a few bits with a scale for each block along the K axis, and perhaps such rows too.
 Operand blockQuantizedProduct(Draft &draft, const Operand &x) {
   require(x.shape.back().isConstant());
@@ -235,6 +259,7 @@ Generators productGenerators() {
       {"inverted residual", invertedResidual, 4, floatTypes(), 4, 4},
       {"ConvTranspose", transposedConvolution, 1, floatTypes(), 3, 4},
       {"quantized product", quantizedProduct, 7, {DType::Int8, DType::UInt8}, 2, 4},
+      {"quantized bottleneck", quantizedBottleneck, 3, {DType::Int8, DType::UInt8}, 4, 4},
       {"block-quantized product", blockQuantizedProduct, 5, {DType::Float32, DType::Int8}, 1, 3},
       {"attention", attention, 4, floatTypes(), 2, 4}};
 }

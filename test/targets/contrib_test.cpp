@@ -11,21 +11,6 @@ using namespace modelc::test;
 
 namespace {
 
-using Kinds = std::vector<std::string>;
-
-/// The kind of each kernel call, such as "matmul", but for those that only copy or convert,
-/// and for what attention runs instead on few queries.
-Kinds kernelKinds(const Model &model, const TestTarget &target) {
-  const nlohmann::json plan = planOf(model, target);
-  Kinds kinds;
-  for (const nlohmann::json &kernel : plan["kernels"]) {
-    const std::string name = kernel["name"];
-    if (!name.starts_with("map") && !name.starts_with("transpose") && !name.starts_with("decoding"))
-      kinds.push_back(name.substr(0, name.rfind('_')));
-  }
-  return kinds;
-}
-
 /// The GPU fuses attention only in a reduced precision.
 TestTarget fusingCuda() { return simulatedCuda().in(Precision::Fp16); }
 constexpr Tolerance halfTolerance{.relativeL2 = 3e-3};

@@ -1,4 +1,5 @@
 // Quantized models: integer sums must be exact, and weights must stay as small as they are.
+#include "models/random_bytes.h"
 #include "models/targets.h"
 
 #include <catch2/generators/catch_generators.hpp>
@@ -11,38 +12,6 @@ using namespace modelc::test;
 using Json = nlohmann::json;
 
 namespace {
-
-/// Half of the elements are at an end of the range, where a saturating instruction would show.
-Tensor randomBytes(DType type, const Extents &extents, std::mt19937 &random) {
-  Tensor tensor(type, extents);
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const int64_t step = random() % 2 ? random() % 256 : random() % 2 * 255;
-    tensor.set(i, Scalar::ofInteger(lowestValue(type).integer() + step));
-  }
-  return tensor;
-}
-
-/// Like parseModel(), with bytes from their whole range.
-Model quantizedModel(const std::string &text) {
-  std::mt19937 random(1);
-  ImportOptions options;
-  for (const Value &input : importModelText(text).inputs)
-    if (input.name().starts_with('w') && !isFloat(input.dtype()))
-      options.constants.emplace(input.name(),
-                                randomBytes(input.dtype(), *staticExtents(input.shape()), random));
-  return parseModel(text, options);
-}
-
-void check(const Model &model, const Targets &targets,
-           const std::vector<DimensionValues> &sizes = {{}}) {
-  std::mt19937 random(2);
-  std::vector<Tensors> runs;
-  for (const DimensionValues &dimensions : sizes)
-    for (Tensor &tensor : runs.emplace_back(seededInputs(model, dimensions)))
-      if (!isFloat(tensor.dtype()))
-        tensor = randomBytes(tensor.dtype(), tensor.extents(), random);
-  checkOnInputs(model, targets, runs);
-}
 
 bool hasKernel(const Json &plan, std::string_view prefix) {
   return std::ranges::any_of(plan["kernels"], [&](const Json &kernel) {
@@ -58,7 +27,7 @@ TEST_CASE("integer MatMuls are exact at odd, even and dynamic depths") {
       plain = MatMulInteger(x, w, zero)  byColumn = MatMulInteger(x, wu, zero, wzeros)
       live = MatMulInteger(p, q, zero) })");
   CHECK(hasKernel(planOf(model), "int8_matmul"));
-  check(
+  checkOnBytes(
       model, allTargets(),
       {{{"n", 1}, {"k", 1}}, {{"n", 13}, {"k", 18}}, {{"n", 6}, {"k", 0}}, {{"n", 2}, {"k", 11}}});
 }
@@ -71,7 +40,7 @@ TEST_CASE("integer MatMuls are exact with each pair of signs, wherever the zero 
       constants = MatMulInteger(x, w, wzero, wzeros)  byRow = MatMulInteger(x, w, rows, wzeros)
       computed = MatMulInteger(x, live, rows, zeros)  alongK = MatMulInteger(x, w, everywhere) }})",
                                                  left, right));
-  check(model, cpuTargets(), {{{"n", 13}}, {{"n", 1}}});
+  checkOnBytes(model, cpuTargets(), {{{"n", 13}}, {{"n", 1}}});
 }
 
 TEST_CASE(
@@ -116,8 +85,8 @@ TEST_CASE("activations get the sign that the CPU multiplies, so that no product 
   for (const TestTarget &target : cpuTargets())
     if (target.name == "avx512" || target.name == "neon")
       CHECK(!printedAfter(model, "plan", target).contains("y.padded"));
-  check(model, concat(cpuTargets(), {nativeCpu().without("match-byte-signs"),
-                                     nativeCpu().without("fold-requantization")}));
+  checkOnBytes(model, concat(cpuTargets(), {nativeCpu().without("match-byte-signs"),
+                                            nativeCpu().without("fold-requantization")}));
 }
 
 TEST_CASE("activations stay bytes through Concat, pooling and Add") {
@@ -136,21 +105,21 @@ TEST_CASE("activations stay bytes through Concat, pooling and Add") {
   };
   CHECK(!storesFloats(nativeCpu()));
   CHECK(storesFloats(nativeCpu().without("quantize-parts")));
-  check(model, allTargets());
+  checkOnBytes(model, allTargets());
 }
 
 TEST_CASE("a zero point that is padded is 0 there") {
   const Model model = quantizedModel(R"(
     g (uint8[8,64] x, uint8[4] z, int8[64,32] w) => (y) <int64[2] pads = {0, 4}> {
       rows = Pad(z, pads)  y = MatMulInteger(x, w, rows) })");
-  check(model, cpuTargets());
+  checkOnBytes(model, cpuTargets());
 }
 
 TEST_CASE("the padding of uint8 weights that are too large to fold is 0") {
   const Model model = quantizedModel(R"(
     g (uint8[1,2048] x, uint8[2048,2100] w) => (y) <int64[4] pads = {0, 0, 0, 12}> {
       wide = Pad(w, pads)  y = MatMulInteger(x, wide) })");
-  check(model, {nativeCpu()});
+  checkOnBytes(model, {nativeCpu()});
 }
 
 TEST_CASE("a small negative sum is dequantized to +0") {
@@ -158,7 +127,7 @@ TEST_CASE("a small negative sum is dequantized to +0") {
     g (int8[5,8] x, int8[8,19] w) => (y) <float one = {1}, float s = {1048576}, int8 z = {3}> {
       a = DequantizeLinear(x, one)  b = DequantizeLinear(w, one)  c = MatMul(a, b)
       q = QuantizeLinear(c, s, z)  d = DequantizeLinear(q, s, z)  y = Reciprocal(d) })");
-  check(model, {nativeCpu()});
+  checkOnBytes(model, {nativeCpu()});
 }
 
 TEST_CASE("requantizing saturates whatever the scales are") {
@@ -168,7 +137,7 @@ TEST_CASE("requantizing saturates whatever the scales are") {
       a = DequantizeLinear(x, one)  b = DequantizeLinear(w, one)  c = MatMul(a, b)  r = Relu(c)
       y = QuantizeLinear(r, s, z) }})",
                                                  scale));
-  check(model, {nativeCpu()});
+  checkOnBytes(model, {nativeCpu()});
 }
 
 TEST_CASE("a normalization finds the range of its rows for a dynamic quantization") {
@@ -189,7 +158,7 @@ TEST_CASE("integer convolutions are exact, whatever their channels and groups") 
       depthwise = ConvInteger<group=3, pads=[1,1,1,1]>(x, wd, zero, zero)
       single = ConvInteger(line, wl, zero, wzeros) })");
   CHECK(hasKernel(planOf(model), "int8_conv"));
-  check(model, allTargets());
+  checkOnBytes(model, allTargets());
 }
 
 TEST_CASE("dequantized operands are multiplied as integers, and their weights stay bytes") {
@@ -206,8 +175,8 @@ TEST_CASE("dequantized operands are multiplied as integers, and their weights st
     CHECK(plan["remarks"].empty());
     CHECK(plan["memory"]["weights_bytes"] < 1.2 * ((32 * 16 * 9) + (64 * 96)));
   }
-  check(model, concat(allTargets(),
-                      {nativeCpu().without("integer-products"), nativeCpu().withoutFusion()}));
+  checkOnBytes(model, concat(allTargets(), {nativeCpu().without("integer-products"),
+                                            nativeCpu().withoutFusion()}));
 }
 
 TEST_CASE("what stays in float says why, and keeps its weights small all the same") {
@@ -229,7 +198,7 @@ TEST_CASE("what stays in float says why, and keeps its weights small all the sam
     CHECK(plan["remarks"].at(0)["text"] == "stays in float: " + reason);
     CHECK(plan["memory"]["weights_bytes"] < 1.5 * 128 * 61);
   }
-  check(model, bothDevices());
+  checkOnBytes(model, bothDevices());
 }
 
 TEST_CASE("a sum that might overflow int32 stays in float") {
