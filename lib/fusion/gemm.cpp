@@ -35,6 +35,11 @@ std::optional<Expr> Gemm::constantPartOfRhs() const {
   return weights.isQuantized && dependsOnAny(weights.stored, reduced) ? weights.stored : rhs;
 }
 
+bool Gemm::hasByteWeights() const {
+  const std::optional<Expr> part = constantPartOfRhs();
+  return part && part->dtype() == DType::Int8 && cast(DType::Int32, *part) == rhs;
+}
+
 Stores Gemm::epilogueAt(const Indices &row, const Expr &columnIndex, const Expr &total,
                         const Expr &active) const {
   return storesAt(epilogue, concat(batches, rows, {column, sum}), concat(row, {columnIndex, total}),

@@ -31,6 +31,8 @@ struct Gemm {
   std::optional<Expr> constantPartOfRhs() const;
   /// Whether that is all of `rhs`.
   bool hasPlainWeights() const { return constantPartOfRhs() == rhs; }
+  /// Whether it is int8, and `rhs` only widens it to int32.
+  bool hasByteWeights() const;
 
   /// The epilogue of one element. `row` has an index for each of the batches and the rows.
   Stores epilogueAt(const Indices &row, const Expr &columnIndex, const Expr &total,

@@ -212,12 +212,10 @@ std::optional<Tilings> byteRunTilings(const Product &product, std::optional<Tile
     return std::nullopt;
   OperandPacker trial = packer;
   const PlainGemm problem(product, quads, machine, trial);
-  const Tile shape = given.value_or(Tile{1, vectorsPerTile, machine.vectors.floatLanes()});
-  const Panels packed = problem.packRhs(shape, trial);
-  // Runs take the panels' bytes as they are, so nothing may be left to apply to those.
-  if (cast(DType::Int32, packed.part) != problem.gemm.rhs)
+  if (!problem.gemm.hasByteWeights())
     return std::nullopt;
-  const Tensor panels = *packed.value.constant();
+  const Tile shape = given.value_or(Tile{1, vectorsPerTile, machine.vectors.floatLanes()});
+  const Tensor panels = *problem.packRhs(shape, trial).value.constant();
   const Stretches stretches{
       {reinterpret_cast<const int8_t *>(panels.bytes().data()), panels.bytes().size()},
       shape.width() * quads.groupSize,
