@@ -74,4 +74,19 @@ Map channelsLastImage(const Product &conv) {
           substitute(image.value, {image.axes[1]}, {group * channel.extent() + channel})};
 }
 
+Map paddedImage(const Product &conv, int64_t extraPixels) {
+  const ConvAxes roles = conv.convAxes();
+  Shape shape{roles.sample.extent()};
+  Indices start{0};
+  for (size_t i = 0; i < roles.pixels.size(); ++i) {
+    const auto &[stride, dilation, padBefore] = conv.im2col->windows[i];
+    const Expr last = (roles.pixels[i].extent() - 1) * stride;
+    shape.push_back(max(last + (roles.taps[i].extent() - 1) * dilation + 1, 0));
+    start.push_back(padBefore);
+  }
+  shape.back() = shape.back() + extraPixels;
+  return padded(channelsLastImage(conv), concat(shape, extentsOf({roles.group, roles.channel})),
+                concat(start, {0, 0}));
+}
+
 } // namespace modelc

@@ -48,5 +48,7 @@ Map paddedAtEnd(const Map &map, const Expr &extent);
 
 /// A convolution's image as [sample, pixels..., group, channel within the group].
 Map channelsLastImage(const Product &conv);
+/// Just the part of that which the windows cover, with their padding. Its lines have `extraPixels`.
+Map paddedImage(const Product &conv, int64_t extraPixels = 0);
 
 } // namespace modelc

@@ -59,18 +59,10 @@ private:
   /// Copies it channels-last, with its padding. The last block and vector read on past their ends,
   /// for sums that are never stored, so there is room behind it.
   void padImage(OperandPacker &packer) {
-    Map source = conv.im2col->image;
-    std::ranges::rotate(source.axes.begin() + 1, source.axes.begin() + 2, source.axes.end());
-    imageShape = {roles.sample.extent()};
-    Indices start{0};
-    for (size_t i = 0; i < roles.pixels.size(); ++i) {
-      const auto &[stride, dilation, padBefore] = conv.im2col->windows[i];
-      const Expr last = (roles.pixels[i].extent() - 1) * stride;
-      imageShape.push_back(max(last + (roles.taps[i].extent() - 1) * dilation + 1, 0));
-      start.push_back(padBefore);
-    }
-    imageShape.push_back(channels);
-    const Map copy = padded(source, imageShape, concat(start, {0}));
+    const Map copy = paddedImage(conv);
+    imageShape = extentsOf(copy.axes);
+    imageShape.pop_back();
+    imageShape.back() = channels;
     const Expr room = (pixels - 1) * conv.im2col->windows.back().stride * channels + 2 * lanes;
     image = packer.uninitialized(DType::Float32, {product(imageShape) + room}, "padded");
     packer.prepare({.axes = copy.axes, .stores = {{image, offsetAlong(copy.axes), copy.value}}});
