@@ -1,5 +1,6 @@
 #include "cpu/gemm/gemm_operands.h"
 
+#include "interpreter/interpreter.h"
 #include "ir/expr/index.h"
 #include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
@@ -25,6 +26,8 @@ constexpr double depthLostToEpilogue = 9;
 constexpr int64_t conflictingBytes = 1024;
 /// With fewer columns, a copy would read such elements about as often as the tiles do.
 constexpr int64_t fewestColumnsToCopy = 64;
+/// The channels of a network's input.
+constexpr int64_t mostColours = 7;
 
 int sharedGroupSize(const DotInstruction &instruction) {
   return sharedGroupBytes /
@@ -75,27 +78,51 @@ void padLastKAxis(Gemm &gemm, int groupSize) {
                               : withZeros(gemm.rhs);
 }
 
-/// Copies just the part of the padded image that the windows cover. Returns the left operand as a
-/// load from the copy. `channel` is the last K axis, which may have been lengthened.
-Expr padImage(const Product &conv, const Expr &channel, DType type, OperandPacker &packer) {
+/// Returns the left operand as a load from a padded copy of the image. `channel` is the last K
+/// axis, which may have been lengthened.
+Expr copyImage(const Product &conv, const Expr &channel, DType type, OperandPacker &packer,
+               int64_t extraPixels = 0) {
   const ConvAxes roles = conv.convAxes();
   const Indices pixels = indicesAlong(roles.pixels), taps = indicesAlong(roles.taps);
-  Shape shape{roles.sample.extent()};
-  Indices start{0}, read = indicesAlong({roles.sample});
-  for (size_t i = 0; i < pixels.size(); ++i) {
-    const auto &[stride, dilation, padBefore] = conv.im2col->windows[i];
-    shape.push_back(max(
-        (roles.pixels[i].extent() - 1) * stride + (roles.taps[i].extent() - 1) * dilation + 1, 0));
-    start.push_back(padBefore);
-    read.push_back(pixels[i] * stride + taps[i] * dilation);
-  }
-  Map image = padded(channelsLastImage(conv),
-                     concat(shape, extentsOf({roles.group, roles.channel})), concat(start, {0, 0}));
+  Indices read = indicesAlong({roles.sample});
+  for (const auto &[pixel, tap, window] : std::views::zip(pixels, taps, conv.im2col->windows))
+    read.push_back(pixel * window.stride + tap * window.dilation);
+  Map image = paddedImage(conv, extraPixels);
   if (isInteger(type))
     image.value = uncentered(image.value, type).value().number;
   image.value = narrowedTo(type, image.value);
   const Value copy = packer.temporary(paddedAtEnd(image, channel.extent()), "padded");
   return copy.at(flatten(concat(read, indicesAlong({roles.group, channel})), copy.shape()));
+}
+
+/// Whether padding each pixel's few channels to whole groups would waste more than padding each
+/// line of the window does.
+bool gainsFromLines(const Product &conv, const Gemm &gemm, int groupSize) {
+  if (!conv.im2col || gemm.isSwapped || !gemm.hasByteWeights() || !gemm.batches.empty())
+    return false;
+  const ConvAxes roles = conv.convAxes();
+  const Expr width = roles.taps.back().extent(), channels = roles.channel.extent();
+  return conv.im2col->windows.back().dilation == 1 && roles.group.extent().is(1) &&
+         provably(channels <= mostColours) &&
+         provably(roundUp(width * channels, groupSize) < width * roundUp(channels, groupSize));
+}
+
+/// Makes one K axis of the window's width and the channels. Its last group reads on into the next
+/// pixel, with weights of zero.
+void sumAlongLines(Gemm &gemm, const Product &conv, int groupSize, DType type,
+                   OperandPacker &packer) {
+  const Exprs folded(gemm.reduced.end() - 2, gemm.reduced.end());
+  const Expr line = axis("line", roundUp(pointCount(folded), groupSize));
+  gemm.reduced.pop_back();
+  gemm.reduced.back() = line;
+
+  const Expr image = copyImage(conv, folded[1], type, packer, groupSize - 1);
+  gemm.lhs = image.source().at(substitute(offsetOf(image), folded, {0, 0}) + line);
+  const Exprs axes = concat(gemm.reduced, {gemm.column});
+  const Expr weight =
+      substitute(*gemm.constantPartOfRhs(), folded, unflatten(line, extentsOf(folded)));
+  const Tensor weights = evaluate(Map{axes, guarded(line < pointCount(folded), weight, 0)});
+  gemm.rhs = cast(DType::Int32, Value("weights", weights).at(offsetAlong(axes)));
 }
 
 /// A product that is added afterwards passes through a register. A weight that is widened on the
@@ -173,9 +200,13 @@ PlainGemm::PlainGemm(const Product &product, const DotInstruction &instruction,
     gemm.lhs = lhs;
     return;
   }
+  if (gainsFromLines(product, gemm, groupSize)) {
+    sumAlongLines(gemm, product, groupSize, instruction.lhs, packer);
+    return;
+  }
   padLastKAxis(gemm, groupSize);
   gemm.lhs = product.im2col && !gemm.isSwapped
-                 ? padImage(product, gemm.reduced.back(), instruction.lhs, packer)
+                 ? copyImage(product, gemm.reduced.back(), instruction.lhs, packer)
                  : copyRows(gemm, instruction.lhs, packer);
 }
 
@@ -270,7 +301,8 @@ Expr PlainGemm::offsetIn(const Panels &panels, const Indices &batch, const Expr 
                          const Expr &column) const {
   const Expr count = ceilDiv(gemm.columnCount(), panels.width);
   const Expr panel = flatten(batch, extentsOf(gemm.batches)) * count + column / panels.width;
-  const Expr start = panels.holdsOnlyCurrent ? 0 : panel * gemm.depth() * panels.width;
+  const Expr start =
+      panels.holdsOnlyCurrent ? 0 : panel * gemm.depth() * panels.width;
   return start + (k / groupSize * panels.width + column % panels.width) * groupSize + k % groupSize;
 }
 
