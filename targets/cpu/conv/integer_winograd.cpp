@@ -25,8 +25,11 @@ using Streamed = GemmConfig::Streamed;
 
 /// A task that transforms a panel of weights takes at least this many tiles through it.
 constexpr int64_t fewestTilesPerPanel = 24;
-/// After each transformed tile, so that a register tile's rows fall into several sets of the cache.
-constexpr int64_t tilePadding = 32;
+/// A wider panel is too large for the cache, once it is transformed.
+constexpr int mostVectors = 2;
+/// A cache line after each transformed tile and each point's panel. Without it, those that are in
+/// use together would fall into one set of the cache.
+constexpr int64_t padding = 32;
 
 // As measured on Zen 3, in the cycles of Tile::cyclesPerK(), for one vector of one point.
 constexpr double cyclesToTransformImage = 2.5;
@@ -68,7 +71,8 @@ struct ExactDivision {
       inverse *= 2 - (odd * inverse); // Newton's method.
     for (const double row : divisors)
       for (const double column : divisors)
-        factors.push_back(std::bit_cast<int32_t>(inverse * static_cast<int32_t>(whole / (row * column))));
+        factors.push_back(
+            std::bit_cast<int32_t>(inverse * static_cast<int32_t>(whole / (row * column))));
   }
 
   int64_t largestResult() const { return INT32_MAX >> shift; }
@@ -108,12 +112,6 @@ bool suitsConvolution(const Product &conv, const Machine &machine) {
          provably(min(roles.channel.extent(), roles.filter.extent()) >= fewestWinogradChannels);
 }
 
-/// Whether the panels hold int8 weights, with nothing left to apply to them.
-bool hasPlainBytes(const Gemm &gemm) {
-  const std::optional<Expr> part = gemm.constantPartOfRhs();
-  return part && part->dtype() == DType::Int8 && cast(DType::Int32, *part) == gemm.rhs;
-}
-
 /// Costs are for one group.
 Candidates<WinogradConfig> candidates(const Product &conv, const PlainGemm &problem,
                                       const Machine &machine) {
@@ -140,14 +138,13 @@ Candidates<WinogradConfig> candidates(const Product &conv, const PlainGemm &prob
     if (largest > ExactDivision(transform).largestResult())
       continue;
     const double tiles = samples * expectedTiles(conv, transform.outputs());
-    const double perTile = (cyclesToTransformImage * channels / (2 * lanes)) +
-                           (cyclesToInterpolate * filters / lanes);
+    const double perTile =
+        (cyclesToTransformImage * channels / (2 * lanes)) + (cyclesToInterpolate * filters / lanes);
     const double weights = channels * filters / (2 * lanes);
     const double weightBytes = points * points * channels * filters * sizeof(int16_t);
     const double fetch = weightBytes > 2 * machine.caches.localBytes ? cyclesToFetchWeights : 0;
     for (const auto &[tile, cycles] : registerTiles(tiles)) {
-      // The epilogue takes a tile's columns as one vector.
-      if (!std::has_single_bit<unsigned>(tile.vectors))
+      if (tile.vectors > mostVectors)
         continue;
       const auto add = [&](Streamed streamed, double perWeight) {
         configs.push_back({{points, {tile, streamed}},
@@ -200,8 +197,9 @@ private:
 
   Expr tileCount() const { return pointCount(tiles.axes); }
   Expr panelCount() const { return pointCount({roles.group, panel}); }
-  Expr tileLength() const { return pointCount({roles.group, channel}) * points + tilePadding; }
-  Expr panelLength() const { return channel.extent() * points * tile.width(); }
+  Expr tileLength() const { return pointCount({roles.group, channel}) * points + padding; }
+  Expr lengthAtPoint() const { return channel.extent() * tile.width() + padding; }
+  Expr panelLength() const { return points * lengthAtPoint(); }
   Expr cyclesPerRegisterTile() const { return panelLength() * tile.rows / (2 * tile.lanes); }
 
   /// Tiles are stored as [tile, group, point, channel].
@@ -245,7 +243,7 @@ private:
     for (const Expr &value : alongBothAxes(taps, transform.taps(),
                                            std::bind_front(&WinogradTransform::ofTaps, transform)))
       loops.stores.push_back({buffer,
-                              (number * points + loops.stores.size()) * channel.extent() * tile.width() +
+                              (number * points + loops.stores.size()) * lengthAtPoint() +
                                   offsetAlong({step, piece, lane}),
                               value});
     return loops;
@@ -321,16 +319,19 @@ private:
     const Expr column = axis("column", tile.width()), weight = variable("weight", DType::Int16);
     const Expr first = rows * tile.rows, sum = problem.gemm.sum;
     PlainGemm atPoint = problem;
-    atPoint.gemm = {
-        .batches = {axis("panel", panelCount()), point},
-        .rows = {row},
-        .column = column,
-        .reduced = {channel},
-        .lhs = image.buffer.at(offsetOfChannel(row - image.first, columns[0], point)),
-        .rhs = weight,
-        .sum = sum,
-        .epilogue = {{sums.atPoints, ((row - first) * points + point) * tile.width() + column, sum}}};
-    Microkernel microkernel(b, atPoint, {panels.buffer, weight, tile.width()}, tile, machine);
+    atPoint.gemm = {.batches = {axis("panel", panelCount()), point},
+                    .rows = {row},
+                    .column = column,
+                    .reduced = {channel},
+                    .lhs = image.buffer.at(offsetOfChannel(row - image.first, columns[0], point)),
+                    .rhs = weight,
+                    .sum = sum,
+                    .epilogue = {{sums.atPoints,
+                                  ((row - first) * points + point) * tile.width() + column, sum}}};
+    Microkernel microkernel(
+        b, atPoint,
+        {.value = panels.buffer, .part = weight, .width = tile.width(), .padding = padding}, tile,
+        machine);
     const Expr own = flatten(columns, extentsOf({roles.group, panel})) - panels.first;
     b.loop("point", points, [&](const Expr &at) { microkernel.emit({{own, at}, rows, 0}); });
 
@@ -349,8 +350,9 @@ private:
         values.push_back(sums.atPoints.at((row * points + values.size()) * tile.width() + column) *
                          factor);
       Stores stores;
-      for (const Expr &multiple : alongBothAxes(
-               values, transform.points(), std::bind_front(&WinogradTransform::ofProducts, transform)))
+      for (const Expr &multiple :
+           alongBothAxes(values, transform.points(),
+                         std::bind_front(&WinogradTransform::ofProducts, transform)))
         stores.push_back(
             {sums.atPixels, stores.size() * tile.width() + column, multiple >> division.shift});
       b.write(vectorize(stores));
@@ -366,10 +368,15 @@ private:
     b.nest("pixel", side, [&](const Indices &within) {
       const Expr y = valueAt(tiles.rows.position(within[0]), tiles.axes, at);
       const Expr x = valueAt(tiles.columns.position(within[1]), tiles.axes, at);
-      const Indices point{at[0], y, x, columns[0], first + vectorize.lane(),
+      const Indices point{at[0],
+                          y,
+                          x,
+                          columns[0],
+                          first + vectorize.lane(),
                           sums.at(flatten(within, side) * tile.width() + vectorize.lane())};
       const auto write = [&](const Expr &active) {
-        const Exprs axes = concat({roles.sample}, roles.pixels, {roles.group, roles.filter, gemm.sum});
+        const Exprs axes =
+            concat({roles.sample}, roles.pixels, {roles.group, roles.filter, gemm.sum});
         b.write(vectorize(storesAt(gemm.epilogue, axes, point, active)));
       };
       b.when((y < roles.pixels[0].extent()) & (x < roles.pixels[1].extent()), [&] {
@@ -408,7 +415,7 @@ std::optional<Recipe> integerWinogradRecipe(const FusedKernel &kernel,
     return std::nullopt;
   OperandPacker packer(kernel, context.packed);
   const PlainGemm problem(*conv, context.machine, packer);
-  if (!hasPlainBytes(problem.gemm))
+  if (!problem.gemm.hasByteWeights())
     return std::nullopt;
   const WinogradConfig config =
       context.choose(candidates(*conv, problem, context.machine), "winograd");

@@ -30,7 +30,8 @@ WinogradTiles::WinogradTiles(const Product &conv, int64_t outputs)
 
 double expectedTiles(const Product &conv, int64_t outputs) {
   double tiles = 1;
-  for (const auto &[pixel, window] : std::views::zip(conv.convAxes().pixels, conv.im2col->windows)) {
+  for (const auto &[pixel, window] :
+       std::views::zip(conv.convAxes().pixels, conv.im2col->windows)) {
     const TiledAxis side("", expectedSide(pixel.extent()), window.dilation, outputs);
     tiles *= *pointCount({side.block, side.phase}).asInteger();
   }

@@ -22,7 +22,8 @@ public:
 
   /// From as many pixels as there are points, the value at each point.
   Exprs ofImage(const Exprs &pixels) const;
-  /// From a filter's taps, the value at each point. It is yet to be divided by that point's divisor.
+  /// From a filter's taps, the value at each point. It is yet to be divided by that point's
+  /// divisor.
   Exprs ofTaps(const Exprs &weights) const;
   std::vector<double> divisors() const;
   /// Both of those in one: for each point, the weight of each tap.
