@@ -27,11 +27,15 @@ int64_t extentToTile(const Expr &extent) {
                              assumed::tiledExtent);
 }
 
+/// If the last `shortTiles` make up for the rows that are missing from whole tiles.
+double cyclesOfColumn(int64_t rows, Tile tile, int shortTiles) {
+  const int64_t count = divideCeil(rows, tile.rows), missing = (count * tile.rows) - rows;
+  const Tile last{static_cast<int>(tile.rows - (missing / shortTiles)), tile.vectors, tile.lanes};
+  return ((count - shortTiles) * tile.cyclesPerK()) + (shortTiles * last.cyclesPerK());
+}
+
 double cyclesToCover(int64_t rows, int64_t columns, Tile tile) {
-  const int64_t wholeTiles = rows / tile.rows;
-  const Tile rest{static_cast<int>(rows % tile.rows), tile.vectors, tile.lanes};
-  return divideCeil(columns, tile.width()) *
-         ((wholeTiles * tile.cyclesPerK()) + (rest.rows ? rest.cyclesPerK() : 0));
+  return divideCeil(columns, tile.width()) * cyclesOfColumn(rows, tile, shortTilesFor(rows, tile));
 }
 
 } // namespace
@@ -43,6 +47,15 @@ double Tile::cyclesPerK() const {
 }
 
 std::string toString(const Tile &tile) { return fmt::format("{}x{}", tile.rows, tile.width()); }
+
+int shortTilesFor(int64_t rows, const Tile &tile) {
+  const int64_t count = divideCeil(rows, tile.rows), missing = (count * tile.rows) - rows;
+  int best = 1;
+  for (int some = 2; some <= std::min(count, missing); ++some)
+    if (missing % some == 0 && cyclesOfColumn(rows, tile, some) < cyclesOfColumn(rows, tile, best))
+      best = some;
+  return best;
+}
 
 Candidates<Tile> tilesFor(const Expr &rowCount, const Expr &columnCount, VectorUnit unit,
                           int pieces, int rowsPerRegister) {

@@ -21,6 +21,10 @@ struct Tile {
 /// Rows by columns: "6x16".
 std::string toString(const Tile &tile);
 
+/// A last tile of very few rows waits for its own sums. This many tiles of one height should take
+/// the last rows instead.
+int shortTilesFor(int64_t rows, const Tile &tile);
+
 /// The tiles that fit the registers. Each costs the cycles that one position of the K axis takes
 /// over a whole result of this size. A register of sums may hold one of several `pieces` of a
 /// vector of columns, and hold that for several rows.

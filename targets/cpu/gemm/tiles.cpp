@@ -83,6 +83,7 @@ void Tiles::prefetchNextPanel(const Place &place, const Value &weights, const Ex
 }
 
 void Tiles::streamRows() {
+  evensLastTiles = true;
   const bool hasFewTiles = typicalValue(gemm.batchCount() * tileCount()) < plentyOfTasks;
   const Expr apart = hasFewTiles ? panelCount() : 1, together = hasFewTiles ? 1 : panelCount();
   const Shape extents = concat(extentsOf(gemm.batches), {tileCount(), apart});
@@ -94,6 +95,8 @@ void Tiles::streamRows() {
 }
 
 void Tiles::streamPanels(std::span<const std::unique_ptr<Tiles>> products, const Caches &caches) {
+  for (const auto &tiles : products)
+    tiles->evensLastTiles = true;
   const Tiles &first = *products.front();
   const Gemm &gemm = first.gemm;
   const Expr rowBytes = max(gemm.depth() * first.lhsElementBytes(), 1);
@@ -155,25 +158,24 @@ Expr Tiles::cyclesPerTile() const {
          (estimateCycles(expressionsOf(gemm.epilogue)) * tile.rows * tile.vectors);
 }
 
-/// A static row count ends in a shorter tile. A dynamic one repeats its last row instead.
+/// A static row count ends in shorter tiles. A dynamic one repeats its last row instead.
 void Tiles::emit(const Place &place) {
-  const Expr rest = gemm.rowCount() % tile.rows;
-  if (rest.is(0) || !rest.isConstant())
-    return emit(place, tile.rows);
-  const Expr lastTile = gemm.rowCount() / tile.rows;
+  const int rest = (gemm.rowCount() % tile.rows).asInteger().value_or(0);
+  if (rest == 0)
+    return emit(place, place.tile * tile.rows, tile.rows);
+  const int shortTiles = evensLastTiles ? shortTilesFor(*gemm.rowCount().asInteger(), tile) : 1;
+  const int height = tile.rows - ((tile.rows - rest) / shortTiles);
+  const Expr firstShort = tileCount() - shortTiles;
+  const Expr within = shortTiles == 1 ? 0 : clamp(place.tile - firstShort, 0, shortTiles - 1);
   b.when(
-      place.tile < lastTile, [&] { emit(place, tile.rows); },
-      [&] {
-        Place last = place;
-        last.tile = lastTile;
-        emit(last, *rest.asInteger());
-      });
+      place.tile < firstShort, [&] { emit(place, place.tile * tile.rows, tile.rows); },
+      [&] { emit(place, firstShort * tile.rows + within * height, height); });
 }
 
-void Tiles::emit(const Place &place, int height) {
+void Tiles::emit(const Place &place, const Expr &firstRow, int height) {
   std::vector<Indices> rows;
   for (int r = 0; r < height; ++r) {
-    Expr row = place.tile * tile.rows + r;
+    Expr row = firstRow + r;
     if (!(gemm.rowCount() % tile.rows).isConstant())
       row = b.let("row", min(row, gemm.rowCount() - 1));
     rows.push_back(concat(place.batch, unflatten(row, extentsOf(gemm.rows))));

@@ -81,9 +81,12 @@ protected:
 private:
   Expr cyclesPerTile() const;
   Expr tilesPerBlock(const Expr &blocks) const { return ceilDiv(tileCount(), max(blocks, 1)); }
-  void emit(const Place &place, int height);
+  void emit(const Place &place, const Expr &firstRow, int height);
   void emitEpilogue(const std::vector<Indices> &rows, const Exprs &sums, const Expr &panel,
                     const Expr &columnsInPanel);
+
+  /// Whether the last few tiles may share their rows evenly. Not if a caller picks tiles by row.
+  bool evensLastTiles = false;
 };
 
 /// One way to compute a product in tiles, with its operands prepared.
