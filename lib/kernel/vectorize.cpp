@@ -37,6 +37,11 @@ std::optional<Expr> compareRamp(const Expr &e, const Expr &lane, int lanes) {
                 splat(cast(DType::Int32, clamp(first, -farApart, farApart)), lanes));
 }
 
+bool isComputedEntry(const Expr &cast) {
+  const Expr &byte = cast.operand(0);
+  return cast.dtype() == DType::Index && byteSize(byte.dtype()) == 1 && byte.op() == Op::Cast;
+}
+
 } // namespace
 
 Vectorizer::Vectorizer(int lanes, VectorStyle style)
@@ -88,8 +93,15 @@ Expr Vectorizer::widenArithmetic(const Expr &e) const {
     if (const std::optional<Expr> mask = compareRamp(part, laneAxis, laneCount))
       return done[part] = *mask;
     Exprs operands = part.operands();
-    if (part.op() == Op::Load || std::ranges::contains(operands, DType::Index, &Expr::dtype))
-      return done[part] = laneByLane(part);
+    if (part.op() == Op::Load || std::ranges::contains(operands, DType::Index, &Expr::dtype)) {
+      // The bytes that are looked up in a table are still computed as a vector.
+      Substitution entries;
+      for (const Expr &index : collect({part}, Op::Cast))
+        if (const Expr &byte = index.operand(0);
+            isComputedEntry(index) && dependsOn(byte, laneAxis))
+          entries[byte] = extract(widen(byte), laneAxis);
+      return done[part] = laneByLane(substitute(part, entries));
+    }
     std::ranges::transform(operands, operands.begin(), widen);
     return done[part] = withOperands(part, std::move(operands));
   };
