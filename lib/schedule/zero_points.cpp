@@ -10,8 +10,6 @@
 namespace modelc {
 namespace {
 
-bool isByte(DType type) { return type == DType::Int8 || type == DType::UInt8; }
-
 Exprs conjunctsOf(const Expr &condition) {
   return condition.op() == Op::And
              ? concat(conjunctsOf(condition.operand(0)), conjunctsOf(condition.operand(1)))

@@ -108,6 +108,21 @@ TEST_CASE("activations stay bytes through Concat, pooling and Add") {
   checkOnBytes(model, allTargets());
 }
 
+TEST_CASE("costly functions of one byte are looked up in tables") {
+  const Model model = quantizedModel(fmt::format(R"(
+    g ({0}[n,8] x, int8[8,21] w, {0}[n,37] a, {0}[n,37] b) => (silu, ofInput, ofTwo)
+    <float one = {{1}}, float wide = {{512}}, float s = {{0.03125}}, float share = {{0.0078125}}, {0} z = {{9}}, int8 none = {{0}}> {{
+      q = QLinearMatMul(x, one, z, w, one, none, wide, z)  d = DequantizeLinear(q, s, z)
+      g = Sigmoid(d)  gq = QuantizeLinear(g, share, z)  gd = DequantizeLinear(gq, share, z)
+      m = Mul(d, gd)  silu = QuantizeLinear(m, s, z)
+      da = DequantizeLinear(a, s, z)  db = DequantizeLinear(b, s)  e = Erf(da)  ofInput = Add(e, db)
+      sum = Add(da, db)  ofTwo = Tanh(sum) }})",
+                                                 GENERATE("uint8", "int8")));
+  const std::string text = printedAfter(model, "tabulate-activations");
+  CHECK((!text.contains("exp(") && !text.contains("erf(") && text.contains("tanh(")));
+  checkOnBytes(model, cpuTargets(), {{{"n", 67}}, {{"n", 1}}});
+}
+
 TEST_CASE("a zero point that is padded is 0 there") {
   const Model model = quantizedModel(R"(
     g (uint8[8,64] x, uint8[4] z, int8[64,32] w) => (y) <int64[2] pads = {0, 4}> {

@@ -22,7 +22,7 @@ struct Quantization {
 };
 
 std::optional<Quantization> asQuantization(const Expr &e) {
-  if (e.op() != Op::Cast || (e.dtype() != DType::Int8 && e.dtype() != DType::UInt8))
+  if (e.op() != Op::Cast || !isByte(e.dtype()))
     return std::nullopt;
   const int64_t lowest = lowestValue(e.dtype()).integer(),
                 highest = highestValue(e.dtype()).integer();

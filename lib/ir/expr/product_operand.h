@@ -13,6 +13,8 @@ inline constexpr int byteSignBit = 0x80;
 /// Adding this to a float32 of under 2²² leaves the nearest integer in the low bits.
 inline constexpr double floatRounder = 0x1.8p23;
 
+constexpr bool isByte(DType type) { return type == DType::Int8 || type == DType::UInt8; }
+
 /// An element of an operand, taken apart as (stored - zero points) * scales.
 struct ProductOperand {
   /// What is left inside the conversions, zero points and scales: usually a load.
