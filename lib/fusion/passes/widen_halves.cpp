@@ -1,29 +1,46 @@
 #include "fusion/gemm.h"
 #include "fusion/passes/kernel_pass.h"
 #include "fusion/uses.h"
+#include "interpreter/interpreter.h"
 #include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
 
 #include <algorithm>
 
 namespace modelc {
 namespace {
 
-/// The left operands of a half type that are multiplied in float32.
+/// The tensors that a product reads over and over, and multiplies in float32. A Gemm widens its
+/// weights a panel at a time. A depthwise convolution has no panels, but its weights are few.
+Values operandsOf(const Product &product) {
+  const std::optional<Gemm> gemm = asGemm(product);
+  if (product.precision != Precision::Fp32 || (!gemm && !product.im2col))
+    return {};
+  Values tensors;
+  for (const Expr &operand : gemm ? Exprs{gemm->lhs} : Exprs{product.lhs, product.rhs})
+    if (const Expr stored = analyzeOperand(operand).stored; stored.op() == Op::Load)
+      if (!stored.source().constant() || (!gemm && operand == product.rhs))
+        tensors.push_back(stored.source());
+  return tensors;
+}
+
+Value inFloat32(const Value &half) {
+  if (!half.constant())
+    return {half.name(), DType::Float32, half.shape()};
+  const Exprs axes = makeAxes("i", half.shape());
+  return {half.name(), evaluate(Map{axes, cast(DType::Float32, half.at(offsetAlong(axes)))})};
+}
+
 Retyping findOperands(FusedProgram &program) {
   const std::unordered_set<Value> kept = tensorsOfFixedType(program);
   Retyping widened;
   forEachKernel(program.nodes, [&](const FusedKernel &kernel) {
     const auto *attention = kernel.as<Attention>();
     const Product *product = attention ? &attention->scores : kernel.as<Product>();
-    const std::optional<Gemm> gemm = product ? asGemm(*product) : std::nullopt;
-    if (!gemm || product->precision != Precision::Fp32)
-      return;
-    const Expr stored = analyzeOperand(gemm->lhs).stored;
-    if (stored.op() != Op::Load || !isHalf(stored.dtype()))
-      return;
-    if (const Value &tensor = stored.source(); !tensor.constant() && !kept.contains(tensor))
-      widened.try_emplace(tensor, tensor.name(), DType::Float32, tensor.shape());
+    for (const Value &tensor : product ? operandsOf(*product) : Values{})
+      if (isHalf(tensor.dtype()) && !kept.contains(tensor) && !widened.contains(tensor))
+        widened.emplace(tensor, inFloat32(tensor));
   });
   return widened;
 }
@@ -57,8 +74,8 @@ Expr withoutIdleRoundings(const Expr &expression,
 
 } // namespace
 
-/// Stores as float32 the intermediate tensors of a half type that products would otherwise have to
-/// widen in a copy. They are still rounded to that type, so no result changes.
+/// Stores as float32 the tensors of a half type that products would otherwise widen in a copy, or at
+/// each use. They are still rounded to that type, so no result changes.
 bool widenHalves(FusedProgram &program, const PassTarget &) {
   const Retyping widened = findOperands(program);
   if (widened.empty())
