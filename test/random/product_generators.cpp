@@ -180,13 +180,15 @@ Operand quantizedProduct(Draft &draft, const Operand &x) {
 }
 
 /// A 1×1 convolution to enough channels for Winograd's method in integers, and a small square one.
-Operand quantizedBottleneck(Draft &draft, const Operand &x) {
-  require(x.shape[1].isConstant());
+Operand quantizedBottleneck(Draft &draft, const Operand &given) {
+  require(given.shape[1].isConstant());
+  const Operand x =
+      isFloat(given.type) ? quantize(draft, given, draft.pick({DType::Int8, DType::UInt8})) : given;
   const int64_t side = draft.pick({2, 3, 3}), groups = draft.pick({1, 1, 2});
-  const int64_t channels = draft.between(16, 48), filters = draft.between(16, 48);
-  require(x.size() / std::max<int64_t>(*x.shape[1].asInteger(), 1) * groups * channels * filters *
-              side * side <=
-          4 * mostProducts);
+  const auto widest =
+      static_cast<int64_t>(std::sqrt(draft.options().mostElements / (groups * side * side * 1.0)));
+  const int64_t channels = std::min<int64_t>(draft.between(16, 48), widest);
+  const int64_t filters = std::min<int64_t>(draft.between(16, 48), widest);
   const auto bytes = [&](DType type, const Shape &shape) {
     return draft.weight(type, shape, Contents::anything());
   };
@@ -259,7 +261,12 @@ Generators productGenerators() {
       {"inverted residual", invertedResidual, 4, floatTypes(), 4, 4},
       {"ConvTranspose", transposedConvolution, 1, floatTypes(), 3, 4},
       {"quantized product", quantizedProduct, 7, {DType::Int8, DType::UInt8}, 2, 4},
-      {"quantized bottleneck", quantizedBottleneck, 3, {DType::Int8, DType::UInt8}, 4, 4},
+      {"quantized bottleneck",
+       quantizedBottleneck,
+       3,
+       {DType::Int8, DType::UInt8, DType::Float32},
+       4,
+       4},
       {"block-quantized product", blockQuantizedProduct, 5, {DType::Float32, DType::Int8}, 1, 3},
       {"attention", attention, 4, floatTypes(), 2, 4}};
 }
