@@ -96,6 +96,23 @@ TEST_CASE("a MatMul with dynamic rows has a variant for one row") {
   CHECK(variants[1]["guard"].is_null());
 }
 
+TEST_CASE("the last tiles share their rows evenly") {
+  const Model model = independent(
+      {"MatMul(float[128,12], const float[12,16])", "MatMul(float[49,40], const float[40,35])",
+       "MatMul(float[3,14,9], float[3,9,16])", "MatMul(float[7,9], const float[9,16])"});
+  checkAgainstInterpreter(model, cpuTargets());
+}
+
+TEST_CASE("a depthwise convolution of halves widens its weights when compiling") {
+  const Model model = parseModel(R"(
+    g (float16[1,4,6,9] x, float16[24,4,1,1] w1, float16[24,1,3,3] w2) => (y) {
+      a = Conv(x, w1)  b = Relu(a)  y = Conv<group=24, pads=[1,1,1,1]>(b, w2) })");
+  CHECK(!printedAfter(model, "widen-halves").contains("float32(w2["));
+  const Tensors inputs = seededInputs(model);
+  CHECK(haveSameBits(Executable(model, nativeCpu()).run(inputs),
+                     Executable(model, nativeCpu().without("widen-halves")).run(inputs)));
+}
+
 TEST_CASE("halves that a product reads are stored widened, with the same results") {
   const Model model = parseModel(R"(
     g (float16[9,24] x, float16[24,40] w1, float16[40,17] w2) => (y) {
