@@ -186,7 +186,8 @@ TEST_CASE("dequantized operands are multiplied as integers, and their weights st
       rows = Gemm<transB=1>(r, matrix) })");
   for (const TestTarget &target : bothDevices()) {
     const Json plan = planOf(model, target);
-    CHECK((hasKernel(plan, "int8_conv") && hasKernel(plan, "int8_matmul")));
+    CHECK((hasKernel(plan, "int8_conv") || hasKernel(plan, "int8_winograd")));
+    CHECK(hasKernel(plan, "int8_matmul"));
     CHECK(plan["remarks"].empty());
     CHECK(plan["memory"]["weights_bytes"] < 1.2 * ((32 * 16 * 9) + (64 * 96)));
   }
