@@ -2,6 +2,8 @@
 
 #include "support/concat.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <ranges>
@@ -107,6 +109,22 @@ WinogradTransform::Polynomial WinogradTransform::withRootsExcept(double skipped)
       product[i] -= a * a * product[i + 1];
   }
   return product;
+}
+
+ExactDivision::ExactDivision(const WinogradTransform &transform) {
+  const std::vector<double> divisors = transform.divisors();
+  // The largest is a multiple of the others.
+  const double common = std::ranges::max(divisors);
+  const auto whole = static_cast<uint32_t>(common * common);
+  shift = std::countr_zero(whole);
+  const uint32_t odd = whole >> shift;
+  uint32_t inverse = odd;
+  while (odd * inverse != 1)
+    inverse *= 2 - (odd * inverse); // Newton's method.
+  for (const double row : divisors)
+    for (const double column : divisors)
+      factors.push_back(
+          std::bit_cast<int32_t>(inverse * static_cast<int32_t>(whole / (row * column))));
 }
 
 Exprs alongBothAxes(const Exprs &square, int64_t side,

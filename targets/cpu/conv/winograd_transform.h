@@ -45,6 +45,19 @@ private:
   std::vector<double> pairs;
 };
 
+/// Applies the divisors of an inIntegers() transform to a square of int32 sums, which may wrap. It
+/// multiplies by the inverse of their odd part, and shifts the rest out after interpolating.
+struct ExactDivision {
+  explicit ExactDivision(const WinogradTransform &transform);
+
+  /// The shift leaves that many fewer bits.
+  int64_t largestResult() const { return INT32_MAX >> shift; }
+
+  /// For each point's sum.
+  std::vector<int32_t> factors;
+  int shift;
+};
+
 /// Applies a transform to the columns of a square, then to the rows. Both are in row-major order.
 Exprs alongBothAxes(const Exprs &square, int64_t side,
                     const std::function<Exprs(const Exprs &)> &transform);
