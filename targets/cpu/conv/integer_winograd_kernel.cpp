@@ -17,7 +17,7 @@ using Streamed = GemmConfig::Streamed;
 
 /// A cache line after each transformed tile and each point's panel. Without it, those that are in
 /// use together would fall into one set of the cache.
-constexpr int64_t padding = 32;
+constexpr int64_t gap = 32;
 
 class IntegerWinograd {
 public:
@@ -26,7 +26,7 @@ public:
       : roles(conv.convAxes()), problem(problem), machine(machine), tile(config.gemm.tile),
         streamsTiles(config.gemm.streamed == Streamed::Rows),
         transform(transformOf(conv, config.points)), tiles(conv, transform.outputs()),
-        points(config.points * config.points), channel(problem.gemm.reduced.back()),
+        pointsPerTile(config.points * config.points), channel(problem.gemm.reduced.back()),
         panel(axis("panel", ceilDiv(roles.filter.extent(), tile.width()))),
         weights(problem.packRhs(tile, packer)) {
     if (streamsTiles) {
@@ -58,14 +58,14 @@ private:
 
   Expr tileCount() const { return pointCount(tiles.axes); }
   Expr panelCount() const { return pointCount({roles.group, panel}); }
-  Expr tileLength() const { return pointCount({roles.group, channel}) * points + padding; }
-  Expr lengthAtPoint() const { return channel.extent() * tile.width() + padding; }
-  Expr panelLength() const { return points * lengthAtPoint(); }
+  Expr tileLength() const { return pointCount({roles.group, channel}) * pointsPerTile + gap; }
+  Expr lengthAtPoint() const { return channel.extent() * tile.width() + gap; }
+  Expr panelLength() const { return pointsPerTile * lengthAtPoint(); }
   Expr cyclesPerRegisterTile() const { return panelLength() * tile.rows / (2 * tile.lanes); }
 
   /// Tiles are stored as [tile, group, point, channel].
   Expr offsetOfChannel(const Expr &number, const Expr &group, const Expr &point) const {
-    return number * tileLength() + (group * points + point) * channel.extent() + channel;
+    return number * tileLength() + (group * pointsPerTile + point) * channel.extent() + channel;
   }
 
   Loops transformImage(const Value &buffer, const Expr &number) const {
@@ -74,7 +74,7 @@ private:
     const Shape &shape = image.shape();
     const int64_t side = transform.points();
     Exprs pixels;
-    for (int64_t i = 0; i < points; ++i)
+    for (int64_t i = 0; i < pointsPerTile; ++i)
       pixels.push_back(image.at(
           flatten({roles.sample, min(tiles.rows.position(i / side), shape[1] - 1),
                    min(tiles.columns.position(i % side), shape[2] - 1), roles.group, channel},
@@ -104,7 +104,7 @@ private:
     for (const Expr &value : alongBothAxes(taps, transform.taps(),
                                            std::bind_front(&WinogradTransform::ofTaps, transform)))
       loops.stores.push_back({buffer,
-                              (number * points + loops.stores.size()) * lengthAtPoint() +
+                              (number * pointsPerTile + loops.stores.size()) * lengthAtPoint() +
                                   offsetAlong({step, piece, lane}),
                               value});
     return loops;
@@ -137,8 +137,8 @@ private:
   }
 
   Sums makeSums(KernelBuilder &b) const {
-    return {scratch(b, "points", DType::Int32, tile.rows * points * tile.width()),
-            scratch(b, "pixels", DType::Int32, points * tile.width())};
+    return {scratch(b, "points", DType::Int32, tile.rows * pointsPerTile * tile.width()),
+            scratch(b, "pixels", DType::Int32, pointsPerTile * tile.width())};
   }
 
   void streamTiles(KernelBuilder &b) const {
@@ -176,25 +176,25 @@ private:
   /// Takes one register tile of tiles through the panel that `columns` gives by group and number.
   void multiply(KernelBuilder &b, const Expr &rows, const Indices &columns,
                 const Transformed &image, const Transformed &panels, const Sums &sums) const {
-    const Expr point = axis("point", points), row = axis("row", tileCount());
+    const Expr point = axis("point", pointsPerTile), row = axis("row", tileCount());
     const Expr column = axis("column", tile.width()), weight = variable("weight", DType::Int16);
     const Expr first = rows * tile.rows, sum = problem.gemm.sum;
     PlainGemm atPoint = problem;
-    atPoint.gemm = {.batches = {axis("panel", panelCount()), point},
-                    .rows = {row},
-                    .column = column,
-                    .reduced = {channel},
-                    .lhs = image.buffer.at(offsetOfChannel(row - image.first, columns[0], point)),
-                    .rhs = weight,
-                    .sum = sum,
-                    .epilogue = {{sums.atPoints,
-                                  ((row - first) * points + point) * tile.width() + column, sum}}};
+    atPoint.gemm = {
+        .batches = {axis("panel", panelCount()), point},
+        .rows = {row},
+        .column = column,
+        .reduced = {channel},
+        .lhs = image.buffer.at(offsetOfChannel(row - image.first, columns[0], point)),
+        .rhs = weight,
+        .sum = sum,
+        .epilogue = {
+            {sums.atPoints, ((row - first) * pointsPerTile + point) * tile.width() + column, sum}}};
     Microkernel microkernel(
-        b, atPoint,
-        {.value = panels.buffer, .part = weight, .width = tile.width(), .padding = padding}, tile,
-        machine);
+        b, atPoint, {.value = panels.buffer, .part = weight, .width = tile.width(), .gap = gap},
+        tile, machine);
     const Expr own = flatten(columns, extentsOf({roles.group, panel})) - panels.first;
-    b.loop("point", points, [&](const Expr &at) { microkernel.emit({{own, at}, rows, 0}); });
+    b.loop("point", pointsPerTile, [&](const Expr &at) { microkernel.emit({{own, at}, rows, 0}); });
 
     forEachTile(b, first, [&](const Expr &number, const Indices &at) {
       interpolate(b, sums, number);
@@ -208,8 +208,9 @@ private:
     forEachVector(b, vectorize, tile.width(), [&](const Expr &column, const Expr &) {
       Exprs values;
       for (const int32_t factor : division.factors)
-        values.push_back(sums.atPoints.at((row * points + values.size()) * tile.width() + column) *
-                         factor);
+        values.push_back(
+            sums.atPoints.at((row * pointsPerTile + values.size()) * tile.width() + column) *
+            factor);
       Stores stores;
       for (const Expr &multiple :
            alongBothAxes(values, transform.points(),
@@ -257,8 +258,7 @@ private:
   bool streamsTiles;
   WinogradTransform transform;
   WinogradTiles tiles;
-  /// Of a whole tile.
-  int64_t points;
+  int64_t pointsPerTile;
   Expr channel;
   /// Within a group.
   Expr panel;

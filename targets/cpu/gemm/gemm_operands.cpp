@@ -302,7 +302,7 @@ Expr PlainGemm::offsetIn(const Panels &panels, const Indices &batch, const Expr 
   const Expr count = ceilDiv(gemm.columnCount(), panels.width);
   const Expr panel = flatten(batch, extentsOf(gemm.batches)) * count + column / panels.width;
   const Expr start =
-      panels.holdsOnlyCurrent ? 0 : panel * (gemm.depth() * panels.width + panels.padding);
+      panels.holdsOnlyCurrent ? 0 : panel * (gemm.depth() * panels.width + panels.gap);
   return start + (k / groupSize * panels.width + column % panels.width) * groupSize + k % groupSize;
 }
 

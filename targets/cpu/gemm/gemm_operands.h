@@ -23,7 +23,7 @@ struct Panels {
   /// Whether it is scratch, into which each panel is widened in its turn.
   bool holdsOnlyCurrent = false;
   /// The unused elements after each panel.
-  int64_t padding = 0;
+  int64_t gap = 0;
 };
 
 /// The loops over the K axes, with neighbours merged where the left operand allows.
