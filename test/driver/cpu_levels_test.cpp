@@ -69,6 +69,7 @@ TEST_CASE_METHOD(Levels, "a library takes the best level that runs, or the one i
   succeed({"compile", digits, "--cpu=x86-64-v2," + impossible + ",x86-64"});
   CHECK_THAT(succeed({"inspect", "digits.so"}),
              ContainsSubstring("CPU levels: x86-64, x86-64-v2, " + impossible + "\n") &&
+                 ContainsSubstring(" at x86-64-v2\n") &&
                  ContainsSubstring("this machine takes the CPU level x86-64-v2\n"));
   CHECK_THAT(succeed({"bench", "digits.so", "--seconds=0"}),
              ContainsSubstring("CPU level x86-64-v2\n"));

@@ -76,6 +76,15 @@ std::string describeLaunch(const Json &variant, bool hasOtherVariants) {
   return text;
 }
 
+/// In a library of several CPU levels, which of them run each of a kernel's functions.
+std::string describeLevels(const Json &variants) {
+  std::string text;
+  for (const Json &variant : variants)
+    text += wrapped(fmt::format("{:{}}{} at", "", detailsColumn, plainText(variant["function"])),
+                    namesIn(variant.value("cpu_levels", Json::array())));
+  return text;
+}
+
 std::string describeKernel(const Json &kernel) {
   const std::string repeats = kernel["repeats"] == 1 ? "" : ", " + repeatsText(kernel);
   std::string text =
@@ -83,7 +92,7 @@ std::string describeKernel(const Json &kernel) {
                   listText(kernel["ops"], "+"), listText(kernel["outputs"], ", "), repeats) +
       wrapped(fmt::format("{:{}}nodes:", "", detailsColumn), namesIn(kernel["nodes"]));
   if (!kernel["variants"].at(0).contains("resources"))
-    return text;
+    return text + describeLevels(kernel["variants"]);
   text += fmt::format("{:{}}work: {}, {}\n", "", detailsColumn, flopsText(kernel["flops"]),
                       bytesText(kernel["bytes"]));
   for (const Json &variant : kernel["variants"])
