@@ -1,6 +1,7 @@
 #include "kernel/vectorize.h"
 
 #include "ir/expr/index.h"
+#include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 
 #include <algorithm>
@@ -37,9 +38,10 @@ std::optional<Expr> compareRamp(const Expr &e, const Expr &lane, int lanes) {
                 splat(cast(DType::Int32, clamp(first, -farApart, farApart)), lanes));
 }
 
-bool isComputedEntry(const Expr &cast) {
-  const Expr &byte = cast.operand(0);
-  return cast.dtype() == DType::Index && byteSize(byte.dtype()) == 1 && byte.op() == Op::Cast;
+/// Whether this conversion makes an index of a byte that is computed, and not just loaded.
+bool isTableIndex(const Expr &conversion) {
+  const Expr &byte = conversion.operand(0);
+  return conversion.dtype() == DType::Index && isByte(byte.dtype()) && byte.op() == Op::Cast;
 }
 
 } // namespace
@@ -95,12 +97,11 @@ Expr Vectorizer::widenArithmetic(const Expr &e) const {
     Exprs operands = part.operands();
     if (part.op() == Op::Load || std::ranges::contains(operands, DType::Index, &Expr::dtype)) {
       // The bytes that are looked up in a table are still computed as a vector.
-      Substitution entries;
+      Substitution bytes;
       for (const Expr &index : collect({part}, Op::Cast))
-        if (const Expr &byte = index.operand(0);
-            isComputedEntry(index) && dependsOn(byte, laneAxis))
-          entries[byte] = extract(widen(byte), laneAxis);
-      return done[part] = laneByLane(substitute(part, entries));
+        if (const Expr &byte = index.operand(0); isTableIndex(index) && dependsOn(byte, laneAxis))
+          bytes[byte] = extract(widen(byte), laneAxis);
+      return done[part] = laneByLane(substitute(part, bytes));
     }
     std::ranges::transform(operands, operands.begin(), widen);
     return done[part] = withOperands(part, std::move(operands));

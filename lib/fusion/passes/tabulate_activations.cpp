@@ -9,7 +9,7 @@ namespace modelc {
 namespace {
 
 /// An expression that is a function of one byte alone.
-struct Function {
+struct ByteFunction {
   Expr byte;
   /// Whether it takes an exponential or the like, and so costs more than a lookup.
   bool isCostly = false;
@@ -20,21 +20,21 @@ public:
   Expr tabulated(const Expr &e) {
     if (const auto found = done.find(e); found != done.end())
       return found->second;
-    const Function function = functionOf(e);
+    const ByteFunction function = functionOf(e);
     if (function.isCostly && (isByte(e.dtype()) || e.dtype() == DType::Float32))
       return done[e] = lookUp(e, function.byte);
     Exprs operands;
     for (const Expr &operand : e.operands())
       operands.push_back(tabulated(operand));
-    return done[e] = operands == e.operands() ? e : withOperands(e, std::move(operands));
+    return done[e] = operands == e.operands() ? e : withOperands(e, operands);
   }
 
 private:
-  /// Of the innermost such byte, which is undefined if there is none.
-  Function functionOf(const Expr &e) {
+  /// Finds the innermost byte that decides `e`. It is undefined if no single byte does.
+  ByteFunction functionOf(const Expr &e) {
     if (const auto found = functions.find(e); found != functions.end())
       return found->second;
-    Function function{.isCostly = e.op() >= Op::Pow && isMathFunction(e.op())};
+    ByteFunction function{.isCostly = e.op() >= Op::Pow && isMathFunction(e.op())};
     bool hasOneByte = e.op() != Op::Load && e.op() != Op::Checked && e.dtype() != DType::Index;
     for (const Expr &operand : e.operands()) {
       if (!hasOneByte || operand.isConstant())
@@ -58,7 +58,7 @@ private:
   }
 
   Substitution done;
-  std::unordered_map<Expr, Function> functions;
+  std::unordered_map<Expr, ByteFunction> functions;
 };
 
 } // namespace

@@ -12,8 +12,9 @@ namespace modelc {
 namespace {
 
 /// The tensors that a product reads over and over, and multiplies in float32. A Gemm widens its
-/// weights a panel at a time. A depthwise convolution has no panels, but its weights are few.
-Values operandsOf(const Product &product) {
+/// weights a panel at a time. Any other convolution, such as a depthwise one, has no panels and few
+/// weights.
+Values tensorsWorthWidening(const Product &product) {
   const std::optional<Gemm> gemm = asGemm(product);
   if (product.precision != Precision::Fp32 || (!gemm && !product.im2col))
     return {};
@@ -38,7 +39,7 @@ Retyping findOperands(FusedProgram &program) {
   forEachKernel(program.nodes, [&](const FusedKernel &kernel) {
     const auto *attention = kernel.as<Attention>();
     const Product *product = attention ? &attention->scores : kernel.as<Product>();
-    for (const Value &tensor : product ? operandsOf(*product) : Values{})
+    for (const Value &tensor : product ? tensorsWorthWidening(*product) : Values{})
       if (isHalf(tensor.dtype()) && !kept.contains(tensor) && !widened.contains(tensor))
         widened.emplace(tensor, inFloat32(tensor));
   });
@@ -74,8 +75,8 @@ Expr withoutIdleRoundings(const Expr &expression,
 
 } // namespace
 
-/// Stores as float32 the tensors of a half type that products would otherwise widen in a copy, or at
-/// each use. They are still rounded to that type, so no result changes.
+/// Stores as float32 the tensors of a half type that products would otherwise widen in a copy, or
+/// at each use. They are still rounded to that type, so no result changes.
 bool widenHalves(FusedProgram &program, const PassTarget &) {
   const Retyping widened = findOperands(program);
   if (widened.empty())

@@ -26,7 +26,7 @@ constexpr double depthLostToEpilogue = 9;
 constexpr int64_t conflictingBytes = 1024;
 /// With fewer columns, a copy would read such elements about as often as the tiles do.
 constexpr int64_t fewestColumnsToCopy = 64;
-/// The channels of a network's input.
+/// With more channels than an image has colours, padding each pixel's wastes little.
 constexpr int64_t mostColours = 7;
 
 int sharedGroupSize(const DotInstruction &instruction) {
@@ -116,6 +116,7 @@ void sumAlongLines(Gemm &gemm, const Product &conv, int groupSize, DType type,
   gemm.reduced.pop_back();
   gemm.reduced.back() = line;
 
+  // Even pixels of one channel then leave room for that.
   const Expr image = copyImage(conv, folded[1], type, packer, groupSize - 1);
   gemm.lhs = image.source().at(substitute(offsetOf(image), folded, {0, 0}) + line);
   const Exprs axes = concat(gemm.reduced, {gemm.column});

@@ -1,6 +1,7 @@
 // The coefficients are minimax fits for relative error over the ranges stated, lowest power first.
 #include "cpu/loops/vector_math.h"
 
+#include "ir/expr/product_operand.h"
 #include "ir/expr/rewrite.h"
 
 #include <array>
@@ -45,8 +46,7 @@ struct Exponential {
 };
 
 Exponential splitExp(const Expr &x, int64_t bias) {
-  // Adding this pushes the fraction out of the mantissa.
-  const double rounder = 0x1.8p23 + bias;
+  const double rounder = floatRounder + bias;
   const Expr shifted = x * std::numbers::log2e + rounder;
   const Expr n = shifted - rounder;
   const Expr r = n * -ln2Low + (n * -ln2High + x);
