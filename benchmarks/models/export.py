@@ -7,18 +7,19 @@ Writes OUT_DIR/NAME/model.onnx and OUT_DIR/NAME/test_data_set_0/{input,output}_N
 dynamic dimensions gets one data set per size. A model that is already there is left alone.
 The architectures are the public ones; the weights are seeded random numbers, so nothing is
 downloaded. The expected output is PyTorch's, and ONNX Runtime must agree with it.
+
+torchvision and ONNX Runtime are imported where they are used, since the GPU pack runs without them.
 """
 
 import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
-import torchvision
 import transformers
 from torch import nn
 
@@ -53,6 +54,8 @@ class PointwiseChain(nn.Module):
 
 
 def vision(name: str, size: int = 224, batch: int = 1, **options: object) -> Example:
+    import torchvision
+
     model = torchvision.models.get_model(name, weights=None, **options)
     # Make it behave like a trained network: measured batch-norm statistics, so that activations
     # keep their scale, and damped residual branches, so that rounding errors do not blow up.
@@ -155,9 +158,7 @@ def write_model(name: str, model: nn.Module, inputs: Inputs, path: Path) -> None
     )
 
 
-def write_data_set(
-    model: nn.Module, inputs: Inputs, session: onnxruntime.InferenceSession, folder: Path
-) -> None:
+def write_data_set(model: nn.Module, inputs: Inputs, session: Any, folder: Path) -> None:
     with torch.no_grad():
         expected = model.eval()(*inputs.values()).numpy()
     feeds = {i.name: inputs[i.name].numpy() for i in session.get_inputs()}
@@ -174,6 +175,8 @@ def write_data_set(
 
 def export(name: str, suite: Path) -> None:
     """Writes suite/name by rename, so that a folder which exists is complete and checked."""
+    import onnxruntime
+
     staging = suite / f"{name}.partial"
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
