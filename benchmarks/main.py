@@ -14,7 +14,7 @@ from benchmarks.cpu import compare_cpu, tuning_gain
 from benchmarks.generation import parts as generation
 from benchmarks.generation.rounds import Timing
 from benchmarks.gpu import check_cuda, pack_gpu
-from benchmarks.gpu.kernel_families import FAMILIES, LIMITS
+from benchmarks.gpu.kernel_families import LIMITS
 from benchmarks.models import suite
 from benchmarks.record import recording
 from benchmarks.report import describe_machine
@@ -58,7 +58,7 @@ def make_parser() -> argparse.ArgumentParser:
         default=list(LIMITS),
         help="for cuda; default: all",
     )
-    add("--pack", type=Path, metavar="DIR", help="pack a check to run on a machine with a GPU")
+    add("--pack", type=Path, metavar="DIR", help="pack the compiler for a machine with a GPU")
     add("--models", nargs="+", default=[], metavar="NAME", help="default: all")
     add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
     add("--rounds", type=positive, default=3, help="default: 3")
@@ -100,15 +100,15 @@ def build_modelc() -> Path:
     return ROOT / "build/bin/modelc"
 
 
-def pack(modelc: Path, folder: Path, names: list[str], destination: Path) -> bool:
-    families = [name for name in names if name in FAMILIES]
-    networks = [name for name in names if name not in FAMILIES]
+def pack(modelc: Path | None, destination: Path) -> bool:
+    print("Packing the compiler takes a few minutes.", flush=True)
     try:
-        return pack_gpu.run(
-            modelc, families, suite.load(folder, networks) if networks else [], destination
-        )
-    except CheckError as error:
+        file = pack_gpu.run(modelc, destination)
+    except (OSError, CheckError) as error:
         sys.exit(f"error: {error}")
+    print(f"Wrote {file}, {file.stat().st_size / 1e6:.1f} MB.")
+    print(f"On the GPU's machine, run: python {file.name}")
+    return True
 
 
 def measure(modelc: Path, options: argparse.Namespace, charts: list[Path]) -> bool:
@@ -149,14 +149,15 @@ def main() -> bool:
         parser.error("--generate takes no --check, --scaling, --pack, --chart or --target")
     if options.tune and (options.generate or any(others)):
         parser.error("--tune takes no --generate, --check, --scaling, --pack, --chart or --target")
+    if options.pack:
+        if options.models or options.check or options.scaling:
+            parser.error("--pack takes no --models, --check or --scaling; the pack has --models")
+        return pack(options.modelc, options.pack)
     modelc = options.modelc.resolve() if options.modelc else build_modelc()
     try:
         version = output_of(modelc, "--version").strip().splitlines()[0].removeprefix("modelc ")
     except (OSError, CheckError) as error:
         sys.exit(f"error: {error}")
-    if options.pack and not options.scaling:
-        folder = options.suite or suite.default_folder(options.check)
-        return pack(modelc, folder, options.models or [*FAMILIES, *pack_gpu.NETWORKS], options.pack)
 
     print(f"modelc {version} on {describe_machine()}.")
     charts = [options.chart] if options.chart else []

@@ -1,120 +1,97 @@
-"""Packs libraries, expected outputs and the scripts in pack/, for a machine that has a GPU."""
+"""Packs the compiler and the scripts in pack/ into one file, for a machine that has a GPU."""
 
+import datetime
 import json
+import lzma
+import platform
 import shutil
-import sys
+import tarfile
 import tempfile
-from collections.abc import Iterator
+import zipfile
 from pathlib import Path
 
-import numpy as np
-import onnx
-import onnx.parser
+from benchmarks.commands import CheckError, output_of
+from benchmarks.record import describe_commit
 
-from benchmarks.commands import output_of
-from benchmarks.gpu.kernel_families import FAMILIES, LIMITS, Family
-from benchmarks.models.suite import Model
-
-HERE = Path(__file__).parent
-LARGEST_PART = 60_000_000
-# The suite's other models have too many weights for a part.
-NETWORKS = ["resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0", "minilm_l6"]
-NETWORKS += ["minilm_l6_dynamic", "whisper_tiny_encoder", "lstm", "mlp"]
+ROOT = Path(__file__).resolve().parents[2]
+NAME = "modelc-gpu.pyz"
+LARGEST_BYTES = 60_000_000
+XZ_PRESET = 9
+KEPT = ["bin/modelc", "lib/libmodelc_simulator.so", "lib/modelc/deps/*"]
+LICENSES = ["share/doc/modelc/LICENSE", "share/doc/modelc/licenses/**/*"]
+# Only `--backend dnnl` needs these.
+DROPPED = ("libdnnl.", "libgomp.")
 
 
-def size_of(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+def write_icu_stub(file: Path) -> None:
+    """LLVM links libxml2 for Windows manifests, and that links ICU. modelc calls neither."""
+    source = file.with_name("stub.c")
+    source.write_text(f"const char icudt{file.name.split('.')[2]}_dat[64] = {{0}};\n")
+    output_of("cc", "-shared", "-nostdlib", f"-Wl,-soname,{file.name}", source, "-o", file)
+    source.unlink()
 
 
-def compile_case(modelc: Path, model: Path, case: Path, precision: str, *options: str) -> None:
-    options += ("--target=cuda", f"--precision={precision}", "--werror")
-    output_of(modelc, "compile", model, "-o", case / "model.so", *options)
-    for unused in ("model.h", "model.graph.json"):
-        (case / unused).unlink()
+def slim(installed: Path, folder: Path) -> None:
+    """Copies what compiling and simulating need, without symbols."""
+    if not all(any(installed.glob(pattern)) for pattern in KEPT):
+        raise CheckError(f"{installed} is not an installed modelc; `tools/dev install` makes one")
+    for file in (file for pattern in KEPT + LICENSES for file in installed.glob(pattern)):
+        if file.is_dir() or file.name.startswith(DROPPED):
+            continue
+        copy = folder / file.relative_to(installed)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("rb") as stream:
+            is_binary = stream.read(4) == b"\x7fELF"
+        if file.name.startswith("libicudata."):
+            write_icu_stub(copy)
+        elif is_binary:
+            output_of("strip", file, "-o", copy)
+        else:
+            shutil.copy(file, copy)
+    output_of(folder / "bin/modelc", "--version")
 
 
-def describe_case(case: Path, name: str, precision: str, **facts: object) -> Path:
-    facts |= {"name": name, "precision": precision, "limit": LIMITS[precision]}
-    (case / "case.json").write_text(json.dumps(facts))
-    return case
+def compress(folder: Path, archive: Path) -> None:
+    # The branch filter makes calls of one function look alike.
+    filters = [{"id": lzma.FILTER_X86}] * (platform.machine() == "x86_64")
+    filters.append({"id": lzma.FILTER_LZMA2, "preset": XZ_PRESET})
+    with (
+        lzma.open(archive, "wb", filters=filters) as stream,
+        tarfile.open(fileobj=stream, mode="w|") as tar,
+    ):
+        for child in sorted(folder.iterdir()):
+            tar.add(child, child.name)
 
 
-def seeded(port: onnx.ValueInfoProto, size: int, random: np.random.Generator) -> onnx.TensorProto:
-    tensor = port.type.tensor_type
-    shape = [axis.dim_value or size for axis in tensor.shape.dim]
-    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
-    values = random.uniform(-1, 1, shape) if dtype.kind == "f" else random.integers(0, 100, shape)
-    return onnx.numpy_helper.from_array(values.astype(dtype), port.name)
+def write_pack(installed: Path, commit: str, file: Path) -> None:
+    """A zip file that Python can run. The scripts keep their places in the repository."""
+    origin = {"commit": commit, "packed": datetime.datetime.now(datetime.UTC).isoformat()}
+    with tempfile.TemporaryDirectory(prefix="modelc-pack-") as temporary:
+        compiler, archive = Path(temporary, "compiler"), Path(temporary, "compiler.tar.xz")
+        slim(installed, compiler)
+        compress(compiler, archive)
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as pack:
+            pack.write(ROOT / "benchmarks/gpu/pack/launcher.py", "__main__.py")
+            pack.write(archive, archive.name, zipfile.ZIP_STORED)
+            pack.writestr("benchmarks/gpu/pack/origin.json", json.dumps(origin))
+            for folder in ("benchmarks", "tools/python/modelc"):
+                for script in sorted((ROOT / folder).rglob("*.py")):
+                    pack.write(script, script.relative_to(ROOT))
 
 
-def family_cases(modelc: Path, name: str, family: Family, staging: Path) -> Iterator[Path]:
-    """The expected outputs are the interpreter's."""
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 20]> g {family.graph}')
-    random, file, data = np.random.default_rng(0), staging / f"{name}.onnx", staging / name
-    weights = [port for port in model.graph.input if port.name.startswith("w")]
-    model.graph.initializer.extend(seeded(port, 0, random) for port in weights)
-    onnx.save(model, file)
-    for index, size in enumerate(family.sizes):
-        folder = data / f"data_{index}"
-        folder.mkdir(parents=True)
-        inputs = []
-        for number, port in enumerate(port for port in model.graph.input if port not in weights):
-            np.save(
-                folder / f"input_{number}.npy",
-                onnx.numpy_helper.to_array(seeded(port, size, random)),
-            )
-            inputs.append(f"--input={port.name}={folder}/input_{number}.npy")
-        output_of(modelc, "run", file, *inputs, "--output-dir", folder)
-    for precision in family.precisions:
-        case = shutil.copytree(data, staging / f"{name}-{precision}")
-        compile_case(modelc, file, case, precision, *family.options)
-        yield describe_case(
-            case, name, precision, is_family=True, bandwidth_rows=family.bandwidth_rows
-        )
-
-
-def network_case(modelc: Path, model: Model, staging: Path) -> Path:
-    case = staging / f"{model.name}-fp16"
-    compile_case(modelc, model.onnx_file, case, "fp16")
-    for index, data in enumerate(model.data_sets):
-        (case / f"data_{index}").mkdir()
-        for file in data.glob("*.pb"):
-            np.save(
-                case / f"data_{index}" / file.stem,
-                onnx.numpy_helper.to_array(onnx.load_tensor(file)),
-            )
-    return describe_case(case, model.name, "fp16", is_family=False, bandwidth_rows=0)
-
-
-def new_part(destination: Path, number: int) -> Path:
-    part, junk = destination / f"part_{number}", shutil.ignore_patterns("__pycache__")
-    shutil.copytree(HERE / "pack", part, ignore=junk)
-    shutil.copytree(HERE.parents[1] / "tools/python/modelc", part / "modelc", ignore=junk)
-    return part
-
-
-def run(modelc: Path, families: list[str], networks: list[Model], destination: Path) -> bool:
-    if destination.exists() and any(destination.iterdir()):
-        sys.exit(f"error: {destination} is not empty")
-    parts = [new_part(destination, 1)]
-    room = LARGEST_PART - size_of(parts[0])
-    with tempfile.TemporaryDirectory(prefix="modelc-pack-") as folder:
-        staging = Path(folder)
-        cases = [
-            case
-            for name in families
-            for case in family_cases(modelc, name, FAMILIES[name], staging)
-        ]
-        for case in cases + [network_case(modelc, model, staging) for model in networks]:
-            if size_of(case) >= room:
-                sys.exit(
-                    f"error: {case.name} takes {size_of(case) / 1e6:.0f} MB, more than a part holds"
-                )
-            if all(size_of(part) + size_of(case) >= LARGEST_PART for part in parts):
-                parts.append(new_part(destination, len(parts) + 1))
-            part = next(part for part in parts if size_of(part) + size_of(case) < LARGEST_PART)
-            shutil.move(case, part / "cases" / case.name)
-    for part in parts:
-        print(f"{part}: {len(list(part.glob('cases/*')))} cases, {size_of(part) / 1e6:.1f} MB")
-    print(f"On the GPU's machine, run: python {destination.name}/part_1/check.py")
-    return True
+def run(modelc: Path | None, destination: Path) -> Path:
+    """`modelc` is the program of an installation. Without one, this checkout is installed."""
+    destination.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination) as temporary:
+        installed, file = Path(temporary, "installed"), Path(temporary, NAME)
+        commit = describe_commit()
+        if modelc:
+            installed = modelc.resolve().parents[1]
+            commit += " (of the scripts; `--modelc` named the compiler)"
+        else:
+            output_of(ROOT / "tools/dev", "install", installed)
+        write_pack(installed, commit, file)
+        if (size := file.stat().st_size) > LARGEST_BYTES:
+            limit = f"{LARGEST_BYTES / 1e6:g} MB"
+            raise CheckError(f"the pack would take {size / 1e6:.1f} MB, and may take {limit}")
+        return file.replace(destination / NAME)

@@ -4,65 +4,78 @@ import ctypes as c
 from collections.abc import Callable
 from pathlib import Path
 
-from device import Array, Device
+import modelc
+import numpy as np
 from modelc import abi
-from modelc.library import open_api
-from modelc.tensors import view
+from modelc.context import call
+from modelc.tensors import copy_of, view
 
-CUDA = 2
+from benchmarks.gpu.pack.data_sets import DataSet
+from benchmarks.gpu.pack.device import Array, Device
 
-
-class RunOptions(c.Structure):
-    _fields_ = (("size", c.c_size_t), ("cuda_stream", c.c_void_p))
-
-
-def checked(function: Callable[..., int], *arguments: object) -> None:
-    message = abi.Message()
-    if function(*arguments, message):
-        raise RuntimeError(message.value.decode())
+# What outputs hold before a run, so that an element which it leaves out shows.
+BLANK = 77
 
 
-class Library:
-    def __init__(self, path: Path) -> None:
-        self.api = open_api(path)
-        model, self.context = c.c_void_p(), c.c_void_p()
-        checked(self.api.create_model, None, c.byref(model))
-        checked(self.api.create_context, model, None, c.byref(self.context))
+class GpuTensor:
+    """At `address`, with the shape and type of an array."""
 
-    def wait(self) -> None:
-        checked(c.CFUNCTYPE(c.c_int32)(self.api.wait), self.context)
+    def __init__(self, address: int, like: Array) -> None:
+        self.address, self.like = address, like
+        self.described, self._alive = view("tensor", like)
+        self.described.data, self.described.device_type = address, abi.CUDA
 
 
-class Job:
-    """A run's tensors on the GPU. The outputs start as copies of these arrays."""
+class Library(modelc.Model):
+    """Adds runs that are only queued on the device's stream, and leave their outputs there."""
 
-    def __init__(
-        self, device: Device, inputs: list[Array], outputs: list[Array], offset: int = 0
-    ) -> None:
-        self.device, self.like = device, outputs
-        self.views = [view("tensor", array) for array in inputs + outputs]
-        tensors = [tensor for tensor, _ in self.views]
-        for tensor, array in zip(tensors, inputs + outputs, strict=True):
-            tensor.data, tensor.device_type = device.upload(array, offset), CUDA
-        self.inputs = (abi.Tensor * len(inputs))(*tensors[: len(inputs)])
-        self.outputs = (abi.Tensor * len(outputs))(*tensors[len(inputs) :])
+    def __init__(self, path: Path, device: Device) -> None:
+        super().__init__(path, threads=1)
+        self.device = device
 
-    def starter(self, library: Library, stream: c.c_void_p) -> Callable[[], None]:
-        """A function that queues the run on a stream."""
-        options, message = RunOptions(c.sizeof(RunOptions), stream), abi.Message()
-        inputs = (self.inputs, c.c_size_t(len(self.inputs)))
-        outputs = (self.outputs, c.c_size_t(len(self.outputs)))
-        run, arguments = (
-            library.api.run,
-            (library.context, *inputs, *outputs, c.byref(options), message),
-        )
+    def run_from_host(self, inputs: list[Array]) -> list[Array]:
+        names = (port.name for port in self.inputs)
+        return list(self.run(dict(zip(names, inputs, strict=True))).values())
 
-        def start() -> None:
+    def starter(self, inputs: list[GpuTensor], outputs: list[GpuTensor]) -> Callable[[], None]:
+        """A function that queues the run."""
+        options = abi.RunOptions(c.sizeof(abi.RunOptions), self.device.stream)
+        run, message, arguments = self._api.run, abi.Message(), [self._context.handle]
+        for tensors in (inputs, outputs):
+            described = (abi.Tensor * len(tensors))(*(tensor.described for tensor in tensors))
+            arguments += [described, c.c_size_t(len(tensors))]
+        arguments += [c.byref(options), message]
+
+        def start(_alive: object = (self, inputs, outputs)) -> None:
             if run(*arguments):
                 raise RuntimeError(message.value.decode())
 
         return start
 
+    def results(self, outputs: list[GpuTensor]) -> list[Array]:
+        """Waits for the runs. An output of a shape that the data decides is the last run's."""
+        call(c.CFUNCTYPE(c.c_int32)(self._api.wait), self._context.handle)
+        arrays = []
+        for index, (port, output) in enumerate(zip(self.outputs, outputs, strict=True)):
+            if port.has_data_dependent_shape:
+                owned = abi.Tensor()
+                call(self._api.owned_output, self._context.handle, index, c.byref(owned))
+                arrays.append(copy_of(owned, output.like.dtype))
+            else:
+                arrays.append(self.device.download(output.address, output.like))
+        return arrays
+
+
+class GpuRun:
+    """A run on copies of a data set's tensors, each `offset` elements into its allocation."""
+
+    def __init__(self, library: Library, data: DataSet, offset: int = 0) -> None:
+        blanks = [np.full_like(output, BLANK) for output in data.outputs]
+        inputs, self.outputs = (
+            [GpuTensor(library.device.upload(array, offset), array) for array in arrays]
+            for arrays in (data.inputs, blanks)
+        )
+        self.library, self.start = library, library.starter(inputs, self.outputs)
+
     def results(self) -> list[Array]:
-        pairs = zip(self.outputs, self.like, strict=True)
-        return [self.device.download(tensor.data, like) for tensor, like in pairs]
+        return self.library.results(self.outputs)

@@ -1,99 +1,66 @@
-"""The suite's architectures in plain PyTorch, since the machine may lack torchvision and
-transformers. They are only timed, so their weights are whatever they start as."""
+"""The networks as PyTorch modules with seeded weights: the suite's, and tiny ones to rehearse."""
 
+import importlib.util
 from collections.abc import Callable
 
 import torch
+import transformers
 from torch import nn
 
+from benchmarks.models import export
+from benchmarks.models.export import Example, FirstOutput
 
-def conv(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
-    """With its batch norm folded into a bias, as in the exported file."""
-    return nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups)
-
-
-class Residual(nn.Module):
-    def __init__(self, body: list[nn.Module], shortcut: nn.Module) -> None:
-        super().__init__()
-        self.body, self.shortcut = nn.Sequential(*body), shortcut
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.body(x) + self.shortcut(x)
-
-
-def classifier(layers: list[nn.Module], width: int) -> nn.Module:
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, 1000))
-
-
-def resnet(depths: list[int], expansion: int) -> nn.Module:
-    layers, width = [conv(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)], 64
-    for stage, depth in enumerate(depths):
-        inner = 64 << stage
-        outer = inner * expansion
-        for stride in [2 if stage else 1] + [1] * (depth - 1):
-            if expansion == 1:
-                body = [conv(width, inner, 3, stride), nn.ReLU(), conv(inner, outer, 3)]
-            else:
-                body = [conv(width, inner, 1), nn.ReLU(), conv(inner, inner, 3, stride), nn.ReLU()]
-                body.append(conv(inner, outer, 1))
-            shortcut = nn.Identity() if width == outer else conv(width, outer, 1, stride)
-            layers += [Residual(body, shortcut), nn.ReLU()]
-            width = outer
-    return classifier(layers, width)
-
-
-def mobilenet_v2() -> nn.Module:
-    layers, width = [conv(3, 32, 3, 2), nn.ReLU6(), conv(32, 32, 3, groups=32), nn.ReLU6()], 16
-    layers.append(conv(32, width, 1))
-    stages = [(24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
-    for outer, depth, first_stride in stages:
-        for stride in [first_stride] + [1] * (depth - 1):
-            inner = 6 * width
-            body = [conv(width, inner, 1), nn.ReLU6(), conv(inner, inner, 3, stride, inner)]
-            body += [nn.ReLU6(), conv(inner, outer, 1)]
-            layers += [Residual(body, nn.Identity())] if width == outer else body
-            width = outer
-    return classifier([*layers, conv(width, 1280, 1), nn.ReLU6()], 1280)
-
-
-class EncoderLayer(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__()
-        self.heads, self.project, self.merge = (
-            heads,
-            nn.Linear(width, 3 * width),
-            nn.Linear(width, width),
-        )
-        self.feed = nn.Sequential(
-            nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
-        )
-        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
-
-    def forward(self, x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        q, k, v = self.project(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        mixed = nn.functional.scaled_dot_product_attention(q, k, v, mask)
-        x = self.norms[0](x + self.merge(mixed.transpose(1, 2).flatten(2)))
-        return self.norms[1](x + self.feed(x))
-
-
-class MiniLm(nn.Module):
-    def __init__(self, width: int = 384) -> None:
-        super().__init__()
-        self.words, self.places = nn.Embedding(30522, width), nn.Embedding(512, width)
-        self.kinds, self.norm = nn.Embedding(2, width), nn.LayerNorm(width)
-        self.layers = nn.ModuleList(EncoderLayer(width, 12) for _ in range(6))
-
-    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        x = self.norm(self.words(ids) + self.places.weight[: ids.shape[1]] + self.kinds.weight[0])
-        visible = mask[:, None, None, :].bool()
-        for layer in self.layers:
-            x = layer(x, visible)
-        return x
-
-
-NETWORKS: dict[str, Callable[[], nn.Module]] = {
-    "resnet18": lambda: resnet([2, 2, 2, 2], 1),
-    "resnet50": lambda: resnet([3, 4, 6, 3], 4),
-    "mobilenet_v2": mobilenet_v2,
-    "minilm_l6": MiniLm,
+# The (batch, length) of each data set. The first is the static model's size.
+DYNAMIC_SIZES = export.DYNAMIC_SIZES | {
+    "bert_base_dynamic": [(1, 128), (1, 256), (1, 257), (1, 384), (1, 512)],
+    "tiny_bert_dynamic": [(1, 16), (2, 5)],
 }
+
+
+def classifier(config: transformers.PreTrainedConfig, size: int = 224, batch: int = 1) -> Example:
+    """Stands in for export.vision, and likewise keeps rounding errors from blowing up."""
+    config.num_labels = 1000
+    model = transformers.AutoModelForImageClassification.from_config(config)
+    for layer in model.modules():
+        if isinstance(layer, nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+        if isinstance(layer, nn.BatchNorm2d):
+            nn.init.uniform_(layer.weight, 0.3, 0.7)
+            nn.init.uniform_(layer.bias, 0.0, 0.8)
+            layer.momentum = None
+    with torch.no_grad():
+        model.train()(torch.randn(8, 3, size, size))
+    return FirstOutput(model, ["pixel_values"]), {"image": torch.randn(batch, 3, size, size)}
+
+
+def tiny_resnet() -> Example:
+    config = transformers.ResNetConfig(embedding_size=16, hidden_sizes=[64], depths=[1])
+    return classifier(config, size=32)
+
+
+def tiny_bert() -> Example:
+    sizes = {"hidden_size": 64, "num_attention_heads": 2, "intermediate_size": 128}
+    config = transformers.BertConfig(vocab_size=1000, num_hidden_layers=1, **sizes)
+    return export.text(transformers.BertModel(config, add_pooling_layer=False), length=16)
+
+
+RESNET18 = {"layer_type": "basic", "depths": [2, 2, 2, 2], "hidden_sizes": [64, 128, 256, 512]}
+EFFICIENTNET_B0 = {"width_coefficient": 1.0, "depth_coefficient": 1.0, "hidden_dim": 1280}
+WITHOUT_TORCHVISION: dict[str, Callable[[], Example]] = {
+    "resnet18": lambda: classifier(transformers.ResNetConfig(**RESNET18)),
+    "resnet50": lambda: classifier(transformers.ResNetConfig()),
+    "resnet50_batch8": lambda: classifier(transformers.ResNetConfig(), batch=8),
+    "mobilenet_v2": lambda: classifier(transformers.MobileNetV2Config(tf_padding=False)),
+    "efficientnet_b0": lambda: classifier(transformers.EfficientNetConfig(**EFFICIENTNET_B0)),
+    "vit_b_16": lambda: classifier(transformers.ViTConfig()),
+}
+
+
+def example(name: str) -> Example:
+    """The same weights in every process."""
+    makers = export.SUITE | {"tiny_resnet": tiny_resnet, "tiny_bert": tiny_bert}
+    if not importlib.util.find_spec("torchvision"):
+        makers |= WITHOUT_TORCHVISION
+    torch.manual_seed(0)
+    module, inputs = makers[name.removesuffix("_dynamic")]()
+    return module.eval(), inputs

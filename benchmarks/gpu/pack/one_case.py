@@ -1,109 +1,156 @@
-"""one_case.py check|time CASE [SIMULATOR] prints one object of JSON.
-
-Each case has a process of its own, so that a fault spoils no other.
-"""
+"""Does one job, and prints its result as a line of JSON."""
 
 import contextlib
 import ctypes as c
+import gc
 import importlib
 import json
 import sys
-from collections.abc import Iterator
+import traceback
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import modelc
-import numpy as np
-from device import Array, Device
-from library import Job, Library
+from benchmarks.commands import CheckError
+from benchmarks.gpu.pack import build, cpu_scaling, machine, sanitizer, timing
+from benchmarks.gpu.pack.cases import Workplace, is_decoder
+from benchmarks.gpu.pack.checks import check_data_set
+from benchmarks.gpu.pack.data_sets import (
+    DataSet,
+    checked_error,
+    limit_of,
+    read_data_sets,
+    read_facts,
+)
+from benchmarks.gpu.pack.decoding import Conversation, time_decoding
+from benchmarks.gpu.pack.device import Device, SimulatedDevice
+from benchmarks.gpu.pack.jobs import RESULT_PREFIX, Job, Result, SkipError, parse_order
+from benchmarks.gpu.pack.library import GpuRun, Library
+from benchmarks.gpu.pack.timing import Engine, take_rounds
+from benchmarks.gpu.pack.turns import Turns
 
+if TYPE_CHECKING:
+    from benchmarks.gpu.pack.peers import Peer
 
-def read(data: Path, kind: str) -> list[Array]:
-    count = len(list(data.glob(f"{kind}_*.npy")))
-    return [np.load(data / f"{kind}_{index}.npy") for index in range(count)]
-
-
-def error_of(actual: Array, expected: Array) -> float:
-    """The relative L2 error; infinite for a wrong shape, a NaN or a wrong integer."""
-    if actual.shape != expected.shape or not np.isfinite(actual).all():
-        return np.inf
-    if expected.dtype.kind != "f" or not expected.any():
-        return 0 if np.array_equal(actual, expected) else np.inf
-    wide = expected.astype("float64")
-    error = float(np.linalg.norm(actual - wide) / np.linalg.norm(wide))
-    return np.inf if np.isnan(error) else error
-
-
-def check(case: Path, facts: dict[str, Any]) -> dict[str, Any]:
-    """Runs from the host's buffers, and then back to back from three sets of the GPU's."""
-    device, library, model = Device(), Library(case / "model.so"), modelc.load(case / "model.so")
-    errors: list[float] = []
-    for data in sorted(case.glob("data_*")):
-        inputs, expected = read(data, "input"), read(data, "output")
-        names = (port.name for port in model.inputs)
-        staged = list(model.run(dict(zip(names, inputs, strict=True))).values())
-        blanks = [np.full_like(output, 77) for output in expected]
-        jobs = [Job(device, inputs, blanks, offset) for offset in (0, 0, 1)]
-        for job in jobs:
-            job.starter(library, device.stream)()
-        library.wait()
-        first, second, unaligned = (job.results() for job in jobs)
-        if not all(map(np.array_equal, staged + staged, first + second)):
-            sys.exit(f"{data.name}: the same inputs gave different bits")
-        errors += map(error_of, staged + unaligned, expected + expected)
-    if max(errors) > facts["limit"]:
-        sys.exit(f"the relative L2 error is {max(errors):.1e}, over {facts['limit']:.0e}")
-    return {"error": max(errors)}
-
-
-def time(case: Path, facts: dict[str, Any], is_rehearsal: bool) -> dict[str, Any]:
-    timing = importlib.import_module("timing")  # PyTorch takes seconds to load.
-    inputs, outputs = read(case / "data_0", "input"), read(case / "data_0", "output")
-    if is_rehearsal:
-        return dict(timing.rehearse(facts["name"], inputs, outputs))
-    if rows := facts["bandwidth_rows"]:
-        inputs, outputs = (
-            [np.resize(a, (rows, *a.shape[1:])) for a in arrays] for arrays in (inputs, outputs)
-        )
-    library = Library(case / "model.so")
-    job = Job(Device(), inputs, [np.zeros_like(output) for output in outputs])
-    start = job.starter(library, c.c_void_p(timing.LEGACY_STREAM))
-    moved_bytes = sum(array.nbytes for array in inputs + outputs) if rows else 0
-    times = dict(timing.compare(facts["name"], start, inputs, moved_bytes))
-    library.wait()
-    if max(map(error_of, job.results(), outputs)) > facts["limit"]:
-        sys.exit("the runs that were timed gave a wrong result")
-    return times
+# A peer this far from the expected output has computed something else.
+LARGEST_PEER_ERROR = 0.1
+REHEARSED_ROWS = 100
 
 
 @contextlib.contextmanager
-def simulation(simulator: str, source: Path) -> Iterator[None]:
-    library, message = c.CDLL(simulator), c.create_string_buffer(4096)
+def simulation(place: Workplace, source: Path) -> Iterator[None]:
+    library = c.CDLL(f"{place.compiler}/lib/libmodelc_simulator.so")
     library.modelc_begin_simulation.restype = c.c_void_p
+    message, architecture = c.create_string_buffer(4096), place.architecture.encode()
     handle = library.modelc_begin_simulation(
-        bytes(source), b"sm_80", message, c.c_size_t(len(message))
+        bytes(source), architecture, message, c.c_size_t(len(message))
     )
     if not handle:
-        sys.exit(message.value.decode())
+        raise CheckError(message.value.decode())
+    # An exception would keep the model alive, so it leaves the simulation open.
+    yield
+    gc.collect()
+    library.modelc_end_simulation(c.c_void_p(handle))
+
+
+class GpuCase:
+    """A library on the GPU or in the simulator. Each public method is an action."""
+
+    def __init__(self, job: Job, place: Workplace, turns: Turns) -> None:
+        self.job, self.place, self.turns = job, place, turns
+        folder = place.model_folder(job.case.model)
+        self.data_sets, self.facts = read_data_sets(folder), read_facts(folder)
+        self.limit = limit_of(folder, job.case.precision)
+        self.effort = timing.REHEARSING if place.is_rehearsal else timing.MEASURING
+        if job.case.model == "cublas" and not place.is_rehearsal:
+            importlib.import_module("torch")  # PyTorch may have the machine's only cuBLAS.
+        self.device = SimulatedDevice() if place.is_rehearsal else Device()
+        self.library = Library(place.library(job.case), self.device)
+
+    def check(self) -> Result:
+        errors = [
+            Conversation(self.library, data).check(data.outputs[0], self.limit)
+            if is_decoder(self.job.case.model)
+            else check_data_set(self.library, data, self.limit)
+            for data in self.data_sets
+        ]
+        kernels, exporter = len(self.library.graph["kernels"]), self.facts.get("exporter")
+        return {"error": max(errors), "limit": self.limit, "kernels": kernels, "exporter": exporter}
+
+    def time(self) -> Result:
+        """Each data set, or if the family asks for it a far larger one beside a copy."""
+        data_sets, others = self.data_sets, {}
+        if rows := self.facts.get("bandwidth_rows"):
+            data = timing.with_rows(
+                data_sets[0], REHEARSED_ROWS if self.place.is_rehearsal else rows
+            )
+            moved = sum(array.nbytes for array in data.inputs + data.outputs)
+            data_sets, others = [data], {"copy": timing.copier(self.device, moved // 2)}
+        self.turns.wait_until_alone()
+        return {"sizes": {data.label: self._race(data, others) for data in data_sets}}
+
+    def compare(self, peers: "dict[str, Peer]") -> Result:
+        data = self.data_sets[0]
+        self.turns.wait_until_alone()
+        times = self._race(data, {name: peer.engine for name, peer in peers.items()})
+        for name, peer in peers.items():
+            error = checked_error(name, [peer.result()], data.outputs, LARGEST_PEER_ERROR)
+            times[name] |= {"error": error, "remark": peer.remark}
+        return {"times": times}
+
+    def decode(self) -> Result:
+        self.turns.wait_until_alone()
+        return {"prompts": time_decoding(self.library, self.data_sets, self.facts, self.effort)}
+
+    def _race(self, data: DataSet, others: dict[str, Engine]) -> Result:
+        run = GpuRun(self.library, data)
+        engines = {"modelc": Engine(run.start, self.device.stream)} | others
+        times = take_rounds(self.device, engines, self.effort)
+        checked_error("the runs that were timed", run.results(), data.outputs, self.limit)
+        return times
+
+
+def perform(job: Job, place: Workplace) -> Result:
+    if job.action == "describe":
+        return machine.describe(place)
+    if job.action == "make":
+        build.write_model(job.case.model, place, Path(job.argument))
+        return {}
+    turns = Turns(place)
+    library = build.need_library(job.case, place)
+    if job.action == "sanitize":
+        sanitizer.sanitize(job.case, job.argument, place)
+        return {}
+    if job.action == "scale":
+        turns.wait_until_alone()
+        model, threads = place.model_folder(job.case.model), int(job.argument)
+        return {"times": cpu_scaling.time_threads(model, library, threads, place.is_rehearsal)}
+    action: Callable[[GpuCase], Result] = getattr(GpuCase, job.action)
+    if job.action == "compare":
+        # Before the simulation, whose stand-in for cuBLAS a CUDA build of PyTorch cannot link.
+        from benchmarks.gpu.pack.peers import Peers
+
+        peers = getattr(Peers(job.case.model, place, turns), job.argument)()
+        action = partial(GpuCase.compare, peers=peers)
+    source = library.with_suffix(".cu")
+    with simulation(place, source) if place.is_rehearsal else contextlib.nullcontext():
+        return action(GpuCase(job, place, turns))
+
+
+def main(order: str) -> bool:
     try:
-        yield
-    finally:
-        library.modelc_end_simulation(c.c_void_p(handle))
-
-
-def main(action: str, folder: str, simulator: str = "") -> None:
-    case = Path(folder).resolve()
-    facts = json.loads((case / "case.json").read_text())
-    if action == "time":
-        print(json.dumps(time(case, facts, bool(simulator))))
-        return
-    if facts["name"] == "cublas" and not simulator:
-        # PyTorch may have the machine's only cuBLAS.
-        with contextlib.suppress(ImportError):
-            importlib.import_module("torch")
-    with simulation(simulator, case / "model.cu") if simulator else contextlib.nullcontext():
-        print(json.dumps(check(case, facts)))
+        result = perform(*parse_order(order))
+    except SkipError as reason:
+        result = {"skipped": str(reason)}
+    except CheckError as error:
+        result = {"failure": str(error)}
+    except Exception as error:
+        traceback.print_exc()
+        result = {"failure": f"{type(error).__name__}: {error}"}
+    print(f"\n{RESULT_PREFIX}{json.dumps(result)}", flush=True)
+    return "failure" not in result
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(0 if main(sys.argv[1]) else 1)

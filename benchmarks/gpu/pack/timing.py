@@ -1,76 +1,79 @@
-"""Times a library beside PyTorch, with CUDA events."""
+"""Times engines with CUDA events, in rounds in which they take turns."""
 
+import ctypes as c
 import statistics
 from collections.abc import Callable
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import torch
-from device import Array
-from networks import NETWORKS
+import numpy as np
 
-# PyTorch's default stream, as the driver names it.
-LEGACY_STREAM = 1
-ROUNDS, RUNS_PER_ROUND = 15, 50
-Run = Callable[[], object]
+from benchmarks.gpu.pack.data_sets import DataSet
+from benchmarks.gpu.pack.device import Device
+
+MOST_RUNS_PER_ROUND = 200
 
 
-def round_ms(run: Run) -> float:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    start.record()
-    for _ in range(RUNS_PER_ROUND):
-        run()
-    end.record()
-    end.synchronize()
-    return float(start.elapsed_time(end)) / RUNS_PER_ROUND
+@dataclass(frozen=True)
+class Effort:
+    rounds: int
+    # torch.compile records its CUDA graph in the second run, and replays it from the third.
+    warm_up_runs: int
+    fewest_runs_per_round: int
+    round_ms: float
+    # A copy that measures the bandwidth reads this much, and writes as much.
+    copy_bytes: int
 
 
-def peers_of(name: str, inputs: list[Array]) -> dict[str, Run]:
-    """The network in float16, with its images' channels last, which is PyTorch's fastest."""
-    torch.backends.cudnn.benchmark = True
-    network = NETWORKS[name]().eval().half().cuda()
-    tensors = [torch.from_numpy(array).cuda() for array in inputs]
-    tensors = [tensor.half() if tensor.is_floating_point() else tensor for tensor in tensors]
-    if tensors[0].dim() == 4:
-        network = network.to(memory_format=torch.channels_last)
-        tensors[0] = tensors[0].contiguous(memory_format=torch.channels_last)
-    # Put off until the first run, where a failure is only a remark.
-    compiled = cache(partial(torch.compile, network, mode="reduce-overhead"))
-
-    def replay() -> object:
-        torch.compiler.cudagraph_mark_step_begin()
-        return compiled()(*tensors)
-
-    return {"eager": partial(network, *tensors), "compiled": replay}
+MEASURING = Effort(11, 5, 3, round_ms=10, copy_bytes=1 << 30)
+REHEARSING = Effort(2, 1, 1, round_ms=1, copy_bytes=1 << 20)
 
 
-@torch.no_grad()  # type: ignore[untyped-decorator]
-def compare(name: str, start: Run, inputs: list[Array], moved_bytes: int) -> dict[str, Any]:
-    """Each engine's median milliseconds, over rounds in which they take turns."""
-    engines = {"modelc": start} | (peers_of(name, inputs) if name in NETWORKS else {})
-    if moved_bytes:
-        source, target = (torch.zeros(moved_bytes // 8, device="cuda") for _ in range(2))
-        engines["copy"] = partial(target.copy_, source)
-    report: dict[str, Any] = {"gpu": torch.cuda.get_device_name(), "torch": torch.__version__}
-    for engine in list(engines):
-        try:
-            round_ms(engines[engine])
-        except Exception as error:  # torch.compile needs Triton and a C compiler.
-            if engine != "compiled":
-                raise
-            report["remark"] = f"torch.compile failed: {type(error).__name__}"
-            del engines[engine]
-    rounds = [{engine: round_ms(run) for engine, run in engines.items()} for _ in range(ROUNDS)]
-    return report | {
-        engine: statistics.median(times[engine] for times in rounds) for engine in engines
-    }
+@dataclass(frozen=True)
+class Engine:
+    """`run` queues its work on `stream`, or has finished it when it returns."""
+
+    run: Callable[[], object]
+    stream: c.c_void_p
 
 
-def rehearse(name: str, inputs: list[Array], outputs: list[Array]) -> dict[str, Any]:
-    """All that can be done without a GPU: PyTorch's network takes and gives the same shapes."""
-    if name not in NETWORKS:
-        return {}
-    result = NETWORKS[name]().eval()(*map(torch.from_numpy, inputs))
-    if tuple(result.shape) != outputs[0].shape:
-        raise RuntimeError(f"PyTorch's network gives {result.shape}, not {outputs[0].shape}")
-    return {"remark": "PyTorch's network runs on the CPU"}
+def ms_per_run(device: Device, engine: Engine, runs: int) -> float:
+    start = device.record(engine.stream)
+    for _ in range(runs):
+        engine.run()
+    return device.milliseconds_between(start, device.record(engine.stream)) / runs
+
+
+def take_rounds(device: Device, engines: dict[str, Engine], effort: Effort) -> dict[str, Any]:
+    """Each engine's milliseconds for a run: the median over the rounds, and their range."""
+    runs, fewest = {}, effort.fewest_runs_per_round
+    for name, engine in engines.items():
+        ms_per_run(device, engine, effort.warm_up_runs)
+        wanted = effort.round_ms / max(ms_per_run(device, engine, fewest), 1e-6)
+        runs[name] = min(max(round(wanted), fewest), MOST_RUNS_PER_ROUND)
+    times: dict[str, list[float]] = {name: [] for name in engines}
+    order = list(engines)
+    for _ in range(effort.rounds):
+        for name in order:
+            times[name].append(ms_per_run(device, engines[name], runs[name]))
+        order.reverse()
+    return {name: summary(samples) for name, samples in times.items()}
+
+
+def summary(milliseconds: list[float]) -> dict[str, float]:
+    median = statistics.median(milliseconds)
+    return {"ms": median, "least": min(milliseconds), "most": max(milliseconds)}
+
+
+def copier(device: Device, size: int) -> Engine:
+    """Reads `size` bytes and writes as many. They are not zeros, which can move faster."""
+    noise = np.random.default_rng(0).integers(0, 256, 1 << 20, np.uint8)
+    source, target = device.upload(np.resize(noise, size)), device.allocate(size)
+    return Engine(partial(device.queue_copy, target, source, size), device.stream)
+
+
+def with_rows(data: DataSet, rows: int) -> DataSet:
+    """Repeats the rows of a model that treats each on its own."""
+    sides = (data.inputs, data.outputs)
+    return DataSet(*([np.resize(x, (rows, *x.shape[1:])) for x in side] for side in sides))
