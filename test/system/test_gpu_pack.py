@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -17,6 +18,7 @@ from harness import BUILD, ROOT, TOOLCHAIN, Workplace
 sys.path.insert(0, str(ROOT))
 from benchmarks.commands import CheckError
 from benchmarks.gpu import pack_gpu
+from benchmarks.gpu.pack import product_models, tile_fit, tile_model
 
 FAILED, UNFINISHED = 1, 3
 
@@ -59,6 +61,15 @@ class Pack(Workplace):
         self.assertEqual(self.report(), report)
         self.assertEqual(len(list((self.folder / "out").iterdir())), 3)
 
+    def test_it_checks_dependent_launch(self):
+        self.assertIn(": 1 ok", self.rehearse("dependent-launch", "--models", "windows"))
+        self.assertIn("--dependent-launch", (self.folder / "out/gpu-rehearsal.log").read_text())
+
+    def test_its_tile_model_mirrors_the_compilers(self):
+        """If this fails after a change to tiling.cpp, make the same change to tile_model.py."""
+        self.assertIn("tune: 3 ok", self.rehearse("tune", "--models", "tiny_products*"))
+        self.assertIn("| `latencyCycles` |", self.report())
+
     def test_a_wrong_result_fails_its_case_and_no_other(self):
         arguments = ("check", "--models", "loop", "nonzero")
         self.assertIn("check: 2 ok", self.rehearse(*arguments))
@@ -99,6 +110,30 @@ class Pack(Workplace):
         file.write_text(text := json.dumps(results))
         self.assertIn("from another pack or GPU", self.rehearse("cpu", status=1))
         self.assertEqual(file.read_text(), text)
+
+
+class TileFit(unittest.TestCase):
+    def test_it_finds_the_constants_behind_noisy_times(self):
+        gpu, random = tile_model.usual_gpu("sm_90"), np.random.default_rng(0)
+        rows = [
+            {
+                "key": str((m, n, k)),
+                "product": [16, m, n, k],
+                "schedule": f"mma {tile}, 4 warps, {stages} stages, split-K {splits}",
+            }
+            for m, n, k in product_models.TRANSFORMER
+            for tile, stages, splits in product(["64x64x64", "128x64x32"], [4, 6], [1, 2, 3, 6])
+        ]
+        true = tile_model.CONSTANTS | {"latencyCycles": 1500, "sumsPerCycle": 5}
+        times = (8 + tile_model.Tilings(rows).cycles(true, gpu) / 2000) * random.normal(
+            1, 0.01, len(rows)
+        )
+        rows = [row | {"microseconds": time} for row, time in zip(rows, times, strict=True)]
+        fit = tile_fit.fit(rows, gpu, megahertz=2000)
+        for name in ("latencyCycles", "sumsPerCycle"):
+            self.assertAlmostEqual(fit.constants[name] / true[name], 1, delta=0.1)
+            self.assertNotIn(name, fit.unsettled)
+        self.assertIn("scalarProductsPerCycle", fit.unsettled)
 
 
 class Packing(Workplace):

@@ -4,13 +4,13 @@ import importlib.util
 import shlex
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from benchmarks.commands import CheckError
 from benchmarks.gpu.kernel_families import FAMILIES
-from benchmarks.gpu.pack.cases import Case, Workplace, is_decoder
+from benchmarks.gpu.pack.cases import Case, Workplace, is_decoder, is_products
 from benchmarks.gpu.pack.data_sets import read_facts
 from benchmarks.gpu.pack.jobs import Job, SkipError
 from benchmarks.gpu.pack.turns import locked
@@ -37,6 +37,10 @@ def write_model(name: str, place: Workplace, folder: Path) -> None:
         from benchmarks.gpu.pack import decoder_models
 
         decoder_models.make(name, folder)
+    elif is_products(name):
+        from benchmarks.gpu.pack import product_models
+
+        product_models.make(name, folder)
     elif name.endswith("_qdq"):
         from benchmarks.gpu.pack import quantized_models
 
@@ -66,14 +70,18 @@ def options_of(case: Case, place: Workplace) -> list[str]:
     options.append(f"--precision={case.precision}")
     if case.variant != "cpu":
         options += ["--target=cuda", f"--cuda-arch={place.architecture}", "--no-fallback"]
+    if case.variant == "tuned":
+        if not place.tuning_file(case).exists():
+            raise SkipError("there is no tuning file on this machine")
+        options.append(f"--tuning={place.tuning_file(case)}")
     return options + ["--dependent-launch"] * (case.variant == "dependent")
 
 
-def run_modelc(place: Workplace, *arguments: object) -> str:
+def run_modelc(place: Workplace, *arguments: object, inherited: Sequence[int] = ()) -> str:
     """The command goes to the log, and only its messages to the report."""
     command = [str(word) for word in (place.modelc, *arguments)]
     print(shlex.join(command))
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    run = subprocess.run(command, capture_output=True, text=True, check=False, pass_fds=inherited)
     print(run.stderr, end="")
     if run.returncode != 0:
         raise CheckError(f"modelc {arguments[0]} exited with {run.returncode}\n{run.stderr}")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 NON_BLOCKING = 1
-MULTIPROCESSORS, MAJOR, MINOR = 16, 75, 76
+CLOCK_KILOHERTZ, MULTIPROCESSORS, MAJOR, MINOR = 13, 16, 75, 76
 
 
 class Device:
@@ -28,7 +28,9 @@ class Device:
         self._call("cuDeviceGetName", name, len(name), 0)
         self._call("cuDriverGetVersion", c.byref(version))
         return {
-            "gpu": f"{name.value.decode()}, {self._attribute(MULTIPROCESSORS)} multiprocessors",
+            "gpu": name.value.decode(),
+            "multiprocessors": self._attribute(MULTIPROCESSORS),
+            "megahertz": self._attribute(CLOCK_KILOHERTZ) / 1000,
             "architecture": f"sm_{self._attribute(MAJOR)}{self._attribute(MINOR)}",
             "driver": f"CUDA {version.value // 1000}.{version.value % 1000 // 10}",
         }

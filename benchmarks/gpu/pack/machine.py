@@ -12,7 +12,13 @@ from benchmarks.gpu.pack.device import Device
 from benchmarks.report import describe_machine
 
 PACKAGES = ["torch", "torchvision", "transformers", "onnx", "onnxscript", "onnxruntime", "tensorrt"]
-SIMULATED = {"gpu": "none: the simulator", "architecture": "sm_90", "driver": "none"}
+SIMULATED: dict[str, Any] = {
+    "gpu": "none; the simulator",
+    "architecture": "sm_90",
+    "driver": "none",
+}
+# An H100's.
+SIMULATED |= {"multiprocessors": 132, "megahertz": 1980}
 
 
 def version_of(package: str) -> str:

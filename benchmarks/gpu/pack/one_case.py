@@ -118,6 +118,11 @@ def perform(job: Job, place: Workplace) -> Result:
         build.write_model(job.case.model, place, Path(job.argument))
         return {}
     turns = Turns(place)
+    if job.action in ("tune", "fit"):
+        from benchmarks.gpu.pack import tuning
+
+        is_fit = job.action == "fit"
+        return tuning.fit_tile_model(place) if is_fit else tuning.tune(job.case, place, turns)
     library = build.need_library(job.case, place)
     if job.action == "sanitize":
         sanitizer.sanitize(job.case, job.argument, place)

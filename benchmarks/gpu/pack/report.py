@@ -6,6 +6,7 @@ from typing import Any
 
 from benchmarks.gpu.pack.cases import Case
 from benchmarks.gpu.pack.jobs import Result
+from benchmarks.gpu.pack.tile_model import CONSTANTS
 
 Entry = dict[str, Any]
 # The cells of each row, by their columns.
@@ -124,7 +125,7 @@ def decoding(entries: list[Entry]) -> Iterator[str]:
     yield from table("Model", rows, caption)
 
 
-def dependent_launch(entries: list[Entry]) -> Iterator[str]:
+def beside_default(entries: list[Entry], variant: str, label: str) -> Iterator[str]:
     pairs: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
     for case, _, result in measured(entries, "time"):
         for size, time in result["sizes"].items():
@@ -136,14 +137,47 @@ def dependent_launch(entries: list[Entry]) -> Iterator[str]:
     rows: Rows = {
         name: {
             "Default": ms(pair[""]),
-            "`--dependent-launch`": ms(pair["dependent"]),
-            "Speed-up": f"{pair['']['ms'] / pair['dependent']['ms']:.2f}",
+            label: ms(pair[variant]),
+            "Speed-up": f"{pair['']['ms'] / pair[variant]['ms']:.2f}",
         }
         for name, pair in pairs.items()
         if len(pair) == 2
     }
     yield from table("Model and inputs", rows, "Milliseconds, each from a process of its own.")
+
+
+def dependent_launch(entries: list[Entry]) -> Iterator[str]:
+    yield from beside_default(entries, "dependent", "`--dependent-launch`")
     yield from checks(entries)
+
+
+def tuning(entries: list[Entry]) -> Iterator[str]:
+    rows: Rows = {
+        case.name: {
+            "Candidates": str(result["offered"]),
+            "Timed": str(len(result["candidates"])),
+            "Winners": str(sum(row["status"] == "kept" for row in result["candidates"])),
+        }
+        for case, _, result in measured(entries, "tune")
+    }
+    yield from table("Case", rows, "What `modelc tune` tried. The JSON has each time.")
+    yield from beside_default(entries, "tuned", "Tuned")
+    for _, _, result in measured(entries, "fit"):
+        rows = {
+            f"`{name}`": {
+                "Today": f"{CONSTANTS[name]:g}",
+                "Fitted": f"{float(f'{value:.3g}'):g}"
+                + " (unsettled)" * (name in result["unsettled"]),
+            }
+            for name, value in result["constants"].items()
+        }
+        scores = {"Today": result["before"], "Fitted": result["after"]}
+        rows["Median error"] = {name: f"{x['error']:.1%}" for name, x in scores.items()}
+        rows["Its pick over the best"] = {name: f"{x['regret']:.3f}" for name, x in scores.items()}
+        caption = "The tile model, fitted to {samples} times at {megahertz:g} MHz.".format_map(
+            result
+        )
+        yield from table("Constant", rows, caption)
 
 
 def scaling(entries: list[Entry]) -> Iterator[str]:
@@ -187,6 +221,7 @@ SECTIONS: dict[str, Callable[[list[Entry]], Iterator[str]]] = {
     "time": times,
     "decode": decoding,
     "dependent-launch": dependent_launch,
+    "tune": tuning,
     "cpu": scaling,
 }
 
@@ -197,7 +232,8 @@ def render(name: str, facts: dict[str, Any], steps: dict[str, dict[str, Entry]])
         "Date": facts["date"],
         "Commit": facts["commit"],
         "Machine": facts["cpu"],
-        "GPU": f"{facts['gpu']}, {facts['architecture']}; driver: {facts['driver']}",
+        "GPU": "{gpu}, {architecture}, {multiprocessors} multiprocessors".format_map(facts),
+        "Driver": facts["driver"],
         "Software": ", ".join(facts["software"]),
         "Peers on the GPU": ", ".join(facts["peers"]),
     }

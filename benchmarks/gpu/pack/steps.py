@@ -1,10 +1,10 @@
 """The steps, most valuable first, and the jobs of each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from benchmarks.gpu.kernel_families import FAMILIES
-from benchmarks.gpu.pack.cases import Case, is_decoder, is_network
+from benchmarks.gpu.pack.cases import Case, is_decoder, is_network, is_products
 from benchmarks.gpu.pack.cpu_scaling import thread_counts
 from benchmarks.gpu.pack.jobs import Job
 
@@ -13,6 +13,7 @@ Phases = list[list[Job]]
 # The most used first.
 PRECISIONS = ["fp16", "fp32", "tf32", "bf16"]
 SCALED = ["resnet50", "bert_base", "mobilenet_v2", "whisper_tiny_encoder", "tiny_bert"]
+TUNED = ["resnet50", "bert_base", "efficientnet_b0", "tiny_bert"]
 FIRST_WITH_DEPENDENT_LAUNCH = 90
 
 
@@ -42,11 +43,9 @@ class Selection:
         return [Case(model, first) for model in models for first in self.precisions_of(model)[:1]]
 
     def precisions_of(self, model: str) -> list[str]:
-        own = FAMILIES[model].precisions if is_family(model) else PRECISIONS
-        own = ["fp16"] if is_decoder(model) else ["fp16", "fp32"] if model.endswith("_qdq") else own
-        if self.capability < 80:
-            own = [precision for precision in own if precision not in ("tf32", "bf16")]
-        return [name for name in PRECISIONS if name in own and name in self.precisions]
+        lacking = ["tf32", "bf16"] if self.capability < 80 else []
+        wanted = set(precisions_for(model)).intersection(self.precisions).difference(lacking)
+        return [name for name in PRECISIONS if name in wanted]
 
     @property
     def capability(self) -> int:
@@ -55,6 +54,14 @@ class Selection:
 
 def is_family(model: str) -> bool:
     return model in FAMILIES
+
+
+def precisions_for(model: str) -> Sequence[str]:
+    if is_family(model):
+        return FAMILIES[model].precisions
+    if is_decoder(model) or is_products(model):
+        return ["fp32" if model.endswith("_float32") else "fp16"]
+    return ["fp16", "fp32"] if model.endswith("_qdq") else PRECISIONS
 
 
 def has_peers(model: str) -> bool:
@@ -105,6 +112,14 @@ def dependent_launch(chosen: Selection) -> Phases:
     return [jobs("check", checked), timed]
 
 
+def tune(chosen: Selection) -> Phases:
+    networks = chosen.main_cases(TUNED.__contains__)
+    timed = [variant for case in networks for variant in (case, replace(case, variant="tuned"))]
+    products = chosen.cases(is_products)
+    fit = [Job("fit", Case("tile_model", ""))] if products else []
+    return [jobs("tune", products + networks), fit + jobs("time", timed)]
+
+
 def cpu(chosen: Selection) -> Phases:
     cases = [Case(model, "fp32", "cpu") for model in chosen.models if model in SCALED]
     return [jobs("scale", cases, str(threads)) for threads in thread_counts(chosen.cores)]
@@ -116,5 +131,6 @@ STEPS: dict[str, Callable[[Selection], Phases]] = {
     "time": time,
     "decode": decode,
     "dependent-launch": dependent_launch,
+    "tune": tune,
     "cpu": cpu,
 }

@@ -17,16 +17,16 @@ class Turns:
     """Starts with a share of the machine, and holds what it has until the process ends."""
 
     def __init__(self, place: Workplace) -> None:
-        self._lock = os.open(Path(place.folder, "machine.lock"), os.O_CREAT | os.O_RDWR)
+        self.lock = os.open(Path(place.folder, "machine.lock"), os.O_CREAT | os.O_RDWR)
         self._take(fcntl.LOCK_SH, SECONDS_SHARED)
 
-    def wait_until_alone(self) -> None:
-        self._take(fcntl.LOCK_EX, SECONDS_ALONE)
+    def wait_until_alone(self, seconds: int = SECONDS_ALONE) -> None:
+        self._take(fcntl.LOCK_EX, seconds)
 
     def _take(self, kind: int, seconds: int) -> None:
         signal.alarm(0)
         # Linux drops the share before it waits, so two jobs cannot wait for each other.
-        fcntl.flock(self._lock, kind)
+        fcntl.flock(self.lock, kind)
         signal.alarm(seconds)
 
 
