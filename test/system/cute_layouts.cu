@@ -52,6 +52,13 @@ int main() {
   compareProduct<cute::SM80_16x8x16_F32F16F16F32_TN>(2);
   compareProduct<cute::SM80_16x8x16_F32BF16BF16F32_TN>(2);
   compareProduct<cute::SM80_16x8x8_F32TF32TF32F32_TN>(1);
+  compareProduct<cute::SM80_16x8x32_S32S8S8S32_TN>(4);
+  compareProduct<cute::SM80_16x8x32_S32U8S8S32_TN>(4);
+  // sm_75 takes a quarter of the bytes at a time, which lie as the first word of each operand does.
+  using Quarter = cute::MMA_Traits<cute::SM75_8x8x16_S32S8S8S32_TN>;
+  compareOperand<Quarter::ALayout>(placeInLhs, 8, 4);
+  compareOperand<Quarter::BLayout>(placeInRhs, 8, 4);
+  compareOperand<Quarter::CLayout>(placeInSums, 8, 1);
   compareLoad<cute::SM75_U32x4_LDSM_N>(false);
   compareLoad<cute::SM75_U16x8_LDSM_T>(true);
   std::printf("%d of %d differ\n", different, compared);

@@ -92,7 +92,7 @@ class MachineCode(Workplace):
             "-o",
             "layouts",
         )
-        self.assertEqual(self.call("./layouts"), "0 of 1856 differ\n")
+        self.assertEqual(self.call("./layouts"), "0 of 3968 differ\n")
 
 
 if __name__ == "__main__":

@@ -73,16 +73,18 @@ MODELC_INLINE Vec<T, 4> loadMatricesTransposed(const sim::Accessor<T> &shared, i
   return loadMatrices<T, true>(shared, index, line);
 }
 
-#define MODELC_MULTIPLY(type)                                                                      \
+#define MODELC_MULTIPLY(type, Sum)                                                                 \
   template <class T>                                                                               \
-  MODELC_INLINE void multiply##type(float *sums, int i, Vec<T, 4> a, T b0, T b1,                   \
+  MODELC_INLINE void multiply##type(Sum *sums, int i, Vec<T, 4> a, T b0, T b1,                     \
                                     int line = __builtin_LINE()) {                                 \
     modelcThreadState.machine->multiply(sim::OperandType::type, {a[0], a[1], a[2], a[3], b0, b1},  \
                                         sums + i, line);                                           \
   }
-MODELC_MULTIPLY(Tf32)
-MODELC_MULTIPLY(Float16)
-MODELC_MULTIPLY(BFloat16)
+MODELC_MULTIPLY(Tf32, float)
+MODELC_MULTIPLY(Float16, float)
+MODELC_MULTIPLY(BFloat16, float)
+MODELC_MULTIPLY(Int8, int)
+MODELC_MULTIPLY(UInt8, int)
 
 template <class T> MODELC_INLINE Vec<T, 4> roundToTf32(Vec<T, 4> words) {
   for (T &word : words.lanes)

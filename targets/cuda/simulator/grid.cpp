@@ -86,8 +86,9 @@ public:
     syncWarp(lane, line, false, [&] { simulation::loadMatrices(matrixLoads, transposes); });
   }
 
-  void multiply(OperandType type, const unsigned (&operands)[6], float *sums, int line) override {
-    requireArchitecture(type == OperandType::Float16 ? 75 : 80, "this kind of mma", line);
+  void multiply(OperandType type, const unsigned (&operands)[6], void *sums, int line) override {
+    const bool isOnTuring = type != OperandType::Tf32 && type != OperandType::BFloat16;
+    requireArchitecture(isOnTuring ? 75 : 80, "this kind of mma", line);
     const unsigned lane = laneInFullWarp("mma", line);
     products[lane] = {std::to_array(operands), sums};
     syncWarp(lane, line, true, [&] { multiplyMatrices(products, type); });

@@ -27,8 +27,9 @@ struct BadAccess {
   int elementBytes;
 };
 
-/// What tensor cores multiply.
-enum class OperandType : unsigned char { Tf32, Float16, BFloat16 };
+/// What tensor cores multiply. With either kind of bytes on the left, those on the right are
+/// signed.
+enum class OperandType : unsigned char { Tf32, Float16, BFloat16, Int8, UInt8 };
 
 /// A load or store that a kernel built with MODELC_TRACE reports.
 struct Access {
@@ -84,7 +85,7 @@ public:
   virtual void awaitCopies(int pendingGroups) = 0;
   /// These two write to the caller's four `words` or `sums`, once the whole warp has called.
   virtual void loadMatrices(const void *row, bool transposes, unsigned *words, int line) = 0;
-  virtual void multiply(OperandType type, const unsigned (&operands)[6], float *sums, int line) = 0;
+  virtual void multiply(OperandType type, const unsigned (&operands)[6], void *sums, int line) = 0;
   virtual void trace(Access access, int line) = 0;
   virtual void failAccess(const BadAccess &access, int line) = 0;
   virtual void failDivision(int line) = 0;

@@ -40,7 +40,8 @@ void loadMatrices(const std::array<MatrixLoad, lanesPerWarp> &lanes, bool transp
 /// What each lane brings to mma.sync: four words of the left operand and two of the right.
 struct MatrixProduct {
   std::array<unsigned, 6> operands;
-  float *sums;
+  /// Four floats, or for bytes four ints.
+  void *sums;
 };
 /// Like the hardware, it ignores the low bits of a tf32 operand.
 void multiplyMatrices(const std::array<MatrixProduct, lanesPerWarp> &lanes, OperandType type);

@@ -52,6 +52,24 @@ TEST_CASE("tensor cores truncate tf32, and need a whole warp and the right archi
              ContainsSubstring("sm_80"));
 }
 
+TEST_CASE("tensor cores take bytes with the sign of each side, and their sums wrap") {
+  const Gpu gpu(R"(
+    extern "C" __global__ void product(int *out_) {
+      const Vec<unsigned, 4> ones{{~0U, ~0U, ~0U, ~0U}};
+      int sums[8] = {0, 0, 0, 0, 0x7fffffff};
+      multiplyUInt8(sums, 0, ones, 0x80808080U, 0x80808080U);
+      multiplyInt8(sums, 4, ones, 0xffU, 0U);
+      const Global<int> out(out_, "out", 2);
+      out.store(0, sums[0]);
+      out.store(1, sums[4]);
+    }
+    MODELC_KERNEL(product))",
+                {.architecture = "sm_75"});
+  const DeviceAddress out = gpu.allocate<int>(2);
+  REQUIRE(gpu.run("product", 1, 32, {out}) == "ok");
+  CHECK(gpu.download<int>(out, 2) == std::vector{32 * 255 * -128, INT32_MIN + 3});
+}
+
 TEST_CASE("the trace measures wasted sectors and bank conflicts") {
   const Gpu gpu(R"(
     extern "C" __global__ void strided(const float *in_, float *out_) {
