@@ -72,6 +72,17 @@ std::vector<EntryHeader> entriesOf(const void *image, uint64_t available = UINT6
 
 } // namespace
 
+int Architecture::mostSharedBytes() const {
+  // As the CUDA Programming Guide lists them by compute capability.
+  const int kibibytes = number < 70                    ? 48
+                        : number < 75                  ? 96
+                        : number < 80                  ? 64
+                        : number == 80 || number == 87 ? 163
+                        : number >= 90 && number < 120 ? 227
+                                                       : 99;
+  return kibibytes << 10;
+}
+
 std::set<int> architecturesIn(std::string_view file) {
   // The magic number, version 1, and the header's size.
   constexpr std::string_view start("\x50\xed\x55\xba\x01\x00\x10\x00", 8);

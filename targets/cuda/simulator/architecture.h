@@ -13,6 +13,8 @@ struct Architecture {
 
   int majorVersion() const { return number / 10; }
   int minorVersion() const { return number % 10; }
+  /// The most shared memory that a kernel may ask for.
+  int mostSharedBytes() const;
 };
 
 /// From a name like "sm_80". Anything else is a usage error.

@@ -27,6 +27,13 @@ MODELC_INLINE Vec<T, 4> collect(const Global<T> &from, long long index,
   return from.template load<4>(index, line);
 }
 
+MODELC_INLINE void awaitPreviousKernel() { modelcThreadState.machine->awaitPreviousKernel(); }
+
+template <class T>
+MODELC_INLINE void prefetch(const Global<T> &from, long long index, int line = __builtin_LINE()) {
+  from.template inBounds<1>("prefetch", index, line);
+}
+
 inline bool arrivesLast(Global<unsigned> counters, long long index, unsigned blocks,
                         int line = __builtin_LINE()) {
   __syncthreads(line);

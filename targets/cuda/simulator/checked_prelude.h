@@ -89,7 +89,7 @@ public:
     *reinterpret_cast<Vec<Element, N> *>(checked<N>("store", index, line)) = value;
   }
 
-  template <int N> MODELC_INLINE T *checked(const char *verb, long long index, int line) const {
+  template <int N> MODELC_INLINE void inBounds(const char *verb, long long index, int line) const {
     static_assert(N * sizeof(T) <= 16, "a GPU moves at most 16 bytes in one access");
     // As an unsigned number a negative index is too large, so one comparison checks both ends.
     const bool inside = Word(index) < Word(max(count - (N - 1), 0));
@@ -97,6 +97,10 @@ public:
     const bool aligned = N == 1 || (Word(data) / sizeof(T) + Word(index)) % N == 0;
     if (!inside || !aligned)
       failAccess<N, sizeof(T)>(verb, name, count, index, line);
+  }
+
+  template <int N> MODELC_INLINE T *checked(const char *verb, long long index, int line) const {
+    inBounds<N>(verb, index, line);
 #ifdef MODELC_TRACE
     if (modelcThreadState.isTraced)
       modelcThreadState.machine->trace({isShared       ? Access::Kind::Shared
@@ -144,6 +148,11 @@ template <class T> struct Global : sim::Accessor<T> {
 #define MODELC_SHARED(T, name, count)                                                              \
   static sim::SharedArray<T, count> name##Storage;                                                 \
   const sim::Accessor<T> name(name##Storage.claim(), #name, count)
+
+#define MODELC_DYNAMIC_SHARED(T, name, count, offset)                                              \
+  const sim::Accessor<T> name(static_cast<T *>(modelcThreadState.machine->locateShared(            \
+                                  offset, count * sizeof(T), #name, __LINE__)),                    \
+                              #name, count)
 
 #include "checked_cooperation.h"
 

@@ -71,7 +71,9 @@ std::vector<Word> copyParameters(const Kernel &kernel, void *const *parameters) 
 
 Driver::Driver(const Path &source, const SimulatorOptions &options)
     : architecture(parseArchitecture(options.architecture)), order(options.order),
-      tracesAccesses(options.tracesAccesses), kernels(source, tracesAccesses) {}
+      tracesAccesses(options.tracesAccesses) {
+  useSource(source);
+}
 
 // Errors
 
@@ -180,7 +182,7 @@ void Driver::cuModuleLoadData(ModuleHandle *module, const void *image) {
   require(image != nullptr, "the image is null");
   checkImage(image, architecture);
   output(module) = newHandle<ModuleHandle>();
-  context.modules.insert(*module);
+  context.modules[*module] = kernels;
 }
 
 void Driver::cuModuleUnload(ModuleHandle module) {
@@ -196,11 +198,24 @@ void Driver::cuModuleGetFunction(FunctionHandle *function, ModuleHandle module, 
   if (!context.modules.contains(module))
     throw DriverError(Result::InvalidHandle, "this is not a loaded module");
   require(name != nullptr, "the kernel's name is null");
-  const Kernel *kernel = kernels.find(name);
+  const KernelLibrary &library = *context.modules.at(module);
+  const Kernel *kernel = library.find(name);
   if (!kernel)
-    throw DriverError(Result::NotFound, "{} has no kernel '{}'", kernels.fileName(), name);
+    throw DriverError(Result::NotFound, "{} has no kernel '{}'", library.fileName(), name);
   output(function) = newHandle<FunctionHandle>();
   context.functions[*function] = {module, kernel};
+}
+
+void Driver::cuFuncSetAttribute(FunctionHandle function, FunctionAttribute attribute, int value) {
+  Context &context = currentContext();
+  if (!context.functions.contains(function))
+    throw DriverError(Result::InvalidHandle, "this is not a function of a loaded module");
+  require(attribute == FunctionAttribute::MaxDynamicSharedBytes, "the attribute is not simulated");
+  if (value < 0 || value > architecture.mostSharedBytes())
+    throw DriverError(Result::InvalidValue,
+                      "a block of sm_{} has at most {} bytes of shared memory", architecture.number,
+                      architecture.mostSharedBytes());
+  context.functions.at(function).mostSharedBytes = value;
 }
 
 // Memory. Freeing waits for all streams, as it does on a GPU, so queued work may hold host
@@ -388,23 +403,33 @@ void Driver::cuStreamWaitEvent(StreamHandle stream, EventHandle event, unsigned 
 
 // Launches
 
-WorkQueue::Work Driver::workOf(const KernelNode &node) {
+std::function<WorkQueue::Work(bool)> Driver::workOf(const KernelNode &node) {
   Context &context = currentContext();
   if (!context.functions.contains(node.function))
     throw DriverError(Result::InvalidHandle, "this is not a function of a loaded module");
-  const Kernel &kernel = *context.functions.at(node.function).kernel;
+  const Function &function = context.functions.at(node.function);
+  const Kernel &kernel = *function.kernel;
   require(node.grid[1] == 1 && node.grid[2] == 1 && node.block[1] == 1 && node.block[2] == 1,
           "only one-dimensional launches are simulated");
-  require(node.sharedBytes == 0, "dynamic shared memory is not simulated");
+  if (node.sharedBytes > function.mostSharedBytes)
+    throw DriverError(Result::InvalidValue,
+                      "kernel '{}' may take {} bytes of dynamic shared memory, not {}", kernel.name,
+                      function.mostSharedBytes, node.sharedBytes);
   require(node.extra == nullptr, "parameters in `extra` are not simulated");
   checkGeometry(kernel, node.grid[0], node.block[0]);
 
-  const Launch launch{&kernel, node.grid[0], node.block[0], copyParameters(kernel, node.parameters),
-                      order,   architecture};
-  return [this, &context, launch] {
-    const bool isTraced = tracesAccesses && !reports.contains(launch.kernel->name);
-    runGrid(launch, kernels, context.memory, stacks,
-            isTraced ? &reports[launch.kernel->name] : nullptr);
+  const Launch given{
+      &kernel, node.grid[0], node.block[0],   copyParameters(kernel, node.parameters),
+      order,   architecture, node.sharedBytes};
+  return [this, &context, given, library = context.modules.at(function.module)](bool startsEarly) {
+    Launch launch = given;
+    launch.startsEarly = startsEarly;
+    return [this, &context, launch, library] {
+      const bool isTraced = tracesAccesses && !reports.contains(launch.kernel->name);
+      ++counts.kernelsRun;
+      runGrid(launch, *library, context.memory, stacks,
+              isTraced ? &reports[launch.kernel->name] : nullptr);
+    };
   };
 }
 
@@ -416,7 +441,7 @@ void Driver::cuLaunchKernel(FunctionHandle function, unsigned gridX, unsigned gr
                                           {blockX, blockY, blockZ},
                                           sharedBytes,
                                           parameters,
-                                          extra}));
+                                          extra})(false));
   ++counts.launches;
 }
 

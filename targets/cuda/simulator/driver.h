@@ -34,6 +34,10 @@ public:
   /// Makes `diagnosis` what cuGetErrorString says about `result`.
   void explain(Result result, std::string diagnosis);
 
+  /// Modules that are loaded from now on have the kernels of this source.
+  void useSource(const Path &source) {
+    kernels = std::make_shared<const KernelLibrary>(source, tracesAccesses);
+  }
   void setOrder(ThreadOrder newOrder) { order = newOrder; }
   SimulatorStatistics statistics() const { return counts; }
   const AccessReports &accessReports() const { return reports; }
@@ -42,12 +46,17 @@ private:
   struct Function {
     ModuleHandle module;
     const Kernel *kernel;
+    /// What a launch may ask for.
+    unsigned mostSharedBytes = 48 << 10;
   };
 
   struct Node {
     NodeHandle handle = nullptr;
     std::vector<NodeHandle> dependencies;
     WorkQueue::Work work;
+    /// Of a kernel node, from which its work is made when the graph is launched.
+    std::function<WorkQueue::Work(bool startsEarly)> kernelWork;
+    bool startsEarly = false;
   };
   /// Each node comes after those that it depends on.
   using Graph = std::vector<Node>;
@@ -66,7 +75,7 @@ private:
 
     DeviceMemory memory;
     std::map<const void *, Allocation> pinnedMemory;
-    std::set<ModuleHandle> modules;
+    std::map<ModuleHandle, std::shared_ptr<const KernelLibrary>> modules;
     std::map<FunctionHandle, Function> functions;
     std::map<StreamHandle, Stream> streams;
     /// Empty until the event is recorded.
@@ -97,12 +106,12 @@ private:
   /// Handles are never reused, so a stale one is always recognized.
   template <class Handle> Handle newHandle() { return reinterpret_cast<Handle>(++lastHandle); }
   /// Checks a launch, and copies its arguments.
-  WorkQueue::Work workOf(const KernelNode &node);
+  std::function<WorkQueue::Work(bool startsEarly)> workOf(const KernelNode &node);
 
   Architecture architecture;
   ThreadOrder order;
   bool tracesAccesses;
-  KernelLibrary kernels;
+  std::shared_ptr<const KernelLibrary> kernels;
   StackPool stacks;
 
   bool initialized = false;

@@ -65,6 +65,8 @@ struct CUstream_st;
   X(cuModuleUnload, (ModuleHandle module), (module))                                               \
   X(cuModuleGetFunction, (FunctionHandle *function, ModuleHandle module, const char *name),        \
     (function, module, name))                                                                      \
+  X(cuFuncSetAttribute, (FunctionHandle function, FunctionAttribute attribute, int value),         \
+    (function, attribute, value))                                                                  \
   X(cuMemAlloc_v2, (DeviceAddress *address, size_t bytes), (address, bytes))                       \
   X(cuMemFree_v2, (DeviceAddress address), (address))                                              \
   X(cuMemHostAlloc, (void **pointer, size_t bytes, unsigned flags), (pointer, bytes, flags))       \
@@ -96,6 +98,10 @@ struct CUstream_st;
     (NodeHandle *node, GraphHandle graph, const NodeHandle *dependencies, size_t count,            \
      const KernelNode *description),                                                               \
     (node, graph, dependencies, count, description))                                               \
+  X(cuGraphAddDependencies_v2,                                                                     \
+    (GraphHandle graph, const NodeHandle *from, const NodeHandle *to, const Edge *edges,           \
+     size_t count),                                                                                \
+    (graph, from, to, edges, count))                                                               \
   X(cuGraphInstantiateWithFlags,                                                                   \
     (ExecutableHandle *executable, GraphHandle graph, unsigned long long flags),                   \
     (executable, graph, flags))                                                                    \
@@ -133,6 +139,21 @@ struct KernelNode {
   void **extra;
   void *unused[2];
 };
+
+/// CUgraphEdgeData. All zeros make an ordinary dependency.
+struct Edge {
+  /// Of both the port and the type.
+  static constexpr unsigned char programmatic = 1;
+
+  unsigned char fromPort;
+  unsigned char toPort;
+  unsigned char type;
+  unsigned char reserved[5];
+
+  bool operator==(const Edge &) const = default;
+};
+
+enum class FunctionAttribute : int { MaxDynamicSharedBytes = 8 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define MODELC_ENUMERATOR(name, nvidiaName, value) name = value,

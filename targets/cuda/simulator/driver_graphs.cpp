@@ -88,9 +88,34 @@ void Driver::cuGraphAddKernelNode_v2(NodeHandle *node, GraphHandle graph,
   for (const NodeHandle dependency : earlier)
     require(std::ranges::contains(nodes | std::views::reverse, dependency, &Node::handle),
             "a dependency is not a node of this graph");
-  Node added{newHandle<NodeHandle>(), earlier, workOf(*description)};
+  Node added{.handle = newHandle<NodeHandle>(),
+             .dependencies = earlier,
+             .kernelWork = workOf(*description)};
   output(node) = added.handle;
   nodes.push_back(std::move(added));
+}
+
+void Driver::cuGraphAddDependencies_v2(GraphHandle graph, const NodeHandle *from,
+                                       const NodeHandle *to, const Edge *edges, size_t count) {
+  constexpr int firstWithDependentLaunch = 90;
+  Graph &nodes = find(currentContext().graphs, graph, "graph");
+  require(count == 0 || (from != nullptr && to != nullptr), "a pointer is null");
+  for (size_t i = 0; i < count; ++i) {
+    const auto earlier = std::ranges::find(nodes, from[i], &Node::handle);
+    const auto later = std::ranges::find(nodes, to[i], &Node::handle);
+    require(earlier != nodes.end() && later != nodes.end(), "a node is not of this graph");
+    require(earlier < later, "a dependency on a later node is not simulated");
+    require(!std::ranges::contains(later->dependencies, from[i]), "the dependency exists already");
+    if (edges && edges[i] != Edge{}) {
+      require(edges[i] == Edge{.fromPort = Edge::programmatic, .type = Edge::programmatic},
+              "the edge is neither an ordinary nor a programmatic one");
+      require(architecture.number >= firstWithDependentLaunch, "a programmatic edge needs sm_90");
+      require(earlier->kernelWork && later->kernelWork, "a programmatic edge joins two kernels");
+      later->startsEarly = true;
+      ++counts.programmaticEdges;
+    }
+    later->dependencies.push_back(from[i]);
+  }
 }
 
 void Driver::cuGraphInstantiateWithFlags(ExecutableHandle *executable, GraphHandle graph,
@@ -115,7 +140,8 @@ void Driver::cuGraphExecKernelNodeSetParams_v2(ExecutableHandle executable, Node
                               }),
           "the node's graph has been destroyed");
   require(description != nullptr, "a pointer is null");
-  found->work = workOf(*description);
+  found->kernelWork = workOf(*description);
+  ++counts.nodeUpdates;
 }
 
 void Driver::cuGraphExecDestroy(ExecutableHandle executable) {
@@ -137,7 +163,7 @@ void Driver::cuGraphLaunch(ExecutableHandle executable, StreamHandle stream) {
              std::ranges::all_of(node.dependencies,
                                  [&](NodeHandle earlier) { return done.contains(earlier); });
     });
-    context.submit(stream, next.work);
+    context.submit(stream, next.kernelWork ? next.kernelWork(next.startsEarly) : next.work);
     done.insert(next.handle);
   }
   ++counts.graphLaunches;

@@ -25,7 +25,7 @@ public:
        StackPool &stacks, AccessReport *report)
       : launch(launch), library(library), memory(memory), stacks(stacks), report(report),
         state(library.threadState()), turns(launch.threads, launch.order), copies(launch.threads),
-        waiting(launch.threads) {}
+        hasAwaited(launch.threads), shared(launch.dynamicSharedBytes), waiting(launch.threads) {}
 
   void run() {
     state.machine = this;
@@ -40,6 +40,9 @@ public:
 
   void *locate(const void *pointer, const char *tensor, long long elements, int elementBytes,
                int line) override {
+    if (isEarly())
+      failAt(Result::LaunchFailed, line, "'{}' is used before the previous kernel has ended",
+             tensor);
     if (elements == 0)
       return nullptr;
     const auto address = reinterpret_cast<DeviceAddress>(pointer);
@@ -54,6 +57,16 @@ public:
              elementBytes);
     return data;
   }
+
+  void *locateShared(long long offset, long long bytes, const char *array, int line) override {
+    if (offset + bytes > std::ssize(shared))
+      failAt(Result::IllegalAddress, line,
+             "'{}' ends at byte {} of dynamic shared memory, but the launch has {}", array,
+             offset + bytes, shared.size());
+    return shared.data() + offset;
+  }
+
+  void awaitPreviousKernel() override { hasAwaited[turns.current()] = true; }
 
   void barrier(int line) override { wait({Stop::Kind::Barrier, line}); }
 
@@ -119,6 +132,8 @@ private:
                       library.fileName(), line);
   }
 
+  bool isEarly() const { return launch.startsEarly && !hasAwaited[turns.current()]; }
+
   void requireArchitecture(int first, const char *instruction, int line) const {
     if (launch.architecture.number < first)
       failAt(Result::LaunchFailed, line, "{} needs sm_{}, but this is sm_{}", instruction, first,
@@ -147,6 +162,7 @@ private:
     const bool forward = launch.order == ThreadOrder::Forward;
     state.blockIdx.x = forward ? finishedBlocks : launch.blocks - 1 - finishedBlocks;
     ++state.blockSerial;
+    poison(shared.data(), shared.size());
 
     if (accesses)
       accesses->addTo(*report);
@@ -194,6 +210,11 @@ private:
         if (copies[turns.current()].arePending())
           throw DriverError(Result::LaunchFailed,
                             "the thread exits before it has awaited its copies");
+        // The next kernel would take the end of this one for that of all before it.
+        if (isEarly())
+          throw DriverError(Result::LaunchFailed,
+                            "the thread exits before the previous kernel has ended");
+        hasAwaited[turns.current()] = false;
         endTurn({Stop::Kind::Exit});
       }
     } catch (const DriverError &error) {
@@ -246,6 +267,8 @@ private:
   std::array<MatrixProduct, lanesPerWarp> products{};
   /// By thread.
   std::vector<AsyncCopies> copies;
+  std::vector<bool> hasAwaited;
+  std::vector<std::byte> shared;
   std::optional<AccessTrace> accesses;
 
   Fiber launcher;

@@ -18,6 +18,9 @@ struct Launch {
   std::vector<Word> parameters;
   ThreadOrder order;
   Architecture architecture;
+  unsigned dynamicSharedBytes = 0;
+  /// Whether the kernel before it may still be running, so that each thread must wait for that.
+  bool startsEarly = false;
 };
 
 /// Runs every thread of a launch. Stops at the first fault, and throws it as a DriverError.

@@ -77,6 +77,9 @@ public:
   /// Where the host keeps a tensor in global memory.
   virtual void *locate(const void *address, const char *tensor, long long elements,
                        int elementBytes, int line) = 0;
+  /// Likewise for an array in the block's dynamic shared memory.
+  virtual void *locateShared(long long offset, long long bytes, const char *array, int line) = 0;
+  virtual void awaitPreviousKernel() = 0;
   virtual void barrier(int line) = 0;
   virtual Word shuffleXor(Word value, int mask, int line) = 0;
   /// Of 16 bytes; zeros if `from` is null.

@@ -106,6 +106,11 @@ Simulator::Simulator(const Path &source, const SimulatorOptions &options)
 
 Simulator::~Simulator() = default;
 
+void Simulator::useSource(const Path &source) {
+  const std::scoped_lock lock(installation->mutex);
+  installation->driver.useSource(source);
+}
+
 void Simulator::setOrder(ThreadOrder order) {
   const std::scoped_lock lock(installation->mutex);
   installation->driver.setOrder(order);

@@ -51,7 +51,11 @@ struct SimulatorStatistics {
   /// Of single kernels, and of graphs.
   int64_t launches = 0;
   int64_t graphLaunches = 0;
+  /// Either way.
+  int64_t kernelsRun = 0;
   int64_t graphsInstantiated = 0;
+  int64_t nodeUpdates = 0;
+  int64_t programmaticEdges = 0;
   int64_t undestroyedGraphs = 0;
   int64_t synchronizations = 0;
   /// Between the GPU and host memory that is not pinned.
@@ -77,6 +81,8 @@ public:
   Simulator &operator=(const Simulator &) = delete;
   ~Simulator();
 
+  /// Its kernels stand in for the images that are loaded from now on.
+  void useSource(const Path &source);
   /// Applies to kernels launched from now on.
   void setOrder(ThreadOrder order);
 

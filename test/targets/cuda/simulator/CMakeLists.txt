@@ -1,5 +1,6 @@
 modelc_tests(simulator
-  SOURCES driver_test.cpp faults_test.cpp gpu.cpp kernels_test.cpp tensor_cores_test.cpp
+  SOURCES driver_test.cpp faults_test.cpp gpu.cpp kernels_test.cpp launch_options_test.cpp
+          tensor_cores_test.cpp
   LIBRARIES modelc_simulator Threads::Threads ${CMAKE_DL_LIBS})
 modelc_embed(test_simulator testedPrelude ${PROJECT_SOURCE_DIR}/targets/cuda/codegen/prelude.cuh)
 modelc_embed(test_simulator testedKernels kernels.cu)

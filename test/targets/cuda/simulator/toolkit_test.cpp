@@ -18,6 +18,8 @@ using Catch::Matchers::ContainsSubstring;
 template <class T> struct Ours : std::type_identity<T> {};
 template <> struct Ours<CUresult> : std::type_identity<Result> {};
 template <> struct Ours<CUdevice_attribute> : std::type_identity<DeviceAttribute> {};
+template <> struct Ours<CUfunction_attribute> : std::type_identity<FunctionAttribute> {};
+template <> struct Ours<const CUgraphEdgeData *> : std::type_identity<const Edge *> {};
 template <> struct Ours<CUstreamCaptureMode> : std::type_identity<int> {};
 template <> struct Ours<CUstreamCaptureStatus *> : std::type_identity<int *> {};
 template <>
@@ -45,6 +47,12 @@ TEST_CASE("signatures and constants match cuda.h") {
   STATIC_CHECK(sizeof(DeviceAttribute) == sizeof(CUdevice_attribute));
   STATIC_CHECK(sizeof(KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS));
   STATIC_CHECK(offsetof(KernelNode, parameters) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
+  STATIC_CHECK(sizeof(Edge) == sizeof(CUgraphEdgeData));
+  STATIC_CHECK(offsetof(Edge, type) == offsetof(CUgraphEdgeData, type));
+  STATIC_CHECK(Edge::programmatic == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
+  STATIC_CHECK(Edge::programmatic == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
+  STATIC_CHECK(std::to_underlying(FunctionAttribute::MaxDynamicSharedBytes) ==
+               CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 
   // NOLINTBEGIN(bugprone-macro-parentheses)
 #define MODELC_CHECK_FUNCTION(name, parameters, arguments)                                         \
