@@ -73,6 +73,19 @@ Expr Kernel::scratchBytes() const {
   return zeroIfAny(gates, total);
 }
 
+int64_t sharedBytesOf(const Value &buffer) {
+  constexpr int64_t widestAccess = 16;
+  return roundUp(buffer.bytes(), widestAccess).asInteger().value();
+}
+
+int64_t Kernel::dynamicSharedBytes() const {
+  int64_t total = 0;
+  for (const auto &[value, space] : locals)
+    if (space == LocalBuffer::Space::Shared)
+      total += sharedBytesOf(value);
+  return total > mostStaticSharedBytes ? total : 0;
+}
+
 bool Kernel::hasCounters() const {
   return std::ranges::contains(locals, LocalBuffer::Space::Counters, &LocalBuffer::space);
 }
@@ -83,9 +96,12 @@ size_t Kernel::argumentCount() const {
 }
 
 Structure structureOf(const Kernel &kernel) {
-  const auto &[name, inputs, outputs, symbols, checksIndices, task, thread, locals, body] = kernel;
+  const auto &[name, inputs, outputs, symbols, loadedSizes, checksIndices, task, thread, locals,
+               body] = kernel;
   StructureBuilder builder;
   builder.addAll(inputs, outputs, symbols, checksIndices, task, thread, std::ssize(locals));
+  for (const auto &[size, position] : loadedSizes)
+    builder.addAll(size, position);
   for (const auto &[value, space] : locals)
     builder.addAll(value, space);
   addBlock(builder, body);

@@ -104,6 +104,8 @@ struct Kernel {
   Values inputs;
   Values outputs;
   Exprs symbols; ///< And formulas of symbols, which the host works out: see sizeArguments().
+  /// Sizes that a GPU kernel loads from its last input instead, each with its position there.
+  std::vector<std::pair<Expr, int64_t>> loadedSizes;
   bool checksIndices = false;
 
   Expr task;
@@ -116,7 +118,15 @@ struct Kernel {
   /// Each buffer in the scratch block starts at a multiple of this.
   static constexpr int64_t scratchAlignment = 64;
   Expr scratchBytes() const;
+
+  /// The most shared memory that a kernel may declare.
+  static constexpr int64_t mostStaticSharedBytes = 48 << 10;
+  /// All of its shared memory if that is more, so that it must come with the launch. Otherwise 0.
+  int64_t dynamicSharedBytes() const;
 };
+
+/// What a buffer takes of shared memory, where each is aligned for the widest access.
+int64_t sharedBytesOf(const Value &buffer);
 
 /// Equal for kernels that are the same code, whatever they are called.
 Structure structureOf(const Kernel &kernel);

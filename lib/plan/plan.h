@@ -146,6 +146,8 @@ struct Plan {
   Statistics statistics;
   /// The name of the file beside the library that holds the weights; empty if they are embedded.
   std::string weightsFile;
+  /// Whether a GPU kernel may start before the previous one has ended.
+  bool hasDependentLaunch = false;
   /// Empty until the device's code has been compiled.
   ResourcesByKernel resources;
 

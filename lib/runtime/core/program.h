@@ -167,6 +167,11 @@ struct Program {
 
   int64_t stateCount = 0;
   const State *states = nullptr;
+
+  /// The dynamic shared memory of each GPU kernel. Null if none has any.
+  const int64_t *cudaSharedBytes = nullptr;
+  /// Not zero if the GPU kernels are built for programmatic dependent launch.
+  int64_t hasDependentLaunch = 0;
 };
 
 extern "C" {
@@ -181,6 +186,9 @@ int64_t modelcRunTasks(Frame *frame, HostKernel kernel, const int64_t *arguments
 /// with nothing else between them reach the GPU as one CUDA graph.
 int64_t modelcLaunch(Frame *frame, int64_t kernel, const int64_t *arguments, int64_t argumentCount,
                      int64_t blocks, int64_t threads);
+
+/// Copies within the GPU by launching `kernel`, which is the one of move_kernel.h.
+int64_t modelcMove(Frame *frame, int64_t kernel, void *to, const void *from, int64_t bytes);
 
 /// Makes one of Program::routineCalls, on its inputs followed by its outputs.
 int64_t modelcCallRoutine(Frame *frame, int64_t call, int64_t device, const ModelcTensor *tensors);

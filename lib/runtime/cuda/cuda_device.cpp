@@ -73,13 +73,20 @@ Status CudaDevice::retainContext(ModelcError *error) {
                    MODELC_CUDA_UNAVAILABLE);
 }
 
+int64_t CudaDevice::sharedBytes(int64_t kernel) {
+  return modelcProgram.cudaSharedBytes ? modelcProgram.cudaSharedBytes[kernel] : 0;
+}
+
 Status CudaDevice::loadKernels(ModelcError *error) {
+  constexpr int firstWithDependentLaunch = 9;
+  int major = 0;
+  api.cuDeviceGetAttribute(&major, cudaComputeCapabilityMajor, handle);
+  allowsEarlyLaunch = modelcProgram.hasDependentLaunch && major >= firstWithDependentLaunch &&
+                      api.cuGraphAddDependencies_v2;
   if (const CudaResult result = api.cuModuleLoadData(&module, modelcProgram.fatbin)) {
     // The usual causes are a GPU that --cuda-arch left out and a driver older than the toolkit.
-    int major = 0;
     int minor = 0;
     int version = 0;
-    api.cuDeviceGetAttribute(&major, cudaComputeCapabilityMajor, handle);
     api.cuDeviceGetAttribute(&minor, cudaComputeCapabilityMinor, handle);
     api.cuDriverGetVersion(&version);
     Text action;
@@ -93,6 +100,11 @@ Status CudaDevice::loadKernels(ModelcError *error) {
     const char *name = modelcProgram.cudaKernelNames[i];
     MODELC_TRY(api.check(api.cuModuleGetFunction(&kernels[i], module, name),
                          Text().append("load the kernel %s", name).get(), error));
+    if (const int64_t bytes = sharedBytes(i); bytes > 0)
+      MODELC_TRY(api.check(
+          api.cuFuncSetAttribute(kernels[i], cudaMostDynamicSharedBytes, static_cast<int>(bytes)),
+          Text().append("give the kernel %s %ld bytes of shared memory", name, bytes).get(), error,
+          MODELC_CUDA_UNAVAILABLE));
   }
   return MODELC_OK;
 }

@@ -47,6 +47,10 @@ public:
   const CudaDriver &driver() const { return api; }
   int64_t ordinal() const { return deviceOrdinal; }
   CudaFunction kernel(int64_t index) const { return kernels[index]; }
+  /// A kernel's dynamic shared memory.
+  static int64_t sharedBytes(int64_t kernel);
+  /// Whether the kernels of a graph may start before the one that they follow has ended.
+  bool launchesEarly() const { return allowsEarlyLaunch; }
   const void *weights() const { return weightsBuffer.data(); }
 
 private:
@@ -58,6 +62,7 @@ private:
   CudaDriver api;
   int64_t deviceOrdinal = 0;
   int handle = 0;
+  bool allowsEarlyLaunch = false;
   CudaContext context = nullptr;
   CudaModule module = nullptr;
   Array<CudaFunction> kernels;

@@ -25,6 +25,7 @@ Status CudaDriver::open(ModelcError *error) {
 #define MODELC_TRY_TO_FIND(name, ...) hasGraphs &= find(name, #name, nullptr) == MODELC_OK;
   MODELC_CUDA_GRAPH_FUNCTIONS(MODELC_TRY_TO_FIND)
 #undef MODELC_TRY_TO_FIND
+  find(cuGraphAddDependencies_v2, "cuGraphAddDependencies_v2", nullptr);
   const CudaResult result = cuInit(0);
   if (result == cudaNotInitialized)
     return fail(error, MODELC_CUDA_UNAVAILABLE,

@@ -39,6 +39,17 @@ struct CudaKernelNode {
   void *unused[3];
 };
 
+/// CUgraphEdgeData.
+struct CudaEdge {
+  unsigned char fromPort;
+  unsigned char toPort;
+  unsigned char type;
+  unsigned char reserved[5];
+};
+
+/// The later kernel may start once every block of the earlier has said so, and waits for it itself.
+inline constexpr CudaEdge cudaProgrammaticEdge{.fromPort = 1, .type = 1};
+
 inline constexpr CudaResult cudaOutOfMemory = 2;
 inline constexpr CudaResult cudaNotInitialized = 3;
 inline constexpr unsigned cudaUntimedEvent = 2;
@@ -46,6 +57,7 @@ inline constexpr unsigned cudaUntimedEvent = 2;
 inline constexpr uintptr_t cudaPerThreadStream = 2;
 inline constexpr int cudaComputeCapabilityMajor = 75;
 inline constexpr int cudaComputeCapabilityMinor = 76;
+inline constexpr int cudaMostDynamicSharedBytes = 8;
 
 /// X(name, parameters...) for each function. All return a CudaResult.
 #define MODELC_CUDA_FUNCTIONS(X)                                                                   \
@@ -63,6 +75,7 @@ inline constexpr int cudaComputeCapabilityMinor = 76;
   X(cuModuleLoadData, CudaModule *, const void *)                                                  \
   X(cuModuleUnload, CudaModule)                                                                    \
   X(cuModuleGetFunction, CudaFunction *, CudaModule, const char *)                                 \
+  X(cuFuncSetAttribute, CudaFunction, int, int)                                                    \
   X(cuMemAlloc_v2, CudaAddress *, size_t)                                                          \
   X(cuMemFree_v2, CudaAddress)                                                                     \
   X(cuMemHostAlloc, void **, size_t, unsigned)                                                     \
@@ -94,6 +107,11 @@ inline constexpr int cudaComputeCapabilityMinor = 76;
   X(cuGraphExecDestroy, CudaGraphExecutable)                                                       \
   X(cuGraphLaunch, CudaGraphExecutable, CudaStream)
 
+/// This came with CUDA 12.3. With an older driver, no kernel starts early.
+#define MODELC_CUDA_EDGE_FUNCTIONS(X)                                                              \
+  X(cuGraphAddDependencies_v2, CudaGraph, const CudaGraphNode *, const CudaGraphNode *,            \
+    const CudaEdge *, size_t)
+
 class CudaDriver : Immovable {
 public:
   /// Opens and initializes the driver.
@@ -108,6 +126,7 @@ public:
 #define MODELC_DECLARE(name, ...) CudaResult (*name)(__VA_ARGS__) = nullptr;
   MODELC_CUDA_FUNCTIONS(MODELC_DECLARE)
   MODELC_CUDA_GRAPH_FUNCTIONS(MODELC_DECLARE)
+  MODELC_CUDA_EDGE_FUNCTIONS(MODELC_DECLARE)
 #undef MODELC_DECLARE
   bool hasGraphs = true;
 

@@ -15,6 +15,7 @@ CudaKernelNode LaunchList::Launch::describe(const CudaDevice &device,
   return {.function = device.kernel(kernel),
           .grid = {static_cast<unsigned>(blocks), 1, 1},
           .block = {static_cast<unsigned>(threads), 1, 1},
+          .sharedBytes = static_cast<unsigned>(CudaDevice::sharedBytes(kernel)),
           .parameters = parameters};
 }
 

@@ -135,8 +135,9 @@ Status CudaQueue::launchOneByOne(ModelcError *error) {
   void *parameters[LaunchList::mostArguments];
   for (const auto *launch = pending.begin(); launch != pending.end(); launch = launch->next()) {
     const CudaKernelNode node = launch->describe(device, parameters);
-    if (const CudaResult result = driver.cuLaunchKernel(
-            node.function, node.grid[0], 1, 1, node.block[0], 1, 1, 0, stream, parameters, nullptr))
+    if (const CudaResult result =
+            driver.cuLaunchKernel(node.function, node.grid[0], 1, 1, node.block[0], 1, 1,
+                                  node.sharedBytes, stream, parameters, nullptr))
       return driver.check(
           result, Text().append("launch %s", modelcProgram.cudaKernelNames[launch->kernel]).get(),
           error);

@@ -68,6 +68,8 @@ std::string typeOf(const Expr &e) {
 ExprPrinter::ExprPrinter(const Kernel &kernel) : kernel(kernel) {
   for (const Expr &size : kernel.symbols)
     arguments.emplace(size, fmt::format("dim{}", arguments.size()));
+  for (const auto &[size, position] : kernel.loadedSizes)
+    arguments.emplace(size, fmt::format("dim{}", arguments.size()));
 }
 
 std::vector<std::string> ExprPrinter::begin(const Exprs &roots) {

@@ -58,6 +58,24 @@ template <class T> using Global = Accessor<T>;
   __shared__ __align__(16) T name##Storage[count];                                                 \
   const Accessor<T> name(name##Storage, #name, count)
 
+/// Over 48 KB, shared memory comes with the launch. The array starts at byte `offset` of it.
+extern __shared__ __align__(16) unsigned char dynamicShared[];
+#define MODELC_DYNAMIC_SHARED(T, name, count, offset)                                              \
+  const Accessor<T> name(reinterpret_cast<T *>(dynamicShared + (offset)), #name, count)
+
+template <class T> __device__ inline void prefetch(Global<T> from, long long index) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(from.address(index)));
+}
+
+/// With programmatic dependent launch, each thread starts with this. The next kernel's blocks may
+/// then take their places while this one runs.
+__device__ inline void awaitPreviousKernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 /// The `value` of the lane whose number differs from this one's by `mask`. All 32 must call it.
 template <class T> __device__ inline T shuffleXor(T value, int mask) {
   return static_cast<T>(__shfl_xor_sync(0xffffffff, value, mask));
@@ -106,18 +124,39 @@ template <class T> __device__ inline Vec<T, 4> collect(Global<T> from, long long
   return bitCast<Vec<T, 4>>(words);
 }
 
-/// True for the last of `blocks` blocks to get here, which may then collect what they all have
-/// published. The counter is back at 0 by then. All threads of the block must call it.
+/// True for the last of `blocks` blocks to get here, which may then read all that they have
+/// written. The counter is back at 0 by then. All threads of the block must call it.
 __device__ inline bool arrivesLast(Global<unsigned> counters, long long index, unsigned blocks) {
-  __threadfence();
+  // The barriers extend one thread's release and acquire to the whole block.
   __syncthreads();
-  const bool isLast = __syncthreads_or(
-      threadIdx.x == 0 && atomicInc(counters.address(index), blocks - 1) == blocks - 1);
-  __threadfence();
-  return isLast;
+  unsigned earlier = blocks;
+  if (threadIdx.x == 0)
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(earlier)
+                 : "l"(counters.address(index)), "r"(blocks - 1)
+                 : "memory");
+  return __syncthreads_or(earlier == blocks - 1);
 }
 
 /// Follows each kernel, to make it known to the simulator.
 #define MODELC_KERNEL(name)
 
 #endif
+
+/// The 16 bytes at `index` as four words.
+template <class T>
+__device__ inline Vec<unsigned, 4> loadWords(const Global<T> &from, long long index) {
+  return bitCast<Vec<unsigned, 4>>(from.template load<16>(index));
+}
+
+/// (word & mask) | bits as a float. Left to itself, nvcc takes two instructions for that.
+template <unsigned mask, unsigned bits> __device__ inline float maskAndSet(unsigned word) {
+#ifdef __CUDACC__
+  asm("lop3.b32 %0, %0, %1, %2, %3;"
+      : "+r"(word)
+      : "n"(mask), "n"(bits), "n"((0xf0 & 0xcc) | 0xaa));
+#else
+  word = (word & mask) | bits;
+#endif
+  return bitCast<float>(word);
+}

@@ -21,10 +21,12 @@ class KernelPrinter {
 public:
   explicit KernelPrinter(const Kernel &kernel) : kernel(kernel), expressions(kernel) {}
 
-  std::string print(bool hasUncappedRegisters) {
+  std::string print(bool hasUncappedRegisters, bool startsEarly) {
     std::vector<std::string> parameters;
     forEachTensor([&](const Value &tensor, const std::string &type) {
-      parameters.push_back(fmt::format("{} *__restrict__ {}_", type, tensor.name()));
+      // It would let nvcc take an input for unchanging, and load it before the wait.
+      parameters.push_back(
+          fmt::format("{} *{}{}_", type, startsEarly ? "" : "__restrict__ ", tensor.name()));
     });
     for (const Expr &symbol : kernel.symbols)
       parameters.push_back(fmt::format("long long {}_", expressions.print(symbol)));
@@ -37,6 +39,8 @@ public:
          kernel.thread.extent(), hasUncappedRegisters ? ", 1" : "", kernel.name,
          fmt::join(parameters, ",\n    "));
     ++depth;
+    if (startsEarly)
+      line("awaitPreviousKernel();");
     declareEverything();
     --depth;
     printBlock(kernel.body);
@@ -127,14 +131,29 @@ private:
   void declareEverything() {
     for (const Expr &symbol : kernel.symbols)
       line("const {0} {1} = {1}_;", typeOf(symbol), expressions.print(symbol));
-    forEachTensor([&](const Value &tensor, const std::string &type) {
+    const auto declareTensor = [&](const Value &tensor, const std::string &type) {
       line("const Global<{0}> {1}({1}_, \"{1}\", {2});", type, tensor.name(),
            expressions.print(tensor.size()));
+    };
+    // The table of sizes comes first, since the other tensors' may be among them.
+    const Value table = kernel.loadedSizes.empty() ? Value() : kernel.inputs.back();
+    if (table.defined())
+      declareTensor(table, "const long long");
+    for (const auto &[size, position] : kernel.loadedSizes)
+      line("const {} {} = {}.load({});", typeOf(size), expressions.print(size), table.name(),
+           position);
+    forEachTensor([&](const Value &tensor, const std::string &type) {
+      if (tensor != table)
+        declareTensor(tensor, type);
     });
     if (kernel.checksIndices)
       line("const Global<int> status(status_, \"status\", 1);");
+    int64_t dynamicBytes = 0;
     for (const auto &[buffer, space] : kernel.locals) {
-      if (space == LocalBuffer::Space::Shared)
+      if (space == LocalBuffer::Space::Shared && kernel.dynamicSharedBytes() > 0)
+        line("MODELC_DYNAMIC_SHARED({}, {}, {}, {});", elementType(buffer.dtype()), buffer.name(),
+             buffer.size(), std::exchange(dynamicBytes, dynamicBytes + sharedBytesOf(buffer)));
+      else if (space == LocalBuffer::Space::Shared)
         line("MODELC_SHARED({}, {}, {});", elementType(buffer.dtype()), buffer.name(),
              buffer.size());
       else if (space == LocalBuffer::Space::Counters)
@@ -176,16 +195,19 @@ bool usesTensorCores(const Kernel *kernel) {
 
 } // namespace
 
-std::string printSource(const Steps &steps, const std::set<std::string> &uncapped) {
+std::string printSource(const Steps &steps, const SourceOptions &options) {
   const std::vector<const Kernel *> kernels = kernelsOn(Device::Cuda, steps);
-  std::string source = fmt::format("{}\n{}\n{}", sourceSignature, embedded::cudaPrelude(),
-                                   embedded::cudaArithmetic());
+  std::string source =
+      fmt::format("{}{}\n{}\n{}", sourceSignature,
+                  options.hasDependentLaunch ? "#define MODELC_DEPENDENT_LAUNCH\n" : "",
+                  embedded::cudaPrelude(), embedded::cudaArithmetic());
   if (std::ranges::any_of(kernels, usesTensorCores))
     source += fmt::format("\n{}", embedded::cudaTensorCores());
   if (movesOnGpu(steps))
     source += fmt::format("\n{}", embedded::cudaMove());
   for (const Kernel *kernel : kernels)
-    source += "\n" + KernelPrinter(*kernel).print(uncapped.contains(kernel->name));
+    source += "\n" + KernelPrinter(*kernel).print(options.uncapped.contains(kernel->name),
+                                                  options.hasDependentLaunch);
   return source;
 }
 

@@ -26,8 +26,8 @@ void describeNvcc(const Path &nvcc, llvmgen::ContentHash &hash) {
 
 GpuKernels compileOnce(const Steps &steps, const std::set<std::string> &uncapped,
                        const GpuBuild &build, llvmgen::CodeCache &cache) {
-  std::string source = printSource(steps, uncapped);
-  const auto &[nvcc, architectures, jobs, listings] = build;
+  std::string source = printSource(steps, {build.hasDependentLaunch, uncapped});
+  const auto &[nvcc, architectures, jobs, listings, hasDependentLaunch] = build;
   const std::string entry = cache.fetch(
       [&](llvmgen::ContentHash &hash) {
         describeNvcc(nvcc, hash.add(source).add(fmt::format("{}", architectures)));

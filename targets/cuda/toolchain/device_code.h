@@ -20,6 +20,7 @@ struct GpuBuild {
   int jobs = 1;
   /// Where to keep the PTX, the fatbin and the report of ptxas, if anywhere.
   Path listings;
+  bool hasDependentLaunch = false;
 };
 
 /// Runs nvcc, unless the cache has what it would make.

@@ -23,9 +23,9 @@ int64_t amountOf(std::string_view unit, std::string_view entry) {
 } // namespace
 
 ResourceReport readResources(std::string_view report, const Steps &steps) {
-  std::map<std::string, int64_t> threads;
+  std::map<std::string, const Kernel *> kernels;
   for (const Kernel *kernel : kernelsOn(Device::Cuda, steps))
-    threads[kernel->name] = kernel->thread.extent().asInteger().value();
+    kernels[kernel->name] = kernel;
 
   // Each entry starts "Compiling entry function 'NAME' for 'sm_80'".
   constexpr std::string_view opening = "Compiling entry function ";
@@ -34,16 +34,17 @@ ResourceReport readResources(std::string_view report, const Steps &steps) {
     end = report.find(opening, start + 1);
     const std::string_view entry = report.substr(start, end - start);
     const std::vector<std::string> quoted = split(entry.substr(0, entry.find('\n')), '\'');
-    if (quoted.size() < 4 || !threads.contains(quoted[1]))
+    if (quoted.size() < 4 || !kernels.contains(quoted[1]))
       continue;
-    KernelResources found{.architecture =
-                              static_cast<int>(parseInteger(quoted[3].substr(3)).value_or(0)),
-                          .registers = amountOf(" registers", entry),
-                          .spillBytes = amountOf(" bytes spill stores", entry),
-                          .stackBytes = amountOf(" bytes stack frame", entry),
-                          .sharedBytes = amountOf(" bytes smem", entry)};
-    found.occupancy =
-        occupancyOf(found.architecture, threads[quoted[1]], found.registers, found.sharedBytes);
+    const Kernel &kernel = *kernels.at(quoted[1]);
+    KernelResources found{
+        .architecture = static_cast<int>(parseInteger(quoted[3].substr(3)).value_or(0)),
+        .registers = amountOf(" registers", entry),
+        .spillBytes = amountOf(" bytes spill stores", entry),
+        .stackBytes = amountOf(" bytes stack frame", entry),
+        .sharedBytes = amountOf(" bytes smem", entry) + kernel.dynamicSharedBytes()};
+    found.occupancy = occupancyOf(found.architecture, kernel.thread.extent().asInteger().value(),
+                                  found.registers, found.sharedBytes);
     resources[quoted[1]].push_back(found);
   }
   for (auto &[name, list] : resources)

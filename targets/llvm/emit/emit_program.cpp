@@ -145,6 +145,9 @@ void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels
   const std::vector<std::string> indexErrors = IndexErrors(plan).messages;
   llvm::Function *prepare = emitPrepare(module, plan);
   const std::vector<std::string> cudaKernels = cudaKernelNames(plan);
+  std::vector<int64_t> sharedBytes(cudaKernels.size());
+  std::ranges::transform(kernelsOn(Device::Cuda, plan.steps), sharedBytes.begin(),
+                         &Kernel::dynamicSharedBytes);
   const std::vector<const Call *> routineCalls = routineCallsIn(plan.steps);
 
   Tables t(module, plan);
@@ -180,6 +183,8 @@ void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels
       t.external(weightsHashSymbol),
       t.number(plan.states.size()),
       t.table(plan.states, [&](const PlannedState &state) { return t.state(state); }),
+      t.table(sharedBytes, [&](int64_t bytes) { return t.number(bytes); }),
+      t.number(plan.hasDependentLaunch),
   });
   auto *global =
       new llvm::GlobalVariable(module, program->getType(), true, llvm::GlobalValue::ExternalLinkage,

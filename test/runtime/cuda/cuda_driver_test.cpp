@@ -22,6 +22,8 @@ template <> struct Ours<CUstreamCaptureStatus *> : std::type_identity<int *> {};
 template <>
 struct Ours<const CUDA_KERNEL_NODE_PARAMS *> : std::type_identity<const CudaKernelNode *> {};
 
+template <> struct Ours<const CUgraphEdgeData *> : std::type_identity<const CudaEdge *> {};
+
 template <class Result, class... Parameters>
 auto withPlainTypes(Result (*)(Parameters...))
     -> Ours<Result>::type (*)(typename Ours<Parameters>::type...);
@@ -43,6 +45,13 @@ TEST_CASE("driver signatures and constants are those of cuda.h") {
   STATIC_CHECK(std::is_same_v<decltype(withPlainTypes(&::name)), decltype(CudaDriver::name)>);
   MODELC_CUDA_FUNCTIONS(CHECK_SIGNATURE)
   MODELC_CUDA_GRAPH_FUNCTIONS(CHECK_SIGNATURE)
+  MODELC_CUDA_EDGE_FUNCTIONS(CHECK_SIGNATURE)
+  STATIC_CHECK(sizeof(CudaEdge) == sizeof(CUgraphEdgeData));
+  STATIC_CHECK(offsetof(CudaEdge, fromPort) == offsetof(CUgraphEdgeData, from_port));
+  STATIC_CHECK(offsetof(CudaEdge, type) == offsetof(CUgraphEdgeData, type));
+  STATIC_CHECK(cudaProgrammaticEdge.fromPort == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
+  STATIC_CHECK(cudaProgrammaticEdge.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
+  STATIC_CHECK(cudaMostDynamicSharedBytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   using Theirs = CUDA_KERNEL_NODE_PARAMS;
   STATIC_CHECK(sizeof(CudaKernelNode) == sizeof(Theirs));
   STATIC_CHECK(offsetof(CudaKernelNode, grid) == offsetof(Theirs, gridDimX));
@@ -67,6 +76,7 @@ TEST_CASE("driver functions are exported by libcuda.so, in the versions that cud
   CHECK(std::string(#name) == EXPANDED_SPELLING(name));
   MODELC_CUDA_FUNCTIONS(CHECK_NAME)
   MODELC_CUDA_GRAPH_FUNCTIONS(CHECK_NAME)
+  MODELC_CUDA_EDGE_FUNCTIONS(CHECK_NAME)
   dlclose(library);
 }
 
