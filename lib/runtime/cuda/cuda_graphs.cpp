@@ -3,9 +3,11 @@
 namespace modelc::runtime {
 namespace {
 
-/// Building a graph costs several times as much as its launches. So that ever-changing shapes do
-/// not pay that on every run, a full cache only gives up a graph that has been idle for this many
-/// runs.
+using enum LaunchList::Likeness;
+
+/// Building a graph costs several times as much as its launches. So that ever-changing kernels do
+/// not pay that on every run, a full cache only gives up the last graph of a sequence of kernels
+/// when it has been idle for this many runs.
 constexpr int64_t runsUntilStale = 1024;
 
 } // namespace
@@ -32,22 +34,20 @@ public:
     for (const auto *launch = given.begin(); launch != given.end();
          launch = launch->next(), ++node) {
       const CudaKernelNode description = launch->describe(device, parameters);
-      const bool isFirst = launch == given.begin();
-      if (driver.cuGraphAddKernelNode_v2(node, graph, isFirst ? nullptr : node - 1, isFirst ? 0 : 1,
-                                         &description) != 0)
+      if (!add(node, description, launch == given.begin()))
         return false;
     }
     return driver.cuGraphInstantiateWithFlags(&executable, graph, 0) == 0;
   }
 
-  /// Passes on the arguments that have changed, such as the caller's pointers. Earlier launches of
-  /// the graph keep theirs.
+  /// Passes on the grids and arguments that have changed, such as the caller's pointers. Earlier
+  /// launches of the graph keep theirs.
   bool update(const LaunchList &given) {
     void *parameters[LaunchList::mostArguments];
     const CudaGraphNode *node = nodes.data();
     for (const auto *launch = given.begin(), *old = launches.begin(); launch != given.end();
          launch = launch->next(), old = old->next(), ++node) {
-      if (launch->hasSameArguments(*old))
+      if (launch->equals(*old))
         continue;
       const CudaKernelNode description = launch->describe(device, parameters);
       if (driver.cuGraphExecKernelNodeSetParams_v2(executable, *node, &description) != 0)
@@ -62,6 +62,16 @@ public:
   int64_t lastUse = 0;
 
 private:
+  /// Unless it is the first, the node follows the one before it in the array.
+  bool add(CudaGraphNode *node, const CudaKernelNode &description, bool isFirst) {
+    const bool follows = !isFirst && !device.launchesEarly();
+    if (driver.cuGraphAddKernelNode_v2(node, graph, follows ? node - 1 : nullptr, follows ? 1 : 0,
+                                       &description) != 0)
+      return false;
+    return isFirst || follows ||
+           driver.cuGraphAddDependencies_v2(graph, node - 1, node, &cudaProgrammaticEdge, 1) == 0;
+  }
+
   const CudaDevice &device;
   const CudaDriver &driver;
   /// Kept because updating the executable graph takes this graph's node handles.
@@ -69,27 +79,73 @@ private:
   Array<CudaGraphNode> nodes;
 };
 
-GraphCache::Graph *GraphCache::findOrBuild(const LaunchList &launches) {
-  Graph **place = nullptr;
+GraphCache::Graph **GraphCache::closestTo(const LaunchList &launches,
+                                          LaunchList::Likeness &likeness) {
+  Graph **closest = nullptr;
+  likeness = None;
   for (Graph *&graph : graphs) {
-    if (graph && graph->launches.hasSameShape(launches)) {
-      if (graph->update(launches))
-        return graph;
-      place = &graph;
-      break;
+    const LaunchList::Likeness own = graph ? graph->launches.likenessTo(launches) : None;
+    // Of equals the last wins, so the earlier parts of a very long loop keep their graphs.
+    if (own > likeness || (closest && own == likeness && graph->lastUse <= (*closest)->lastUse)) {
+      closest = &graph;
+      likeness = own;
     }
-    if (!graph || (!place && now - graph->lastUse > runsUntilStale))
-      place = &graph;
   }
-  if (!place)
-    return nullptr;
-  delete *place;
-  *place = new Graph(device);
-  if (*place && !(*place)->build(launches)) {
-    delete *place;
-    *place = nullptr;
+  return closest;
+}
+
+GraphCache::Graph **GraphCache::emptySlot() {
+  for (Graph *&graph : graphs)
+    if (!graph)
+      return &graph;
+  return nullptr;
+}
+
+GraphCache::Graph **GraphCache::slotToSpare() {
+  Graph **oldest = nullptr;
+  for (Graph *&graph : graphs) {
+    bool isSpare = now - graph->lastUse > runsUntilStale;
+    for (const Graph *other : graphs)
+      isSpare = isSpare || (other != graph && other->launches.likenessTo(graph->launches) != None);
+    if (isSpare && (!oldest || graph->lastUse < (*oldest)->lastUse))
+      oldest = &graph;
   }
-  return *place;
+  return oldest;
+}
+
+bool GraphCache::recurs(const LaunchList &launches) {
+  const uint64_t hash = launches.hashOfGrids();
+  for (const uint64_t recent : recentGrids)
+    if (recent == hash)
+      return true;
+  recentGrids[recentCount++ % capacity] = hash;
+  return false;
+}
+
+GraphCache::Graph *GraphCache::build(Graph *&slot, const LaunchList &launches) {
+  delete slot;
+  slot = new Graph(device);
+  if (slot && !slot->build(launches)) {
+    delete slot;
+    slot = nullptr;
+  }
+  return slot;
+}
+
+GraphCache::Graph *GraphCache::findOrBuild(const LaunchList &launches) {
+  LaunchList::Likeness likeness = None;
+  Graph **closest = closestTo(launches, likeness);
+  if (likeness == Arguments)
+    return *closest;
+  // A graph that this run has used is another part of the same loop, and will be needed again.
+  const bool deservesOwn =
+      (likeness < Grids && recurs(launches)) || !closest || (*closest)->lastUse == now;
+  if (Graph **slot = emptySlot(); slot && deservesOwn)
+    return build(*slot, launches);
+  if (closest)
+    return (*closest)->update(launches) ? *closest : build(*closest, launches);
+  Graph **slot = slotToSpare();
+  return slot ? build(*slot, launches) : nullptr;
 }
 
 bool GraphCache::replay(const LaunchList &launches, CudaStream stream) {

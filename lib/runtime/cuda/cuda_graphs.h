@@ -6,7 +6,9 @@
 
 namespace modelc::runtime {
 
-/// Graphs are found by their kernels and grids. Every method needs the CUDA context to be current.
+/// A graph serves any launches of its kernels, once the nodes that differ have been updated. Grids
+/// that recur get a graph of their own while there is room, so that they need no updates. Every
+/// method needs the CUDA context to be current.
 class GraphCache : Immovable {
 public:
   explicit GraphCache(const CudaDevice &device) : device(device) {}
@@ -22,9 +24,20 @@ private:
   static constexpr int capacity = 32;
 
   Graph *findOrBuild(const LaunchList &launches);
+  /// The slot of the graph that is cheapest to update for them. Null if none has their kernels.
+  Graph **closestTo(const LaunchList &launches, LaunchList::Likeness &likeness);
+  Graph **emptySlot();
+  /// That of a graph which another can stand in for, or which has long been idle. May be null.
+  Graph **slotToSpare();
+  /// Whether such grids have been seen lately. Remembers these.
+  bool recurs(const LaunchList &launches);
+  Graph *build(Graph *&slot, const LaunchList &launches);
 
   const CudaDevice &device;
   Graph *graphs[capacity] = {};
+  /// A ring of the hashes of grids that had no graph of their own.
+  uint64_t recentGrids[capacity] = {};
+  int64_t recentCount = 0;
   int64_t now = 0;
 };
 

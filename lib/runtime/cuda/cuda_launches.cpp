@@ -4,8 +4,9 @@
 
 namespace modelc::runtime {
 
-bool LaunchList::Launch::hasSameArguments(const Launch &other) const {
-  return libc::memcmp(arguments(), other.arguments(), argumentCount * sizeof(int64_t)) == 0;
+bool LaunchList::Launch::equals(const Launch &other) const {
+  return blocks == other.blocks &&
+         libc::memcmp(arguments(), other.arguments(), argumentCount * sizeof(int64_t)) == 0;
 }
 
 CudaKernelNode LaunchList::Launch::describe(const CudaDevice &device,
@@ -30,6 +31,7 @@ bool LaunchList::append(const Launch &launch, const int64_t *arguments) {
     return false;
   libc::memcpy(&words[usedWords], &launch, sizeof launch);
   libc::memcpy(&words[usedWords + headWords], arguments, launch.argumentCount * sizeof(int64_t));
+  lastStart = usedWords;
   usedWords += headWords + launch.argumentCount;
   ++launchCount;
   return true;
@@ -39,15 +41,30 @@ void LaunchList::assign(const LaunchList &other) {
   libc::memcpy(words.data(), other.words.data(), other.usedWords * sizeof(int64_t));
   usedWords = other.usedWords;
   launchCount = other.launchCount;
+  lastStart = other.lastStart;
 }
 
-bool LaunchList::hasSameShape(const LaunchList &other) const {
+LaunchList::Likeness LaunchList::likenessTo(const LaunchList &other) const {
   if (usedWords != other.usedWords)
-    return false;
-  for (const Launch *a = begin(), *b = other.begin(); a != end(); a = a->next(), b = b->next())
-    if (libc::memcmp(a, b, sizeof *a) != 0)
-      return false;
-  return true;
+    return Likeness::None;
+  Likeness likeness = Likeness::Arguments;
+  for (const Launch *a = begin(), *b = other.begin(); a != end(); a = a->next(), b = b->next()) {
+    if (a->kernel != b->kernel)
+      return Likeness::None;
+    if (a->blocks != b->blocks)
+      likeness = Likeness::Kernels;
+    else if (likeness == Likeness::Arguments && !a->equals(*b))
+      likeness = Likeness::Grids;
+  }
+  return likeness;
+}
+
+uint64_t LaunchList::hashOfGrids() const {
+  constexpr uint64_t prime = 0x100000001b3; // That of FNV.
+  uint64_t hash = 1;
+  for (const Launch *launch = begin(); launch != end(); launch = launch->next())
+    hash = ((((hash * prime) + launch->kernel) * prime) + launch->blocks) * prime;
+  return hash | (uint64_t{1} << 63);
 }
 
 } // namespace modelc::runtime

@@ -20,10 +20,12 @@ public:
     int64_t argumentCount;
 
     const int64_t *arguments() const { return &argumentCount + 1; }
+    int64_t *arguments() { return &argumentCount + 1; }
     const Launch *next() const {
       return reinterpret_cast<const Launch *>(arguments() + argumentCount);
     }
-    bool hasSameArguments(const Launch &other) const;
+    /// In its grid and its arguments. The other must be of the same kernel.
+    bool equals(const Launch &other) const;
     /// As the driver takes it. `parameters` gets the address of each argument.
     CudaKernelNode describe(const CudaDevice &device, void *(&parameters)[mostArguments]) const;
   };
@@ -40,14 +42,23 @@ public:
   const Launch *begin() const { return reinterpret_cast<const Launch *>(words.data()); }
   const Launch *end() const { return reinterpret_cast<const Launch *>(words.data() + usedWords); }
 
-  /// Whether both lists launch the same kernels on the same grids. Their arguments may differ.
-  bool hasSameShape(const LaunchList &other) const;
+  /// Null if there is none.
+  Launch *last() {
+    return launchCount > 0 ? reinterpret_cast<Launch *>(&words[lastStart]) : nullptr;
+  }
+
+  /// How much two lists have in common. Each includes those before it.
+  enum class Likeness : uint8_t { None, Kernels, Grids, Arguments };
+  Likeness likenessTo(const LaunchList &other) const;
+  /// Of the kernels and their grids. Never 0.
+  uint64_t hashOfGrids() const;
 
 private:
   Array<int64_t> words;
   int64_t capacity = 0;
   int64_t usedWords = 0;
   int64_t launchCount = 0;
+  int64_t lastStart = 0;
 };
 
 } // namespace modelc::runtime
