@@ -314,6 +314,10 @@ int64_t modelcLaunch(Frame *frame, int64_t kernel, const int64_t *arguments, int
   return static_cast<Context *>(frame)->launch(kernel, arguments, argumentCount, blocks, threads);
 }
 
+int64_t modelcMove(Frame *frame, int64_t kernel, void *to, const void *from, int64_t bytes) {
+  return static_cast<Context *>(frame)->move(kernel, {addressOf(to), addressOf(from), bytes});
+}
+
 int64_t modelcCallRoutine(Frame *frame, int64_t call, int64_t device, const ModelcTensor *tensors) {
   return static_cast<Context *>(frame)->callRoutine(call, device, tensors);
 }

@@ -46,6 +46,7 @@ public:
   }
   Status launch(int64_t kernel, const int64_t *arguments, int64_t argumentCount, int64_t blocks,
                 int64_t threads);
+  Status move(int64_t kernel, const Move &move) { return queue->move(kernel, move, runError); }
   Status callRoutine(int64_t call, int64_t device, const ModelcTensor *tensors);
   Status copy(void *to, int64_t toDevice, const void *from, int64_t fromDevice, int64_t bytes) {
     return copyBytes(queue, to, toDevice, from, fromDevice, bytes, runError);

@@ -120,6 +120,29 @@ Status CudaQueue::launch(const LaunchList::Launch &launch, const int64_t *argume
   return MODELC_OK;
 }
 
+Status CudaQueue::move(int64_t kernel, const Move &move, ModelcError *error) {
+  const int64_t blocks = roundUp(move.bytes, bytesPerMovingBlock) / bytesPerMovingBlock;
+  Move moves[movesPerLaunch] = {};
+  LaunchList::Launch *last = pending.last();
+  if (last && last->kernel == kernel && last->blocks + blocks <= mostBlocks) {
+    libc::memcpy(moves, last->arguments(), sizeof moves);
+    for (Move &earlier : moves) {
+      if (earlier.bytes == 0) {
+        earlier = move;
+        libc::memcpy(last->arguments(), moves, sizeof moves);
+        last->blocks += blocks;
+        return MODELC_OK;
+      }
+      if (earlier.conflictsWith(move))
+        break;
+    }
+  }
+  constexpr int64_t words = movesPerLaunch * sizeof(Move) / sizeof(int64_t);
+  int64_t arguments[words] = {};
+  libc::memcpy(arguments, &move, sizeof move);
+  return launch({kernel, blocks, threadsPerMovingBlock, words}, arguments, error);
+}
+
 Status CudaQueue::flush(ModelcError *error) {
   if (pending.size() == 0)
     return MODELC_OK;

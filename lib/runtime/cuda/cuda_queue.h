@@ -3,6 +3,7 @@
 
 #include "runtime/core/program.h"
 #include "runtime/cuda/cuda_graphs.h"
+#include "runtime/cuda/move_kernel.h"
 #include "runtime/cuda/pinned_staging.h"
 
 namespace modelc::runtime {
@@ -37,6 +38,8 @@ public:
 
   /// The launch is held back until flush(), which all the functions below call.
   Status launch(const LaunchList::Launch &launch, const int64_t *arguments, ModelcError *error);
+  /// Likewise. It joins the launch before it, if that is of moves that it does not conflict with.
+  Status move(int64_t kernel, const Move &move, ModelcError *error);
   Status flush(ModelcError *error);
   /// Drops the launches that are held back.
   void discard() { pending.clear(); }

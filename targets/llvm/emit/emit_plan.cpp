@@ -98,8 +98,8 @@ public:
     const Expr bytes = copy.from.value.bytes();
     llvm::Value *to = builder.CreatePtrAdd(addressOf(copy.to), expressions.emit(copy.offset));
     if (copy.isWithinGpu())
-      launch(runtime::moveKernelName, {to, addressOf(copy.from), expressions.emit(bytes)},
-             ceilDiv(bytes, runtime::bytesPerMovingBlock), runtime::threadsPerMovingBlock);
+      callRuntime("modelcMove", {builder.getInt64(cudaKernels.at(runtime::moveKernelName)), to,
+                                 addressOf(copy.from), expressions.emit(bytes)});
     else
       callRuntime("modelcCopy", {to, number(copy.to.device), addressOf(copy.from),
                                  number(copy.from.device), expressions.emit(bytes)});
@@ -385,14 +385,10 @@ private:
       callRuntime("modelcRunTasks", {declareKernel(module, kernel.name), pass(arguments),
                                      expressions.emit(kernel.task.extent())});
     else
-      launch(kernel.name, arguments, kernel.task.extent(), kernel.thread.extent());
-  }
-
-  void launch(const std::string &kernel, const Words &arguments, const Expr &blocks,
-              const Expr &threads) {
-    callRuntime("modelcLaunch", {builder.getInt64(cudaKernels.at(kernel)), pass(arguments),
-                                 builder.getInt64(arguments.size()), expressions.emit(blocks),
-                                 expressions.emit(threads)});
+      callRuntime("modelcLaunch",
+                  {builder.getInt64(cudaKernels.at(kernel.name)), pass(arguments),
+                   builder.getInt64(arguments.size()), expressions.emit(kernel.task.extent()),
+                   expressions.emit(kernel.thread.extent())});
   }
 
   llvm::Module &module;
