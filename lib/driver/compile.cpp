@@ -1,6 +1,7 @@
 #include "driver/compile.h"
 
 #include "cuda/codegen/printer.h"
+#include "cuda/gpu_limits.h"
 #include "cuda/toolchain/device_code.h"
 #include "driver/backends.h"
 #include "driver/depfile.h"
@@ -98,6 +99,7 @@ Plan makePlan(Graph graph, const CompileOptions &options) {
   log.after(scheduleStage, [&] { return toString(plan.steps); });
   plan.target = options.target == Target::Cuda ? "cuda" : "cpu";
   plan.precision = toString(options.precision);
+  plan.hasDependentLaunch = options.hasDependentLaunch;
   for (const llvmgen::TargetCpu &level : levelsOf(plan, options))
     plan.cpuLevels.push_back(level.levelName());
   log.timed("plan memory", [&] {
@@ -130,7 +132,11 @@ void checkOptions(const CompileOptions &options) {
       options.precision != Precision::Bf16)
     throw usageError("--precision={} needs --target=cuda", toString(options.precision))
         .withNote("the CPU has fp32 and bf16");
-  cuda::architecturesFor(options.nvcc, options.precision);
+  const std::vector<int> architectures = cuda::architecturesFor(options.nvcc, options.precision);
+  if (options.hasDependentLaunch &&
+      (options.target != Target::Cuda || architectures.back() < cuda::firstWithDependentLaunch))
+    throw usageError("--dependent-launch needs --target=cuda, with sm_{} or later in --cuda-arch",
+                     cuda::firstWithDependentLaunch);
   backendsFor(options);
 }
 
@@ -160,7 +166,7 @@ std::string compile(Graph graph, const CompileOptions &options) {
     options.onStage("compiling GPU kernels");
     const cuda::GpuBuild build{cuda::findNvcc(options.nvcc),
                                cuda::architecturesFor(options.nvcc, options.precision),
-                               options.jobs, options.keepTemporaries};
+                               options.jobs, options.keepTemporaries, options.hasDependentLaunch};
     options.log->timed("nvcc", [&] { gpu = cuda::compileGpuKernels(plan.steps, build, cache); });
     plan.resources = cuda::detailsOf(gpu.resources);
   }

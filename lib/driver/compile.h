@@ -38,6 +38,7 @@ struct CompileOptions {
   /// Likewise for dot instructions, which are spelled out where the CPU lacks them.
   std::optional<std::vector<DotInstruction>> dots;
   cuda::NvccOptions nvcc;
+  bool hasDependentLaunch = false;
   Precision precision = Precision::Fp32;
   /// Patterns of the nodes that are spared from it.
   std::vector<std::string> keptInFp32;

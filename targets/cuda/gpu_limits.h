@@ -5,6 +5,8 @@
 
 namespace modelc::cuda {
 
+inline constexpr int firstWithDependentLaunch = 90;
+
 /// What a kernel may declare without asking the driver for more.
 inline constexpr int64_t mostSharedBytes = 48 << 10;
 

@@ -39,6 +39,8 @@ void TargetOptions::addTo(CLI::App &command, CompileOptions &options) {
       ->allow_extra_args(false);
   command.add_option("--nvcc", options.nvcc.program, "By default, that of CUDA_HOME or the PATH")
       ->type_name("FILE");
+  command.add_flag("--dependent-launch", options.hasDependentLaunch,
+                   "From sm_90 on, start each kernel before the last has ended (experimental)");
   command
       .add_option("--precision", precision,
                   "fp32 keeps the model's own types; tf32 and fp16 are for cuda")
