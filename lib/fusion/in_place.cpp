@@ -101,6 +101,27 @@ bool InPlaceFinder::onlyAppends(const Value &input, const Value &output,
   return version == input;
 }
 
+std::optional<Exprs> steadyDimensions(const std::vector<InPlaceState> &states) {
+  if (states.empty())
+    return std::nullopt;
+  Exprs sizes;
+  for (const InPlaceState &state : states) {
+    const Shape &before = state.versions.front().shape(), &after = state.versions.back().shape();
+    for (size_t axis = 0; axis < before.size(); ++axis)
+      sizes.insert(sizes.end(), {state.storage.shape()[axis], after[axis] - before[axis]});
+    if (state.savedOffsets.defined())
+      sizes.push_back(state.savedOffsets.size());
+  }
+  return collect(sizes, Op::Symbol);
+}
+
+bool changesWithEachToken(const Expr &size, const std::optional<Exprs> &steady) {
+  return steady && !size.isMeasured() &&
+         std::ranges::any_of(collect({size}, Op::Symbol), [&](const Expr &symbol) {
+           return !std::ranges::contains(*steady, symbol);
+         });
+}
+
 Loops savingOverwrittenRows(const InPlaceState &state, const Scatter &scatter) {
   const Shape &before = state.versions.front().shape(), &shape = state.storage.shape();
   const auto [rows, along] = rowsOf(scatter, shape);

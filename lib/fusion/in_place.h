@@ -24,6 +24,12 @@ struct InPlaceState {
   Values written() const;
 };
 
+/// The dimensions that stay as they are from token to token: the batch, how many tokens a run adds,
+/// and the room in the states. Nothing if no state is updated in place.
+std::optional<Exprs> steadyDimensions(const std::vector<InPlaceState> &states);
+/// Whether a size depends on any other that is known when a run starts.
+bool changesWithEachToken(const Expr &size, const std::optional<Exprs> &steady);
+
 /// Follows a state's output back to its input, through a region's primitives.
 class InPlaceFinder {
 public:

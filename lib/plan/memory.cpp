@@ -9,12 +9,21 @@
 namespace modelc {
 namespace {
 
-/// A cache line, and enough for the widest vector access on either device.
-constexpr int64_t tensorAlignment = 64;
+/// A CPU's cache line, and two of a GPU's, as its own allocator gives.
+int64_t tensorAlignment(Device device) { return device == Device::Host ? 64 : 256; }
+
+/// A GPU tensor that grows with each token does so in steps this large. In between, the arena keeps
+/// its offsets, and the CUDA graph its arguments.
+constexpr int64_t growthStep = 1 << 20;
 
 class LifetimeFinder {
 public:
   explicit LifetimeFinder(const Plan &plan) {
+    std::vector<InPlaceState> inPlace;
+    for (const PlannedState &state : plan.states)
+      if (state.inPlace)
+        inPlace.push_back(*state.inPlace);
+    steady = steadyDimensions(inPlace);
     walk(plan.steps);
     for (const Buffer &output : plan.outputs)
       if (lifetimes.contains(output))
@@ -54,7 +63,9 @@ private:
     const auto [entry, isNew] = lifetimes.try_emplace(buffer);
     if (isNew) {
       // In a branch that is not taken, an extent may be negative.
-      entry->second = {roundUp(max(buffer.value.bytes(), 0), tensorAlignment), time};
+      const Expr bytes = max(buffer.value.bytes(), 0);
+      const bool grows = buffer.device == Device::Cuda && changesWithEachToken(bytes, steady);
+      entry->second = {roundUp(bytes, grows ? growthStep : tensorAlignment(buffer.device)), time};
       buffers.push_back(buffer);
     }
     entry->second.last = time;
@@ -79,6 +90,7 @@ private:
     }
   }
 
+  std::optional<Exprs> steady;
   size_t time = 0;
   std::vector<std::pair<size_t, size_t>> loops;
 };

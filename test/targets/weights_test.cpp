@@ -109,8 +109,9 @@ TEST_CASE("blocks in QDQ form get the same kernels, and stay packed") {
                                               type));
   const int64_t bits = type.back() - '0';
   CHECK_THAT(printedAfter(model, "plan"), ContainsSubstring(fmt::format("{}-bit blocks", bits)));
-  for (const TestTarget &target : bothDevices())
-    CHECK(weightsBytes(model, target) == (132 * 64 * bits / 8) + (4 * 64 * 4));
+  const int64_t bytes = (132 * 64 * bits / 8) + (4 * 64 * 4);
+  CHECK(weightsBytes(model, nativeCpu()) == bytes);
+  CHECK(weightsBytes(model, simulatedCuda()) == (bytes + 255) / 256 * 256);
   checkAgainstInterpreter(model, allTargets(), rowCounts);
 }
 

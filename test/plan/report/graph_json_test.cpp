@@ -46,9 +46,10 @@ TEST_CASE("the graph JSON describes ports, partitions, kernels, copies and memor
   CHECK(only(plan["kernels"].at(1), {"partition", "nodes", "ops", "inputs", "outputs"}) ==
         Json::parse(R"({"partition": 1, "nodes": ["second"], "ops": ["Softmax"],
                         "inputs": ["t"], "outputs": ["y"]})"));
-  CHECK(only(plan["memory"], {"weights_bytes", "workspace_bytes", "lower_bound_bytes"}) ==
-        Json::parse(R"({"weights_bytes": 1024, "workspace_bytes": "128*n",
-                        "lower_bound_bytes": "128*n"})"));
+  CHECK(
+      only(plan["memory"], {"weights_bytes", "workspace_bytes", "lower_bound_bytes"}) ==
+      Json::parse(R"json({"weights_bytes": 1024, "workspace_bytes": "64*n + 256*((n - 1)/4) + 256",
+                        "lower_bound_bytes": "64*n + 256*((n - 1)/4) + 256"})json"));
   CHECK(only(plan["tensors"].back(), {"name", "dtype", "shape", "device", "offset"}) ==
         Json::parse(R"({"name": "y", "dtype": "float32", "shape": ["n", 16], "device": "cpu",
                         "offset": 0})"));
