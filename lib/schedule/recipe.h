@@ -23,9 +23,8 @@ struct Recipe {
   /// What must run before it, to prepare its operands.
   std::vector<Loops> preparations;
   Expr guard = true;
-  /// If set, this runs after the preparations, and writes one tensor of partial results that the
-  /// launch from `build` combines.
-  std::function<Launch()> buildPartial;
+  /// These run after the preparations, and write partial results for the launch from `build`.
+  std::vector<std::function<Launch(const Unaligned &)>> earlierStages;
 };
 
 /// The first whose guard holds runs. The last guard must always hold.

@@ -125,23 +125,26 @@ std::vector<Variant> Scheduler::variantsOf(const Recipe &recipe, bool hasStandIn
   bool needsAlignment = false;
   for (const Loops &preparation : recipe.preparations) {
     const Call call = fetch({preparation, kernel.origins}).back();
-    ifAligned.launches.push_back(call.variants.front().launches.back());
+    const Variant &general = *std::ranges::find(call.variants, Expr(true), &Variant::guard);
+    ifAligned.launches.push_back(general.launches.back());
     ifUnaligned.launches.push_back(call.fallback());
-    needsAlignment |= call.variants.size() > 1;
+    needsAlignment |= &general != &call.variants.back();
   }
 
-  if (recipe.buildPartial) {
-    Launch partial = recipe.buildPartial();
-    partial.details.emplace_back("schedule", recipe.schedule);
-    ifUnaligned.launches.push_back(ifAligned.launches.emplace_back(std::move(partial)));
-  }
-
-  const Launch &aligned = ifAligned.launches.emplace_back(buildLaunch(recipe, {}, kernel));
-  const Unaligned exposed = exposedIn(aligned);
-  ifUnaligned.launches.push_back(
-      exposed.empty() || hasStandIn ? aligned : buildLaunch(recipe, exposed, kernel));
-  needsAlignment |=
-      hasStandIn ? !exposed.empty() : !isSameCode(aligned, ifUnaligned.launches.back());
+  const auto addLaunch = [&](const std::function<Launch(const Unaligned &)> &build) {
+    const Launch &aligned = ifAligned.launches.emplace_back(build({}));
+    const Unaligned exposed = exposedIn(aligned);
+    ifUnaligned.launches.push_back(exposed.empty() || hasStandIn ? aligned : build(exposed));
+    needsAlignment |=
+        hasStandIn ? !exposed.empty() : !isSameCode(aligned, ifUnaligned.launches.back());
+  };
+  for (const auto &buildStage : recipe.earlierStages)
+    addLaunch([&](const Unaligned &unaligned) {
+      Launch stage = buildStage(unaligned);
+      stage.details.emplace(stage.details.begin(), "schedule", recipe.schedule);
+      return stage;
+    });
+  addLaunch([&](const Unaligned &unaligned) { return buildLaunch(recipe, unaligned, kernel); });
   if (needsAlignment)
     ifAligned.alignment = target.alignment;
   return needsAlignment && !hasStandIn ? std::vector{ifAligned, ifUnaligned}

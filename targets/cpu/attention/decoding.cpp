@@ -293,10 +293,9 @@ Recipe decodingRecipe(const GroupedAttention &attention, OperandPacker &packer,
               },
           .preparations = packer.preparations(),
           .guard = grouping.positions <= mostPositions,
-          .buildPartial =
-              [=, &machine] {
-                return SplitBuilder(attention, grouping, partials, config, machine).build();
-              }};
+          .earlierStages = {[=, &machine](const Unaligned &) {
+            return SplitBuilder(attention, grouping, partials, config, machine).build();
+          }}};
 }
 
 } // namespace modelc::cpu
