@@ -82,13 +82,16 @@ bool isAssociative(const Loops &loops) {
 }
 
 bool reducesAlongRows(const Loops &loops) {
-  if (loops.reduced.empty() || !isAssociative(loops) ||
-      provably(loops.reduced.back().extent() < shortestVectorizedRow))
+  return isAssociative(loops) && isContiguousAlongRows(loops);
+}
+
+bool isContiguousAlongRows(const Loops &loops) {
+  if (loops.reduced.empty() || provably(loops.reduced.back().extent() < shortestVectorizedRow))
     return false;
   Exprs elements;
   for (const Reduction &reduction : loops.reductions)
     for (const Accumulator &accumulator : reduction)
-      elements.push_back(accumulator.element());
+      elements.push_back(accumulator.next);
   Exprs loads = collect(elements, Op::Load);
   std::erase_if(loads, [&](const Expr &load) { return !dependsOnAny(load, loops.reduced); });
   return loops.axes.empty() ||

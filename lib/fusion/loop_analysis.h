@@ -11,7 +11,9 @@ Loops coalesceAxes(Loops loops);
 /// Whether the terms of every reduction may be regrouped, and so be split among lanes or threads.
 bool isAssociative(const Loops &loops);
 
-/// Whether that is so, and memory is contiguous along the reduced axes rather than the others.
+/// Whether memory is contiguous along the reduced axes rather than the others.
+bool isContiguousAlongRows(const Loops &loops);
+/// Both of those.
 bool reducesAlongRows(const Loops &loops);
 
 /// The type in which to keep an accumulator that takes this many terms. A float32 sum that may be

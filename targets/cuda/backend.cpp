@@ -18,7 +18,8 @@ Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
     return {attentionRecipe(kernel, context)};
   if (kernel.as<Product>())
     return productRecipes(kernel, context);
-  return {loopsRecipe(*kernel.as<Loops>(), context)};
+  OperandPacker packer(kernel);
+  return loopsRecipes(*kernel.as<Loops>(), context, packer);
 }
 
 /// Fusion bounds the tensors of a kernel, but one size may depend on any number of dimensions.

@@ -17,4 +17,12 @@ int lanesFor(const Exprs &expressions, const Stores &stores, const Unaligned &un
 /// The most lanes, up to these, that divide `extent`.
 int lanesDividing(const Expr &extent, int lanes);
 
+/// position < extent. If a vector of `lanes` never straddles the end, the test is the same for all
+/// of them, so that they can share one access.
+Expr isBelow(const Expr &position, const Expr &extent, int lanes);
+
+/// An element at each of `lanes` lanes. They share their loads, unless a tensor is unaligned.
+Exprs atEachLane(int lanes, const Unaligned &unaligned,
+                 const std::function<Expr(const Expr &lane)> &element);
+
 } // namespace modelc::cuda

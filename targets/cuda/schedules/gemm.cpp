@@ -105,13 +105,6 @@ private:
     return operand;
   }
 
-  /// position < extent. If a vector never straddles the end, the test is the same for all its
-  /// lanes, so that they can share one access.
-  Expr isBelow(const Expr &position, const Expr &extent) const {
-    const int lanes = vectorize.lanes();
-    return provablyDivisible(extent, lanes) ? position / lanes < extent / lanes : position < extent;
-  }
-
   /// Calls `action(first, line, k)` on each vector of a K tile that this thread moves.
   /// Neighbouring threads take neighbouring addresses, whichever way the operand lies in memory.
   template <class Action> void forEachVector(const Operand &operand, const Action &action) {
@@ -129,8 +122,8 @@ private:
   void fetch(const Operand &operand, const Expr &firstK) {
     const Matrix &matrix = operand.matrix;
     forEachVector(operand, [&](const Expr &first, const Expr &line, const Expr &k) {
-      const Expr inside =
-          isBelow(firstK + k, matrix.depth()) & isBelow(operand.start + line, matrix.lineCount());
+      const Expr inside = isBelow(firstK + k, matrix.depth(), vectorize.lanes()) &
+                          isBelow(operand.start + line, matrix.lineCount(), vectorize.lanes());
       const Expr elements = vectorize(
           guarded(inside, matrix.at(block.place.batch, operand.start + line, firstK + k), 0));
       Stores stores;

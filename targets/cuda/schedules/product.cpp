@@ -72,7 +72,8 @@ Recipes productRecipes(const FusedKernel &kernel, const ScheduleContext &context
   const std::optional<Gemm> found = asGemm(product);
   if (!found || !suitsGemm(*found)) {
     const bool isDepthwise = product.im2col && !product.convAxes().group.extent().is(1);
-    return {loopsRecipe(product.asLoops(), context, isDepthwise ? "depthwise" : "")};
+    OperandPacker packer(kernel);
+    return loopsRecipes(product.asLoops(), context, packer, isDepthwise ? "depthwise" : "");
   }
 
   Gemm gemm = *found;

@@ -1,6 +1,6 @@
 #include "cuda/schedules/access.h"
 #include "cuda/schedules/loops.h"
-#include "fusion/loop_analysis.h"
+#include "cuda/schedules/monoid.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -30,22 +30,21 @@ int64_t threadsPerRowFor(const Expr &vectors, const Expr &rowCount) {
                            : std::clamp<int64_t>(whole / perThread, warpSize, mostThreadsPerRow);
 }
 
-class RowBuilder {
+/// What a team of threads does for one row.
+class RowReducer {
 public:
-  RowBuilder(const Loops &loops, std::string name, int lanes)
-      : loops(loops), vectorize(lanes, VectorStyle::AlignedAccesses), row(extentsOf(loops.reduced)),
-        rowCount(pointCount(loops.axes)),
-        threadsPerRow(threadsPerRowFor(product(row) / lanes, rowCount)),
-        b(std::move(name), VectorStyle::AlignedAccesses),
-        thread(b.threads(std::max(threadsPerRow, smallestBlock))) {
+  RowReducer(KernelBuilder &b, Expr thread, const Loops &loops, int lanes, int64_t threadsPerRow)
+      : b(b), thread(std::move(thread)), loops(loops),
+        vectorize(lanes, VectorStyle::AlignedAccesses), row(extentsOf(loops.reduced)),
+        threadsPerRow(threadsPerRow) {
     row.back() = row.back() / lanes;
     rounds = ceilDiv(product(row), threadsPerRow);
   }
 
-  Launch build() {
-    const Expr rowsPerBlock = thread.extent() / threadsPerRow;
-    const Expr number =
-        b.tasks(ceilDiv(rowCount, rowsPerBlock)) * rowsPerBlock + thread / threadsPerRow;
+  /// The teams of the block take the rows of this turn.
+  void reduce(const Expr &turn) {
+    const Expr number = turn * (thread.extent() / threadsPerRow) + thread / threadsPerRow;
+    const Expr rowCount = pointCount(loops.axes);
     // Spare threads repeat the last row without storing it, so that all reach each shuffle and
     // barrier.
     const Expr isOwn = b.let("isOwn", number < rowCount);
@@ -53,19 +52,23 @@ public:
     bindings = {loops.axes, unflatten(ownRow, extentsOf(loops.axes))};
 
     for (const Reduction &reduction : loops.reductions)
-      for (const Accumulator &accumulator : reduction)
-        accumulate(accumulator);
+      accumulate(Monoid::of(reduction, loops.reduced).value());
     if (!loops.stores.empty())
       b.when(isOwn & equal(thread % threadsPerRow, 0),
              [&] { b.write(bindings.apply(loops.stores)); });
-    if (!loops.innerStores.empty())
-      alongRow([&](const Bindings &here, const Expr &active) {
-        Stores stores = vectorize(here.apply(loops.innerStores, active));
-        for (Store &store : stores)
-          store = {store.buffer, store.offset, loadedOnce(store.value), store.predicate & isOwn};
-        b.write(std::move(stores));
-      });
-    return b.finish();
+    if (loops.innerStores.empty())
+      return;
+    const auto store = [&](const Expr &round) {
+      const auto [here, active] = atRound(round);
+      Stores stores = vectorize(here.apply(loops.innerStores, active));
+      for (Store &one : stores)
+        one = {one.buffer, one.offset, loadedOnce(one.value), one.predicate & isOwn};
+      b.write(std::move(stores));
+    };
+    if (!staysInRegisters())
+      return b.loop("round", rounds, store);
+    for (int64_t round = 0; round < rounds.asInteger(); ++round)
+      store(round);
   }
 
 private:
@@ -73,18 +76,12 @@ private:
     return rounds.isConstant() && provably(rounds <= mostVectorsInRegisters);
   }
 
-  /// Calls `body(bindings, active)` on each of this thread's vectors.
-  template <class Body> void alongRow(const Body &body) {
-    const auto atRound = [&](const Expr &round) {
-      const Expr position = round * threadsPerRow + thread % threadsPerRow;
-      Indices at = unflatten(position, row);
-      at.back() = at.back() * vectorize.lanes() + vectorize.lane();
-      body(bindings.with(loops.reduced, at), position < product(row));
-    };
-    if (!staysInRegisters())
-      return b.loop("round", rounds, atRound);
-    for (int64_t round = 0; round < rounds.asInteger(); ++round)
-      atRound(round);
+  /// One of this thread's vectors, and whether it lies within the row.
+  std::pair<Bindings, Expr> atRound(const Expr &round) const {
+    const Expr position = round * threadsPerRow + thread % threadsPerRow;
+    Indices at = unflatten(position, row);
+    at.back() = at.back() * vectorize.lanes() + vectorize.lane();
+    return {bindings.with(loops.reduced, at), position < product(row)};
   }
 
   /// `e` with the loads that an earlier reduction made taken from their registers.
@@ -96,58 +93,76 @@ private:
     });
   }
 
-  void accumulate(const Accumulator &accumulator) {
-    const DType type = accumulatorType(accumulator, rounds * vectorize.lanes());
-    const Expr partial = b.declare("partial", cast(type, accumulator.initial));
-    alongRow([&](const Bindings &here, const Expr &active) {
-      const Expr elements = loadedOnce(vectorize(here.apply(accumulator.element(), active)));
-      Expr updated = partial;
-      for (int lane = 0; lane < vectorize.lanes(); ++lane)
-        updated = binary(accumulator.combiner(), updated, cast(type, extract(elements, lane)));
-      b.assign({partial}, {select(active, updated, partial)});
-    });
-    const Expr total = combineAcrossRow(accumulator.combiner(), partial);
-    bindings.bind(accumulator.variable, b.let("result", cast(accumulator.variable.dtype(), total)));
+  void accumulate(const Monoid &monoid) {
+    const auto add = [&](const Partials &partials, const Expr &round) {
+      const auto [here, active] = atRound(round);
+      Exprs vectors;
+      for (const Expr &term : monoid.terms)
+        vectors.push_back(loadedOnce(vectorize(here.apply(term, active))));
+      partials[0].add(vectors, active);
+    };
+    const Partials partials =
+        staysInRegisters() ? Partials{{b, monoid}} : reduceInRounds(b, monoid, 1, rounds, add);
+    for (int64_t round = 0; staysInRegisters() && round < rounds.asInteger(); ++round)
+      add(partials, round);
+    partials[0].addTeam(thread, threadsPerRow);
+    bindings = bindings.with(monoid.variables, partials[0].state);
   }
 
-  /// Every thread of the row gets the result.
-  Expr combineAcrossRow(Op combiner, const Expr &partial) {
-    for (int mask = std::min<int64_t>(threadsPerRow, warpSize) / 2; mask > 0; mask /= 2)
-      b.assign({partial}, {binary(combiner, partial, b.let("other", shuffleXor(partial, mask)))});
-    if (threadsPerRow <= warpSize)
-      return partial;
-
-    const Value warps =
-        b.local("warps", partial.dtype(), thread.extent() / warpSize, LocalBuffer::Space::Shared);
-    b.write({{warps, thread / warpSize, partial, equal(thread % warpSize, 0)}});
-    b.barrier();
-    const Expr first = thread / threadsPerRow * (threadsPerRow / warpSize);
-    Expr total = warps.at(first);
-    for (int64_t warp = 1; warp < threadsPerRow / warpSize; ++warp)
-      total = binary(combiner, total, warps.at(first + warp));
-    return total;
-  }
-
+  KernelBuilder &b;
+  Expr thread;
   const Loops &loops;
   Vectorizer vectorize;
   /// Its last extent counts vectors.
   Shape row;
-  Expr rowCount;
   int64_t threadsPerRow;
-  KernelBuilder b;
-  Expr thread;
   Expr rounds;
   /// The axes and the accumulators so far, and what they stand for.
   Bindings bindings;
   Substitution loaded;
 };
 
+int lanesOfRows(const Loops &loops, const Unaligned &unaligned) {
+  return lanesDividing(loops.reduced.back().extent(),
+                       lanesFor(loops.expressions(), loops.allStores(), unaligned));
+}
+
+Launch build(const Loops &loops, std::string name, int lanes, int64_t threadsPerRow) {
+  KernelBuilder b(std::move(name), VectorStyle::AlignedAccesses);
+  const Expr thread = b.threads(std::max(threadsPerRow, smallestBlock));
+  RowReducer(b, thread, loops, lanes, threadsPerRow)
+      .reduce(b.tasks(ceilDiv(pointCount(loops.axes), thread.extent() / threadsPerRow)));
+  return b.finish();
+}
+
 } // namespace
 
 Launch buildRows(const Loops &loops, std::string name, const Unaligned &unaligned) {
-  const int lanes = lanesFor(loops.expressions(), loops.allStores(), unaligned);
-  return RowBuilder(loops, std::move(name), lanesDividing(loops.reduced.back().extent(), lanes))
-      .build();
+  const int lanes = lanesOfRows(loops, unaligned);
+  return build(loops, std::move(name), lanes,
+               threadsPerRowFor(pointCount(loops.reduced) / lanes, pointCount(loops.axes)));
+}
+
+Launch buildLongRows(const Loops &loops, std::string name, const Unaligned &unaligned) {
+  return build(loops, std::move(name), lanesOfRows(loops, unaligned), 2 * smallestBlock);
+}
+
+void reduceRowsInBlock(KernelBuilder &b, const Expr &thread, const Loops &loops,
+                       const Unaligned &unaligned) {
+  const int lanes = lanesOfRows(loops, unaligned);
+  const auto rounded = [](const Expr &count) -> int64_t {
+    return std::bit_ceil<uint64_t>(count.asInteger().value());
+  };
+  const int64_t threads = rounded(thread.extent()),
+                vectors = rounded(pointCount(loops.reduced) / lanes);
+  // A team spans warps only if all rows take one turn, so no turn waits for the one before.
+  const int64_t threadsPerRow =
+      std::min(vectors, std::max({threads / rounded(pointCount(loops.axes)),
+                                  std::min<int64_t>(vectors / mostVectorsInRegisters, warpSize),
+                                  int64_t{2}}));
+  b.loop("turn", ceilDiv(pointCount(loops.axes), threads / threadsPerRow), [&](const Expr &turn) {
+    RowReducer(b, thread, loops, lanes, threadsPerRow).reduce(turn);
+  });
 }
 
 } // namespace modelc::cuda

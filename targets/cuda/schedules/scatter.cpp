@@ -1,0 +1,122 @@
+// Many updates that may collide, in parallel and yet in order, so that every run gives the bits of
+// a serial loop. The updates of a line are cut into chunks, and their targets fall into classes.
+// In a first launch, a thread for each chunk links its updates into a list for each class. In the
+// second, a thread for each class follows those lists from chunk to chunk.
+#include "cuda/schedules/loops.h"
+#include "ir/expr/index.h"
+#include "ir/expr/rewrite.h"
+#include "ir/expr/shape.h"
+
+#include <algorithm>
+
+namespace modelc::cuda {
+namespace {
+
+constexpr int64_t threads = 64;
+/// How many chunks and classes there are. A prime spreads targets of any stride over the classes.
+constexpr std::array<int64_t, 5> primes{17, 61, 127, 251, 1021};
+/// This many fill the GPU with a thread each.
+constexpr int64_t manyLines = 16384;
+
+/// Whether each update reads and writes only its own target.
+bool isScatter(const Loops &loops) {
+  if (!loops.isSerial || loops.reduced.empty() || !loops.reductions.empty() ||
+      !loops.stores.empty() || loops.innerStores.size() != 1)
+    return false;
+  const Store &update = loops.innerStores[0];
+  return std::ranges::all_of(collect(loops.expressions(), Op::Load), [&](const Expr &load) {
+    return load.source() != update.buffer || offsetOf(load) == update.offset;
+  });
+}
+
+struct Lists {
+  Loops loops;
+  Expr ways;
+  /// By chunk, class and line: how many updates a list has, and the first. Then, by update and
+  /// line, the next in its list. Updates are counted from the start of their chunk.
+  Value lengths, heads, links;
+
+  Expr lines() const { return pointCount(loops.axes); }
+  Expr updates() const { return pointCount(loops.reduced); }
+  Expr chunkLength() const { return ceilDiv(updates(), ways); }
+  Expr slot(const Expr &chunk, const Expr &target, const Expr &line) const {
+    return (chunk * ways + target) * lines() + line;
+  }
+  Bindings at(const Expr &line, const Expr &update) const {
+    return {concat(loops.axes, loops.reduced), concat(unflatten(line, extentsOf(loops.axes)),
+                                                      unflatten(update, extentsOf(loops.reduced)))};
+  }
+
+  /// A kernel with a thread for each line and each chunk, or class.
+  template <class Body> Launch build(std::string name, const Body &body) const {
+    KernelBuilder b(std::move(name), VectorStyle::AlignedAccesses);
+    const Expr block = b.tasks(ceilDiv(lines() * ways, threads));
+    const Expr position = b.let("position", block * threads + b.threads(threads));
+    b.when(position < lines() * ways,
+           [&] { body(b, b.let("line", position % lines()), b.let("way", position / lines())); });
+    return b.finish();
+  }
+};
+
+Launch buildLinking(const Lists &lists, const Unaligned &) {
+  return lists.build("link", [&](KernelBuilder &b, const Expr &line, const Expr &chunk) {
+    const Expr zero = cast(DType::Int32, 0);
+    b.loop("class", lists.ways, [&](const Expr &target) {
+      const Expr slot = lists.slot(chunk, target, line);
+      b.write({{lists.lengths, slot, zero}, {lists.heads, slot, zero}});
+    });
+    // Backwards, so that each list runs forwards.
+    b.loop("back", lists.chunkLength(), [&](const Expr &back) {
+      const Expr within = lists.chunkLength() - 1 - back;
+      const Expr update = b.let("update", max(chunk * lists.chunkLength() + within, 0));
+      b.when(update < lists.updates(), [&] {
+        const Expr target = lists.at(line, update).apply(lists.loops.innerStores[0].offset);
+        const Expr slot =
+            b.let("slot", lists.slot(chunk, b.let("target", target) % lists.ways, line));
+        const Expr head = b.let("head", lists.heads.at(slot));
+        const Expr length = b.let("length", lists.lengths.at(slot));
+        b.write({{lists.links, update * lists.lines() + line, head},
+                 {lists.heads, slot, cast(DType::Int32, within)},
+                 {lists.lengths, slot, length + 1}});
+      });
+    });
+  });
+}
+
+Launch buildUpdating(const Lists &lists, const Unaligned &) {
+  return lists.build("scatter", [&](KernelBuilder &b, const Expr &line, const Expr &target) {
+    const auto asIndex = [](const Expr &loaded) { return max(cast(DType::Index, loaded), 0); };
+    b.loop("chunk", lists.ways, [&](const Expr &chunk) {
+      const Expr slot = lists.slot(chunk, target, line);
+      const Expr within = b.declare("within", lists.heads.at(slot));
+      b.loop("entry", b.let("length", asIndex(lists.lengths.at(slot))), [&](const Expr &) {
+        const Expr update = b.let("update", chunk * lists.chunkLength() + asIndex(within));
+        b.assign({within}, {lists.links.at(update * lists.lines() + line)});
+        b.write(lists.at(line, update).apply(lists.loops.innerStores));
+      });
+    });
+  });
+}
+
+} // namespace
+
+Recipes scatterRecipes(const Loops &loops, OperandPacker &packer) {
+  if (!isScatter(loops))
+    return {};
+  const Expr lines = pointCount(loops.axes), updates = pointCount(loops.reduced);
+  // There are no more lists than updates.
+  Expr ways = 1;
+  for (const int64_t prime : primes)
+    ways = select(updates >= prime * prime, prime, ways);
+  const auto table = [&](const Expr &rows, std::string_view role) {
+    return packer.uninitialized(DType::Int32, {rows, lines}, role);
+  };
+  const Lists lists{loops, ways, table(ways * ways, "lengths"), table(ways * ways, "heads"),
+                    table(updates, "links")};
+  return {{.schedule = "linked scatter",
+           .build = std::bind_front(buildUpdating, lists),
+           .guard = (updates >= primes[0] * primes[0]) & (lines < manyLines),
+           .earlierStages = {std::bind_front(buildLinking, lists)}}};
+}
+
+} // namespace modelc::cuda
