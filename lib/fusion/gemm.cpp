@@ -81,6 +81,21 @@ bool haveSameRows(const Product &a, const Product &b) {
          std::ranges::equal(a.axes.begin(), a.axes.end() - 1, b.axes.begin(), b.axes.end() - 1);
 }
 
+bool maySharePoints(const Product &earlier, const Product &later) {
+  const auto formOf = [](const Product &product) {
+    return describe(analyzeOperand(product.rhs), product.reduced[0]);
+  };
+  if (later.lhs != earlier.lhs || !haveSameRows(earlier, later) || formOf(earlier) != formOf(later))
+    return false;
+  return std::ranges::all_of(collect(later.expressions(), Op::Load), [&](const Expr &load) {
+    return std::ranges::all_of(earlier.epilogue, [&](const Store &store) {
+      return store.buffer != load.source() ||
+             (later.axes == earlier.axes && store.offset == offsetOf(load) &&
+              store.predicate.is(1));
+    });
+  });
+}
+
 std::string kernelName(const Product &product, const Gemm &gemm) {
   return std::string(gemm.isInteger() ? "int8_" : "") + (product.im2col ? "conv" : "matmul");
 }

@@ -103,6 +103,12 @@ std::optional<Exprs> maskingConditions(const GroupedAttention &attention, const 
 
 } // namespace
 
+KeyRange visibleKeys(const Expr &score, const Expr &key, const Expr &sum) {
+  GroupedAttention attention{.key = key, .sum = sum, .firstKey = 0, .endKey = key.extent()};
+  takeMasks(attention, score);
+  return {attention.firstKey, attention.endKey};
+}
+
 Expr GroupedAttention::anyRow() const {
   return axis("any", zeroIfAny(symbolsThatEmpty(product(extentsOf(outerAxes()))), 1));
 }

@@ -6,6 +6,17 @@
 
 namespace modelc {
 
+/// The keys that a row of attention may give weight to. Both ends lie within the keys, but the
+/// range may be empty or reversed.
+struct KeyRange {
+  Expr first;
+  Expr end;
+};
+
+/// The range outside which a score is -inf, as that of a causal mask or a window. `sum` stands for
+/// the product of the query and the key.
+KeyRange visibleKeys(const Expr &score, const Expr &key, const Expr &sum);
+
 /// For each point of `heads` and `rows`: the softmax over `key` of `score`, times the values.
 struct GroupedAttention {
   /// The axes that the keys or the values vary along, such as the batch and the key/value head.

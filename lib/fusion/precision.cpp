@@ -91,6 +91,17 @@ std::optional<Precision> ownPrecision(const Product &product) {
   return std::nullopt;
 }
 
+Expr withoutRounding(const Expr &e) {
+  return rewrite(e, [](const Expr &part) {
+    if (part.op() == Op::Fence)
+      return part.operand(0);
+    if (part.op() != Op::Cast || part.dtype() != DType::Float32 || part.operand(0).op() != Op::Cast)
+      return part;
+    const Expr &between = part.operand(0), &original = between.operand(0);
+    return isHalf(between.dtype()) && original.dtype() == DType::Float32 ? original : part;
+  });
+}
+
 Expr storedAs(Precision precision, const Expr &operand) {
   const DType type = storedType(precision);
   return isHalf(type) ? narrowedTo(type, operand) : operand;

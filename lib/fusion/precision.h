@@ -23,6 +23,9 @@ bool suitsFloat16(const Expr &operand);
 /// The half type that both operands are widened from, if there is one.
 std::optional<Precision> ownPrecision(const Product &product);
 
+/// `e` without its fences, and without the conversions of a float32 to a half type and back.
+Expr withoutRounding(const Expr &e);
+
 /// A float32 operand, rounded to the nearest and in its storedType().
 Expr roundedTo(Precision precision, const Expr &operand);
 /// The same, except that tf32 is not rounded, so a plain load stays one.

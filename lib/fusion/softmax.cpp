@@ -1,26 +1,12 @@
 #include "fusion/softmax.h"
 
+#include "fusion/precision.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
 #include <limits>
 
 namespace modelc {
-namespace {
-
-/// `e` without its fences, and without the conversions of a float32 to a half type and back.
-Expr withoutRounding(const Expr &e) {
-  return rewrite(e, [](const Expr &part) {
-    if (part.op() == Op::Fence)
-      return part.operand(0);
-    if (part.op() != Op::Cast || part.dtype() != DType::Float32 || part.operand(0).op() != Op::Cast)
-      return part;
-    const Expr &between = part.operand(0), &original = between.operand(0);
-    return isHalf(between.dtype()) && original.dtype() == DType::Float32 ? original : part;
-  });
-}
-
-} // namespace
 
 std::optional<Softmax> asSoftmax(const Loops &loops) {
   if (loops.reductions.size() != 2 || loops.reductions[0].size() != 1 ||

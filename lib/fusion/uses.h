@@ -9,6 +9,8 @@ class Uses {
 public:
   explicit Uses(const FusedProgram &program);
 
+  /// The stores to a tensor, and the nodes that read it. An output of the program has two more.
+  int count(const Value &tensor) const { return counts.at(tensor); }
   /// Whether one store writes the tensor, one node reads it, and nothing outside needs it.
   bool isPrivate(const Value &tensor) const { return counts.at(tensor) == 2; }
 

@@ -1,8 +1,6 @@
 #include "fusion/gemm.h"
 #include "fusion/passes/kernel_pass.h"
 #include "ir/expr/index.h"
-#include "ir/expr/product_operand.h"
-#include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 
 #include <algorithm>
@@ -20,22 +18,6 @@ bool mayHaveSiblings(const Product &product) {
          provably(pointCount({product.reduced[0], product.axes.back()}) >= fewestWeights);
 }
 
-/// Whether `later` reads nothing that `earlier` stores, but for what it stores at the same point.
-bool mayFollow(const Product &earlier, const Product &later) {
-  const auto formOf = [](const Product &product) {
-    return describe(analyzeOperand(product.rhs), product.reduced[0]);
-  };
-  if (later.lhs != earlier.lhs || !haveSameRows(earlier, later) || formOf(earlier) != formOf(later))
-    return false;
-  return std::ranges::all_of(collect(later.expressions(), Op::Load), [&](const Expr &load) {
-    return std::ranges::all_of(earlier.epilogue, [&](const Store &store) {
-      return store.buffer != load.source() ||
-             (later.axes == earlier.axes && store.offset == offsetOf(load) &&
-              store.predicate.is(1));
-    });
-  });
-}
-
 bool joinWithin(FusedNodes &nodes) {
   KernelSet joined;
   FusedKernel *first = nullptr;
@@ -47,7 +29,7 @@ bool joinWithin(FusedNodes &nodes) {
       first = nullptr;
     } else if (first && products.size() < mostSiblings &&
                std::ranges::all_of(products,
-                                   [&](const Product &p) { return mayFollow(p, *product); })) {
+                                   [&](const Product &p) { return maySharePoints(p, *product); })) {
       products.push_back(*product);
       first->work = Siblings{products};
       mergeOrigins(first->origins, kernel->origins);
