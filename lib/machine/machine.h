@@ -37,6 +37,8 @@ struct Caches {
   /// or a GPU block's shared memory.
   int64_t localBytes = 0;
   Prefetching prefetching = Prefetching::everyLine();
+  /// The shared memory of a GPU's multiprocessor, which its resident blocks divide.
+  int64_t processorBytes = 0;
 };
 
 /// An instruction that multiplies a group of neighbours along the K axis, and adds them to one sum.
@@ -65,6 +67,8 @@ struct Machine {
   /// Whether the library has code for other CPUs too. Schedules must then pack weights in a form
   /// that does not depend on the machine, so that one copy serves all.
   bool sharesWeights = false;
+  /// Of the GPU that the numbers above are from: 90 for sm_90.
+  int architecture = 0;
 
   /// The best instruction whose operand types hold integers in these ranges, and whose sum holds
   /// `terms` of their products. Null if there is none.

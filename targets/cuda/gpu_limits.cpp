@@ -10,23 +10,25 @@ namespace {
 
 struct Limits {
   int architecture;
-  int multiprocessors;
+  GpuModel usual;
   // The rest are for each multiprocessor.
   int64_t warps;
   int64_t blocks;
   int64_t sharedKibibytes;
 };
 
-constexpr auto knownLimits = std::to_array<Limits>({{70, 80, 64, 32, 96},
-                                                    {75, 40, 32, 16, 64},
-                                                    {80, 108, 64, 32, 164},
-                                                    {86, 84, 48, 16, 100},
-                                                    {87, 16, 48, 16, 164},
-                                                    {89, 142, 48, 24, 100},
-                                                    {90, 132, 64, 32, 228},
-                                                    {100, 148, 64, 32, 228},
-                                                    {110, 20, 48, 24, 228},
-                                                    {120, 170, 48, 24, 100}});
+constexpr auto knownLimits = std::to_array<Limits>({
+    {70, {"V100", 80, 900, 15.7, 125}, 64, 32, 96},
+    {75, {"T4", 40, 320, 8.1, 65}, 32, 16, 64},
+    {80, {"A100 80GB", 108, 2039, 19.5, 312}, 64, 32, 164},
+    {86, {"A40", 84, 696, 37.4, 150}, 48, 16, 100},
+    {87, {"Jetson AGX Orin", 16, 205, 5.3, 43}, 48, 16, 164},
+    {89, {"L40S", 142, 864, 91.6, 362}, 48, 24, 100},
+    {90, {"H100 SXM", 132, 3350, 67, 989}, 64, 32, 228},
+    {100, {"B200", 148, 8000, 75, 2250}, 64, 32, 228},
+    {110, {"Jetson AGX Thor", 20, 273, 8, 258}, 48, 24, 228},
+    {120, {"RTX 5090", 170, 1792, 105, 209}, 48, 24, 100},
+});
 
 /// An architecture that is not listed is taken to be like the one before it.
 const Limits &limitsOf(int architecture) {
@@ -45,15 +47,29 @@ constexpr auto tensorCores = std::to_array<Mma>({
     {{"multiplyBFloat16", DType::BFloat16, DType::BFloat16, DType::Float32, 16, Precision::Bf16},
      80},
     {{"multiplyTf32", DType::Float32, DType::Float32, DType::Float32, 8, Precision::Tf32}, 80},
+    {{"multiplyInt8", DType::Int8, DType::Int8, DType::Int32, 32}, 75},
+    {{"multiplyUInt8", DType::UInt8, DType::Int8, DType::Int32, 32}, 75},
 });
 
 constexpr int64_t cacheLineBytes = 128;
 
+/// The shared memory that a block can have on every GPU that runs code for this architecture. That
+/// includes all later ones, of which some have less.
+int64_t sharedBytesFrom(int architecture) {
+  return (architecture >= 80 ? 99 : architecture >= 70 ? 64 : 48) << 10;
+}
+
 } // namespace
 
+const GpuModel &usualGpuOf(int architecture) { return limitsOf(architecture).usual; }
+
 Machine describeGpu(int oldestArchitecture, int newestArchitecture) {
-  Machine gpu{.caches = {.lineBytes = cacheLineBytes, .localBytes = mostSharedBytes},
-              .processors = limitsOf(newestArchitecture).multiprocessors};
+  const Limits &newest = limitsOf(newestArchitecture);
+  Machine gpu{.caches = {.lineBytes = cacheLineBytes,
+                         .localBytes = sharedBytesFrom(oldestArchitecture),
+                         .processorBytes = newest.sharedKibibytes << 10},
+              .processors = newest.usual.multiprocessors,
+              .architecture = newestArchitecture};
   for (const auto &[instruction, firstArchitecture] : tensorCores)
     if (firstArchitecture <= oldestArchitecture)
       gpu.dots.push_back(instruction);

@@ -7,8 +7,17 @@ namespace modelc::cuda {
 
 inline constexpr int firstWithDependentLaunch = 90;
 
-/// What a kernel may declare without asking the driver for more.
-inline constexpr int64_t mostSharedBytes = 48 << 10;
+/// The usual data-centre GPU of an architecture, by its data sheet.
+struct GpuModel {
+  std::string_view name;
+  int multiprocessors;
+  double gigabytesPerSecond;
+  double float32Teraflops;
+  /// On tensor cores, without sparsity.
+  double float16Teraflops;
+};
+
+const GpuModel &usualGpuOf(int architecture);
 
 /// All GPUs run the same source: it uses what the oldest has, and is tiled to fill the usual
 /// data-centre GPU of the newest. Each dot instruction is named as its function in

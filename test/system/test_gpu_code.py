@@ -19,9 +19,9 @@ INSTRUCTIONS = {
 
 
 class MachineCode(Workplace):
-    def disassemble(self, precision, architecture):
+    def disassemble(self, precision, architecture, model=MODEL):
         """The kernels of the graph JSON, and the machine code of each function."""
-        (self.folder / "m.onnxtxt").write_text(MODEL)
+        (self.folder / "m.onnxtxt").write_text(model)
         options = (f"--precision={precision}", f"--cuda-arch={architecture}", "--keep-temps=temps")
         self.modelc("compile", "m.onnxtxt", "--target=cuda", *options)
         variables = os.environ | {"NVDISASM_PATH": str(TOOLS / "bin")}
@@ -55,6 +55,22 @@ class MachineCode(Workplace):
                     self.assertEqual(used["architecture"], architecture)
                     self.assertEqual(used["spill_bytes"], 0)
                     self.assertNotRegex(code[variant["function"]], r"\b(STL|LDL)\b")
+
+    def test_integer_products_use_tensor_cores(self):
+        model = "g (uint8[64,256] x, int8[256,64] w) => (y) { y = MatMulInteger(x, w) }"
+        for architecture, shape in (("sm_75", "8816"), ("sm_90", "16832")):
+            kernels, code = self.disassemble("fp32", architecture, model)
+            self.assertIn(f"IMMA.{shape}.U8.S8", code[kernels[-1]["name"]])
+
+    def test_softmax_over_a_dynamic_axis_has_no_float64_instruction(self):
+        _, code = self.disassemble("fp32", "sm_90", "g (float[m,n] x) => (y) { y = Softmax(x) }")
+        self.assertRegex("".join(code.values()), r"\bFADD\b")
+        self.assertNotRegex("".join(code.values()), r"\bD(ADD|MUL|FMA|SETP)\b|\.F64\b")
+
+    def test_a_split_takes_one_fence(self):
+        model = "g (float[16,8192] x, float[8192,64] w) => (y) { y = MatMul(x, w) }"
+        kernels, code = self.disassemble("tf32", "sm_90", model)
+        self.assertEqual(code[kernels[-1]["name"]].count("MEMBAR"), 1)
 
     def test_the_report_is_that_of_the_machine_code(self):
         (self.folder / "m.onnxtxt").write_text(MODEL)

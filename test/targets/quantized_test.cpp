@@ -40,7 +40,7 @@ TEST_CASE("integer MatMuls are exact with each pair of signs, wherever the zero 
       constants = MatMulInteger(x, w, wzero, wzeros)  byRow = MatMulInteger(x, w, rows, wzeros)
       computed = MatMulInteger(x, live, rows, zeros)  alongK = MatMulInteger(x, w, everywhere) }})",
                                                  left, right));
-  checkOnBytes(model, cpuTargets(), {{{"n", 13}}, {{"n", 1}}});
+  checkOnBytes(model, allTargets(), {{{"n", 13}}, {{"n", 1}}});
 }
 
 TEST_CASE(
@@ -174,6 +174,21 @@ TEST_CASE("integer convolutions are exact, whatever their channels and groups") 
       single = ConvInteger(line, wl, zero, wzeros) })");
   CHECK(hasKernel(planOf(model), "int8_conv"));
   checkOnBytes(model, allTargets());
+}
+
+TEST_CASE("on tensor cores, a convolution's padding is its zero point") {
+  const std::string type = GENERATE("uint8", "int8");
+  const Model model = quantizedModel(fmt::format(R"(
+    g ({0}[2,3,9,9] image, {0} zero, int8[32,3,3,3] w1, int8[40,32,3,3] w2) => (y) <float scale = {{0.01}},
+       int8 none = {{0}}> {{
+      x = QLinearConv<pads=[1,1,1,1]>(image, scale, zero, w1, scale, none, scale, zero)
+      y = ConvInteger<pads=[1,2,1,0]>(x, w2, zero) }})",
+                                                 type));
+  const Json kernel = planOf(model, simulatedCuda())["kernels"].back();
+  CHECK(kernel["variants"][0]["tensor_cores"] == "int8");
+  // The image is read where the first convolution has left it.
+  CHECK(kernel["inputs"].dump().contains("\"x\""));
+  checkOnBytes(model, {simulatedCuda()});
 }
 
 TEST_CASE("dequantized operands are multiplied as integers, and their weights stay bytes") {

@@ -90,6 +90,31 @@ __device__ __forceinline__ void multiplyFloat16(float *sums, int i, Fragment a, 
 #endif
 }
 
+// Bytes on the right are signed. Sums wrap.
+#if __CUDA_ARCH__ >= 800
+#define MODELC_MULTIPLY_BYTES(lhsType)                                                             \
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." lhsType ".s8.s32"                          \
+               " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                  \
+               : "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])            \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+#else
+#define MODELC_MULTIPLY_BYTES(lhsType)                                                             \
+  _Pragma("unroll") for (int word = 0; word < 4; ++word) asm volatile(                             \
+      "mma.sync.aligned.m8n8k16.row.col.s32." lhsType ".s8.s32"                                    \
+      " {%0, %1}, {%2}, {%3}, {%0, %1};" : "+r"(sums[i + (word % 2 * 2)]),                         \
+      "+r"(sums[i + (word % 2 * 2) + 1]) : "r"(a[word]), "r"(word < 2 ? b0 : b1))
+#endif
+
+__device__ __forceinline__ void multiplyInt8(int *sums, int i, Fragment a, unsigned b0,
+                                             unsigned b1) {
+  MODELC_MULTIPLY_BYTES("s8");
+}
+
+__device__ __forceinline__ void multiplyUInt8(int *sums, int i, Fragment a, unsigned b0,
+                                              unsigned b1) {
+  MODELC_MULTIPLY_BYTES("u8");
+}
+
 /// Tensor cores would cut the low bits off instead.
 __device__ inline Fragment roundToTf32(Fragment f) {
 #pragma unroll

@@ -104,7 +104,7 @@ public:
     results.store(shared, attention.output, place, unaligned);
 
     Launch launch = b.finish();
-    launch.details = detailsOf({tile.queries, tile.keys, tile.depth, 1, mma.precision});
+    launch.details = detailsOf({tile.queries, tile.keys, tile.depth, 1, &mma});
     return launch;
   }
 
@@ -253,9 +253,9 @@ Refusal refuseAttention(const PrecisionOptions &options, const FusedKernel &kern
 Recipe attentionRecipe(const FusedKernel &kernel, const ScheduleContext &context) {
   const Attention &attention = *kernel.as<Attention>();
   OperandPacker packer(kernel);
-  const AttentionOperands operands(attention, packer);
-  const AttentionConfig config = context.choose(candidates(operands, context.machine));
   const DotInstruction mma = *context.machine.dotFor(attention.output.precision);
+  const AttentionOperands operands(attention, mma, packer);
+  const AttentionConfig config = context.choose(candidates(operands, context.machine));
   const auto build = [operands, config, mma](const Unaligned &unaligned) {
     return FlashAttentionBuilder(operands, config, mma, unaligned).build();
   };

@@ -21,11 +21,12 @@ Expr withEvenMasks(const Expr &score, const Gemm &scores, OperandPacker &packer)
 
 } // namespace
 
-AttentionOperands::AttentionOperands(const Attention &attention, OperandPacker &packer)
+AttentionOperands::AttentionOperands(const Attention &attention, const DotInstruction &mma,
+                                     OperandPacker &packer)
     : scores(asGemm(attention.scores).value()), output(asGemm(attention.output).value()),
-      queries(forTensorCores(Matrix::lhsOf(scores), attention.scores.precision, packer)),
-      keys(forTensorCores(Matrix::rhsOf(scores), attention.scores.precision, packer)),
-      values(forTensorCores(Matrix::rhsOf(output), attention.output.precision, packer)) {
+      queries(forTensorCores(Matrix::lhsOf(scores), mma.lhs, mma.precision, packer)),
+      keys(forTensorCores(Matrix::rhsOf(scores), mma.rhs, mma.precision, packer)),
+      values(forTensorCores(Matrix::rhsOf(output), mma.rhs, mma.precision, packer)) {
   const Softmax softmax = asSoftmax(attention.softmax).value();
   zeroed = softmax.zeroed;
   // The peak and the difference from it must see the same score.

@@ -3,12 +3,13 @@
 
 #include "cuda/schedules/operands.h"
 #include "fusion/softmax.h"
+#include "machine/machine.h"
 
 namespace modelc::cuda {
 
 struct AttentionOperands {
   /// Has `packer` copy what tensor cores cannot read in place.
-  AttentionOperands(const Attention &attention, OperandPacker &packer);
+  AttentionOperands(const Attention &attention, const DotInstruction &mma, OperandPacker &packer);
 
   Gemm scores;
   Gemm output;

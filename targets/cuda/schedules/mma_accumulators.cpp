@@ -1,6 +1,5 @@
 #include "cuda/schedules/mma_accumulators.h"
 
-#include "cuda/gpu_limits.h"
 #include "ir/expr/index.h"
 #include "kernel/vectorize.h"
 
@@ -21,7 +20,7 @@ int64_t paddedWords(int64_t rows, int64_t columns) {
 
 /// The largest tiles pass through shared memory in two halves.
 int64_t bandRowsOf(int64_t rows, int64_t columns) {
-  return paddedWords(rows, columns) * 4 > mostSharedBytes ? rows / 2 : rows;
+  return paddedWords(rows, columns) * 4 > Kernel::mostStaticSharedBytes ? rows / 2 : rows;
 }
 
 /// Whether the results are contiguous down the columns, as in an image with its channels first.
@@ -44,10 +43,8 @@ MmaAccumulators::MmaAccumulators(KernelBuilder &b, Expr thread, const DotInstruc
   warpColumns = columns / warpsAcross;
   top = warp / warpsAcross * warpRows;
   left = warp % warpsAcross * warpColumns;
-  sums = b.local("sums", DType::Float32, warpRows * warpColumns / warpSize,
-                 LocalBuffer::Space::Registers);
-  unrolled({sums.size()},
-           [&](const Indices &i) { b.write({{sums, i[0], cast(DType::Float32, 0)}}); });
+  sums = b.local("sums", mma.sum, warpRows * warpColumns / warpSize, LocalBuffer::Space::Registers);
+  unrolled({sums.size()}, [&](const Indices &i) { b.write({{sums, i[0], cast(mma.sum, 0)}}); });
 }
 
 int64_t MmaAccumulators::wordsToStore(int64_t rows, int64_t columns) {
@@ -100,7 +97,7 @@ Expr MmaAccumulators::asFragment(const Expr &slice) const {
     };
     words.push_back(mma.precision == Precision::Tf32
                         ? bitcast(DType::UInt32, sums.at(slot(0, slice, half, later)))
-                        : packHalves(rounded(0), rounded(1)));
+                        : packWord({rounded(0), rounded(1)}));
   }
   return mma.precision == Precision::Tf32
              ? b.call({"roundToTf32", {}, {pack(words)}}, "fragment", DType::UInt32, 4)
@@ -137,7 +134,7 @@ void MmaAccumulators::store(const Value &shared, const Gemm &gemm, const TilePla
   const auto finish = [&](const Expr &firstRow, const Expr &item) {
     const Expr row = goesDown ? item % perLine : item / perLine;
     const Expr column = (goesDown ? item / perLine : item % perLine) * lanes;
-    const Expr sum = bitcast(DType::Float32, shared.at(wordAt(row, column + vectorize.lane())));
+    const Expr sum = bitcast(mma.sum, shared.at(wordAt(row, column + vectorize.lane())));
     const Expr resultRow = b.let("row", firstRow + row), resultColumn = place.firstColumn + column;
     b.when((resultRow < gemm.rowCount()) & (resultColumn < gemm.columnCount()), [&] {
       b.write(vectorize(

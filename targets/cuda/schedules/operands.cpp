@@ -10,25 +10,8 @@
 namespace modelc::cuda {
 namespace {
 
-/// Whether each 16 bytes along the matrix's direction are contiguous, aligned, and all inside or
-/// all padding.
-bool isCopyable(const Matrix &matrix) {
-  const int64_t lanes = wideAccessBytes / byteSize(matrix.element.dtype());
-  const Expr length = matrix.isKMajor ? matrix.depth() : matrix.lineCount();
-  if (!provablyDivisible(length, lanes))
-    return false;
-  const Expr lane = axis("lane", lanes), along = axis("vector", length / lanes) * lanes + lane;
-  const Expr across = axis("across", matrix.isKMajor ? matrix.lineCount() : matrix.depth());
-  const Expr batch = axis("batch", pointCount(matrix.batches));
-  const Expr load =
-      matrix.isKMajor ? matrix.at(batch, across, along) : matrix.at(batch, along, across);
-  return load.op() == Op::Load && !offsetOf(load).readsMemory() &&
-         !predicateOf(load).readsMemory() && !dependsOn(predicateOf(load), lane) &&
-         strideOf(offsetOf(load), lane) == 1 && provablyDivisible(offsetOf(load) - lane, lanes);
-}
-
 /// The elements in one sector of memory.
-int64_t sectorLength(DType type) { return sectorBytes / byteSize(type); }
+int64_t sectorLength(DType type) { return 8 * sectorBytes / bitWidth(type); }
 
 /// A copy of quantized numbers is made in each run, so that the library holds them as they came.
 Value copyOf(const Map &map, const Expr &original, std::string_view role, OperandPacker &packer) {
@@ -91,13 +74,32 @@ Expr Matrix::lineCount() const { return pointCount(lines); }
 Expr Matrix::depth() const { return pointCount(kAxes); }
 
 Expr Matrix::at(const Expr &batch, const Expr &line, const Expr &k) const {
-  return valueAt(element, concat(batches, lines, kAxes),
-                 concat(unflatten(batch, extentsOf(batches)), unflatten(line, extentsOf(lines)),
-                        unflatten(k, extentsOf(kAxes))));
+  return at(batch, unflatten(line, extentsOf(lines)), k);
+}
+
+Expr Matrix::at(const Expr &batch, const Indices &line, const Expr &k) const {
+  return valueAt(
+      element, concat(batches, lines, kAxes),
+      concat(unflatten(batch, extentsOf(batches)), line, unflatten(k, extentsOf(kAxes))));
 }
 
 Expr Matrix::inPlaceOf(const Exprs &unpaddedAxes) const {
   return kAxes == unpaddedAxes ? element : valueAt(element, kAxes, {offsetAlong(unpaddedAxes)});
+}
+
+bool isCopyable(const Matrix &matrix) {
+  const int64_t lanes = 8 * wideAccessBytes / bitWidth(matrix.element.dtype());
+  const Expr length = matrix.isKMajor ? matrix.depth() : matrix.lineCount();
+  if (!provablyDivisible(length, lanes))
+    return false;
+  const Expr lane = axis("lane", lanes), along = axis("vector", length / lanes) * lanes + lane;
+  const Expr across = axis("across", matrix.isKMajor ? matrix.lineCount() : matrix.depth());
+  const Expr batch = axis("batch", pointCount(matrix.batches));
+  const Expr load =
+      matrix.isKMajor ? matrix.at(batch, across, along) : matrix.at(batch, along, across);
+  return load.op() == Op::Load && !offsetOf(load).readsMemory() &&
+         !predicateOf(load).readsMemory() && !dependsOn(predicateOf(load), lane) &&
+         strideOf(offsetOf(load), lane) == 1 && provablyDivisible(offsetOf(load) - lane, lanes);
 }
 
 Matrix packed(const Matrix &matrix, std::string_view role, OperandPacker &packer) {
@@ -106,10 +108,13 @@ Matrix packed(const Matrix &matrix, std::string_view role, OperandPacker &packer
 
 std::optional<Matrix> packWeights(Gemm &gemm, Precision precision, OperandPacker &packer) {
   const std::optional<Expr> part = gemm.constantPartOfRhs();
-  if (!part || analyzeOperand(*part).isQuantized)
+  if (!part)
     return std::nullopt;
   Matrix weights = Matrix::rhsOf(gemm);
   weights.element = part->dtype() == DType::Float32 ? roundedTo(precision, *part) : *part;
+  // Embeddings may be read from the same tensor, which a copy would store twice.
+  if (byteSize(part->dtype()) == 1 && isCopyable(weights))
+    return weights;
   weights = packed(weights, "weights", packer);
   gemm.rhs = substitute(gemm.rhs, {*part}, {cast(part->dtype(), weights.inPlaceOf(gemm.reduced))});
   return weights;
@@ -148,17 +153,30 @@ void packImage(Gemm &gemm, const Product &conv, OperandPacker &packer) {
   gemm.reduced = concat(roles.taps, {roles.channel});
 }
 
-Matrix forTensorCores(Matrix matrix, Precision precision, OperandPacker &packer) {
+Matrix forTensorCores(Matrix matrix, DType type, Precision precision, OperandPacker &packer) {
   const Expr operand = matrix.element;
-  matrix.element = storedAs(precision, operand);
-  matrix.needsRounding = precision == Precision::Tf32;
-  for (const bool isKMajor : {true, false}) {
-    matrix.isKMajor = isKMajor;
-    if (isCopyable(matrix))
-      return matrix;
+  const bool isOfBytes = isByte(type);
+  const Expr stored = isOfBytes ? narrowedTo(type, operand) : storedAs(precision, operand);
+  Matrix inPlace = matrix;
+  inPlace.element = stored;
+  inPlace.needsRounding = precision == Precision::Tf32;
+  if (isOfBytes && stored.op() == Op::Select && stored.operand(1).op() == Op::Load &&
+      predicateOf(stored.operand(1)) == stored.operand(0) &&
+      collect({stored.operand(2)}, Op::Variable).empty()) {
+    inPlace.element = stored.operand(1);
+    inPlace.filler = stored.operand(2);
   }
-  matrix.element = roundedTo(precision, operand);
-  return packedFrom(matrix, operand, "packed", packer);
+  // No instruction transposes bytes on their way to tensor cores.
+  for (const bool isKMajor : {true, isOfBytes}) {
+    inPlace.isKMajor = isKMajor;
+    if (isCopyable(inPlace))
+      return inPlace;
+  }
+
+  matrix.element = isOfBytes ? stored : roundedTo(precision, operand);
+  const ProductOperand form = analyzeOperand(operand);
+  matrix.isComputed = form.isQuantized && form.stored.source().constant();
+  return matrix.isComputed ? matrix : packedFrom(matrix, operand, "packed", packer);
 }
 
 } // namespace modelc::cuda

@@ -18,9 +18,10 @@ Stores epilogueAt(const Gemm &gemm, const Expr &batch, const Expr &row, const Ex
 Details detailsOf(const Tiling &tiling) {
   return {{"tile", std::vector{tiling.rows, tiling.columns, tiling.kTile}},
           {"splits", tiling.splits},
-          {"tensor_cores", tiling.precision == Precision::Fp32
-                               ? Detail()
-                               : Detail(std::string(toString(tiling.precision)))}};
+          {"tensor_cores", !tiling.mma ? Detail()
+                           : tiling.mma->sum == DType::Int32
+                               ? Detail("int8")
+                               : Detail(std::string(toString(tiling.mma->precision)))}};
 }
 
 ProductBlock::ProductBlock(KernelBuilder &b, const TiledProduct &product) : b(b), product(product) {

@@ -12,8 +12,8 @@ inline constexpr int64_t wordsPerSlice = 8;
 /// The rows, or columns, of a fragment.
 inline constexpr int64_t fragmentLines = 16;
 
-/// Two 16-bit elements as one word.
-Expr packHalves(const Expr &low, const Expr &high);
+/// As many elements as fill a word, the lowest first.
+Expr packWord(const Exprs &elements);
 
 /// Part of a Matrix in shared memory, lying the same way as in global memory. It is swizzled: the
 /// 16-byte chunks of each row are rotated, so that eight rows at one chunk lie in different banks.
@@ -36,9 +36,16 @@ public:
     return lines * kTile * byteSize(type) / 4;
   }
 
+  /// Finding a pixel in an image of dynamic size takes divisions, which nvcc leaves in the main
+  /// loop. This does them once, for the lines that a thread copies. Undefined if there are none.
+  Value locateLines(const Expr &firstLine, const Unaligned &unaligned) const;
   /// All threads of the block start to copy the tile in. What lies outside the matrix is zero.
   void fetch(const Expr &batch, const Expr &firstLine, const Expr &firstK,
-             const Unaligned &unaligned) const;
+             const Unaligned &unaligned, const Value &located = {}) const;
+  /// For a computed matrix, fetch() in two steps: starts the loads where `isNeeded`, and returns
+  /// the stores. Other work can come between them.
+  Stores load(const Expr &batch, const Expr &firstLine, const Expr &firstK, const Expr &isNeeded,
+              const Unaligned &unaligned) const;
 
   int64_t sliceCount() const { return kTile / perWord / wordsPerSlice; }
   /// A warp loads 16 lines from `firstLine` on, of one slice.
@@ -47,6 +54,10 @@ public:
 private:
   int64_t rowCount() const { return matrix.isKMajor ? lines : kTile; }
   int64_t wordsPerRow() const { return (matrix.isKMajor ? kTile : lines) / perWord; }
+  /// The line and the K of an element of a row, counted from the corner of the tile.
+  std::pair<Expr, Expr> placeOf(const Expr &row, const Expr &along) const {
+    return matrix.isKMajor ? std::pair(row, along) : std::pair(along, row);
+  }
   Expr wordAt(const Expr &row, const Expr &word) const;
   Expr loadWords(Side side, const Expr &firstLine, const Expr &slice) const;
 

@@ -13,11 +13,13 @@ struct Tiling {
   int64_t kTile = 0;
   /// Split-K: how many blocks share the K axis of one tile.
   int64_t splits = 1;
-  /// Anything but fp32 is on tensor cores.
-  Precision precision = Precision::Fp32;
+  /// Null without tensor cores.
+  const DotInstruction *mma = nullptr;
   /// On tensor cores: the block's warps, and the K tiles that its pipeline has room for.
   int64_t warps = 0;
   int64_t stages = 0;
+
+  bool operator==(const Tiling &) const = default;
 };
 
 /// "gemm 64x64x16, split-K 2", "mma 128x64x32, 4 warps, 4 stages".
@@ -28,12 +30,16 @@ struct ProductSize {
   int64_t rows = 1;
   int64_t columns = 1;
   int64_t depth = 1;
-  /// False if the numbers are guesses at dynamic extents, and no bound on the tiles is known.
+  /// False if the numbers other than the rows are guesses at dynamic extents.
   bool isExact = true;
+  /// The tiling serves from this many rows up to `rows`, and beyond unless it `isBounded`.
+  int64_t leastRows = rows;
+  bool isBounded = isExact;
 
   int64_t tileCount(const Tiling &tiling) const;
 };
 
-Candidates<Tiling> candidates(const ProductSize &size, Precision precision, const Machine &gpu);
+Candidates<Tiling> candidates(const ProductSize &size, const DotInstruction *mma,
+                              const Machine &gpu);
 
 } // namespace modelc::cuda

@@ -1,7 +1,8 @@
 // How work is shared out on the GPU.
 #include "cuda/gpu_limits.h"
+#include "interpreter/interpreter.h"
 #include "models/model_writer.h"
-#include "models/targets.h"
+#include "targets/cuda/launches.h"
 
 #include <nlohmann/json.hpp>
 
@@ -48,6 +49,46 @@ TEST_CASE("a dynamic row count has a variant for one row") {
       lastKernel(independent({"MatMul(float[m,64], const float[64,64])"}))["variants"];
   CHECK(isNamed(variants.front(), "gemv"));
   CHECK(isNamed(variants.back(), "matmul"));
+}
+
+TEST_CASE("the products of BERT fill the GPU at every length") {
+  const Model model = independent({"MatMul(float[n,768], const float[768,768])",
+                                   "MatMul(float[n,3072], const float[3072,768])"});
+  for (const Precision precision : {Precision::Fp32, Precision::Fp16})
+    for (const int64_t n : {128, 257, 513})
+      for (const SeenLaunch &launch : launchesOf(model, hopper(precision), {{"n", n}}))
+        CHECK((launch.blocks >= 100 || !launch.kernel->name.starts_with("matmul")));
+}
+
+TEST_CASE("each range of rows is right at both its ends") {
+  const Model model = independent({"MatMul(float[n,1024], const float[1024,72])"});
+  std::vector<DimensionValues> sizes;
+  for (const int64_t n : {3, 4, 127, 128, 256, 257, 512, 513, 2049})
+    sizes.push_back({{"n", n}});
+  checkAgainstInterpreter(model, {simulatedCuda().in(Precision::Fp16)}, sizes,
+                          {.relativeL2 = 0x1p-10});
+}
+
+TEST_CASE("a deep pipeline takes as much shared memory as every GPU that runs it has") {
+  const Model model = independent({"MatMul(float16[128,1024], const float16[1024,1536])"});
+  TestTarget target = hopper();
+  const int64_t bytes = launchesOf(model, target).back().kernel->dynamicSharedBytes();
+  CHECK(bytes > 64 << 10);
+  const Executable executable(model, target, {.architecture = "sm_120"});
+  CHECK(compare(executable.run(seededInputs(model))[0],
+                interpret(model.graph, seededInputs(model))[0])
+            .matches);
+  target.options.nvcc.architectures.emplace_back("sm_75");
+  CHECK(launchesOf(model, target).back().kernel->dynamicSharedBytes() <= 64 << 10);
+}
+
+TEST_CASE("the GPU's tensors start at multiples of 256 bytes") {
+  const Json plan = planOf(parseModel(R"(
+    g (float[5,3] x, float[3,7] w1, float[7,3] w2) => (y) {
+      t = MatMul(x, w1)  p = Softmax(t)  y = MatMul(p, w2) })"),
+                           simulatedCuda());
+  for (const Json &tensor : plan["tensors"])
+    CHECK(tensor["offset"].get<int64_t>() % 256 == 0);
 }
 
 TEST_CASE("products that share their rows are one kernel") {
