@@ -15,7 +15,9 @@ constexpr size_t mostLaunchArguments = 512;
 
 Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
   if (kernel.as<Attention>())
-    return {attentionRecipe(kernel, context)};
+    return attentionRecipes(kernel, context);
+  if (kernel.as<Sequence>())
+    return {sequenceRecipe(kernel, context)};
   if (kernel.as<Product>())
     return productRecipes(kernel, context);
   OperandPacker packer(kernel);
@@ -67,8 +69,8 @@ private:
 
 } // namespace
 
-PassTarget passTargetFor(Machine gpu, const PrecisionOptions &precision) {
-  return {"cuda", std::move(gpu), precision, std::bind_front(refuseAttention, precision)};
+PassTarget passTargetFor(const Machine &gpu, const PrecisionOptions &precision) {
+  return {"cuda", gpu, precision, std::bind_front(refuseAttention, gpu, precision)};
 }
 
 std::unique_ptr<Backend> makeBackend(PassTarget target, KernelPipeline pipeline, Tuning tuning) {

@@ -6,7 +6,7 @@
 namespace modelc::cuda {
 
 /// What the kernel passes know about the back end "cuda". `gpu` is from describeGpu().
-PassTarget passTargetFor(Machine gpu, const PrecisionOptions &precision);
+PassTarget passTargetFor(const Machine &gpu, const PrecisionOptions &precision);
 
 /// The back end "cuda".
 std::unique_ptr<Backend> makeBackend(PassTarget target, KernelPipeline pipeline, Tuning tuning);

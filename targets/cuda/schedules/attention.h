@@ -1,6 +1,4 @@
-// Flash attention. A block takes some queries of one head past all its keys, a tile at a time. It
-// keeps each row's largest score so far, and rescales what it has summed whenever that grows (an
-// online softmax), so the scores never leave the registers.
+// The GPU's schedules for an Attention, and the choice among them.
 #pragma once
 
 #include "fusion/passes/kernel_pass.h"
@@ -8,9 +6,11 @@
 
 namespace modelc::cuda {
 
-/// It takes a softmax between two products on tensor cores, with heads that fit into shared memory.
-Refusal refuseAttention(const PrecisionOptions &options, const FusedKernel &kernel);
+/// It takes a softmax between two products, with heads of a static size.
+Refusal refuseAttention(const Machine &gpu, const PrecisionOptions &options,
+                        const FusedKernel &kernel);
 
-Recipe attentionRecipe(const FusedKernel &kernel, const ScheduleContext &context);
+/// Tensor cores for many queries in a reduced precision, and otherwise split attention.
+Recipes attentionRecipes(const FusedKernel &kernel, const ScheduleContext &context);
 
 } // namespace modelc::cuda

@@ -121,7 +121,7 @@ TEST_CASE("merge-products makes one kernel of two, or says why not") {
 
 TEST_CASE("attention makes one kernel of three, or says why not") {
   const std::string start = "last: ends an attention that is not one kernel: ";
-  for (const TestTarget &target : {nativeCpu(), cudaInFp16()}) {
+  for (const TestTarget &target : {nativeCpu(), simulatedCuda(), cudaInFp16()}) {
     checkThatPassAdds(attention("y"), "attention", target, "kernel y = MatMul+Softmax+MatMul(");
     CHECK(remarksOf(attention("y"), "attention", target).empty());
     CHECK(remarksOf(attention("y, s"), "attention", target) ==
@@ -129,10 +129,8 @@ TEST_CASE("attention makes one kernel of three, or says why not") {
     CHECK(remarksOf(attention("y, p"), "attention", target) ==
           Texts{start + "the result of its softmax is also needed elsewhere"});
   }
-  CHECK(remarksOf(attention("y"), "attention", simulatedCuda()) ==
-        Texts{start + "flash attention needs both products on tensor cores, in one --precision"});
-  CHECK(remarksOf(attention("y", 256), "attention", cudaInFp16()) ==
-        Texts{start + "its heads are dynamic, or wider than 128"});
+  CHECK(remarksOf(attention("y", 264), "attention", cudaInFp16()) ==
+        Texts{start + "its heads are dynamic, or wider than 256"});
 }
 
 TEST_CASE("products that no pass could take still get a remark") {
