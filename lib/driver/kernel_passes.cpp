@@ -46,8 +46,8 @@ KernelPasses kernelPassesFor(const PassTarget &target, const std::set<std::strin
   // These move work between kernels, which is fusion of a kind.
   std::set<std::string> disabled = given;
   if (disabled.contains(std::string(fusionPass)))
-    disabled.insert(
-        {"absorb-scales", "gate-weights", "merge-products", "chain-depthwise", "join-siblings"});
+    disabled.insert({"absorb-scales", "gate-weights", "merge-products", "chain-depthwise",
+                     "join-siblings", "fold-small-kernels"});
 
   KernelPasses passes;
   for (const Row &row : rows) {

@@ -34,12 +34,14 @@ Expr trafficOf(const FusedKernel &kernel) {
         return bytesStored(loops.stores, pointCount(loops.axes)) +
                bytesStored(loops.innerStores, pointCount(concat(loops.axes, loops.reduced)));
       },
-      ofProduct, [&](const Attention &attention) { return ofProduct(attention.output); },
+      ofProduct,
+      [&](const Attention &attention) { return ofProduct(attention.output); },
       [&](const Chain &chain) { return ofProduct(chain.depthwise); },
       [&](const Siblings &siblings) {
         return std::ranges::fold_left(siblings.products | std::views::transform(ofProduct), Expr(0),
                                       std::plus());
-      }};
+      },
+      [](const Sequence &sequence) { return bytesOf(buffersOf(sequence.allStores())); }};
   return bytesOf(kernel.reads()) + std::visit(stored, kernel.work);
 }
 

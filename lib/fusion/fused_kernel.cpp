@@ -51,6 +51,11 @@ public:
     (*this)(chain.depthwise);
   }
 
+  void operator()(Sequence &sequence) const {
+    for (FusedKernel &part : sequence.parts)
+      part.retype(replacements);
+  }
+
 private:
   Expr convertLoads(const Expr &expression) const {
     return rewriteLoads(expression, [&](const Expr &e) {
@@ -114,6 +119,14 @@ void addWork(StructureBuilder &builder, const Chain &chain) {
   const auto &[producer, depthwise] = chain;
   addWork(builder, producer);
   addWork(builder, depthwise);
+}
+
+void addWork(StructureBuilder &builder, const Sequence &sequence) {
+  const auto &[parts, firstMain, firstOfTail, unitDimensions] = sequence;
+  builder.addAll(std::ssize(parts), static_cast<int64_t>(firstMain),
+                 static_cast<int64_t>(firstOfTail), unitDimensions);
+  for (const FusedKernel &part : parts)
+    addStructure(builder, part);
 }
 
 } // namespace
@@ -213,6 +226,38 @@ void Chain::change(const ExprChange &change) {
   depthwise.change(change);
 }
 
+Expr Sequence::isSmall() const { return equal(product(unitDimensions), 1); }
+
+Expr Sequence::whenSmall(const Expr &e) const {
+  return substitute(e, unitDimensions, Exprs(unitDimensions.size(), 1));
+}
+
+Stores Sequence::allStores() const {
+  Stores stores;
+  for (const FusedKernel &part : parts)
+    stores = concat(std::move(stores), part.stores());
+  return stores;
+}
+
+Exprs Sequence::expressions() const {
+  Exprs all;
+  for (const FusedKernel &part : parts)
+    all = concat(std::move(all), part.expressions());
+  return all;
+}
+
+void Sequence::change(const ExprChange &change) {
+  for (FusedKernel &part : parts)
+    part.change(change);
+}
+
+Expr Sequence::flops() const {
+  Expr total = 0;
+  for (const FusedKernel &part : parts)
+    total = total + part.flops();
+  return total;
+}
+
 void FusedKernel::change(const ExprChange &change) {
   std::visit([&](auto &part) { part.change(change); }, work);
 }
@@ -248,7 +293,8 @@ bool FusedKernel::isEmpty() const {
       [](const Product &product) { return pointCount(product.axes); },
       [](const Attention &attention) { return pointCount(attention.output.axes); },
       [](const Siblings &siblings) { return pointCount(siblings.products.front().axes); },
-      [](const Chain &chain) { return pointCount(chain.depthwise.axes); }};
+      [](const Chain &chain) { return pointCount(chain.depthwise.axes); },
+      [](const Sequence &) { return Expr(1); }};
   return std::visit(points, work).is(0);
 }
 

@@ -125,10 +125,33 @@ struct Chain {
   Expr flops() const { return producer.flops() + depthwise.flops(); }
 };
 
+struct FusedKernel;
+
+/// A kernel and the small ones around it, which one launch runs in order where `isSmall` holds.
+/// Elsewhere each runs by itself.
+struct Sequence {
+  /// A prologue of Loops, whose results nothing else reads, so that each GPU block can compute them
+  /// for itself. Then the main parts, which the blocks share out. Then a tail, for the last block.
+  std::vector<FusedKernel> parts;
+  size_t firstMain = 0;
+  size_t firstOfTail = 0;
+  /// The dimensions that are 1 where it is small.
+  Exprs unitDimensions;
+
+  Expr isSmall() const;
+  /// An expression at those dimensions.
+  Expr whenSmall(const Expr &e) const;
+
+  Stores allStores() const;
+  Exprs expressions() const;
+  void change(const ExprChange &change);
+  Expr flops() const;
+};
+
 using Retyping = std::unordered_map<Value, Value>;
 
 struct FusedKernel {
-  std::variant<Loops, Product, Attention, Siblings, Chain> work;
+  std::variant<Loops, Product, Attention, Siblings, Chain, Sequence> work;
   Origins origins;
   /// What to call its function. If empty, its schedule names it.
   std::string label;

@@ -126,6 +126,16 @@ public:
     });
   }
 
+  void operator()(const Sequence &sequence) {
+    line(fmt::format("one launch if {}", exactText(sequence.isSmall())));
+    for (size_t i = 0; i < sequence.parts.size(); ++i) {
+      line(i < sequence.firstMain     ? "in each block"
+           : i < sequence.firstOfTail ? "among the blocks"
+                                      : "in the last block");
+      indented([&] { std::visit(*this, sequence.parts[i].work); });
+    }
+  }
+
   std::string text;
 
 private:

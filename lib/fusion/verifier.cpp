@@ -111,6 +111,16 @@ public:
     written.erase(chain.intermediate());
   }
 
+  void operator()(const Sequence &sequence) {
+    invariant(sequence.firstMain < sequence.firstOfTail &&
+                  sequence.firstOfTail <= sequence.parts.size(),
+              "invalid fused program: a sequence has no main part");
+    std::ranges::for_each(sequence.parts, std::ref(*this));
+    for (size_t i = 0; i < sequence.firstMain; ++i)
+      for (const Value &result : sequence.parts[i].writes())
+        written.erase(result);
+  }
+
 private:
   bool isAvailable(const Value &value) const {
     return value.constant() || value.isToken() || inputs.contains(value) ||

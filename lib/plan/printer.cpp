@@ -54,6 +54,8 @@ public:
   }
 
   void operator()(const CallStep &step) {
+    if (!step.call.condition.is(1))
+      line(fmt::format("only if {}:", exactText(step.call.condition)));
     const bool hasChoice = step.call.variants.size() > 1 || !step.call.levels().isEvery();
     for (const Variant &variant : step.call.variants) {
       const std::string condition = conditionOf(variant);

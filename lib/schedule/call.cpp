@@ -25,7 +25,7 @@ CallEntry entryPreparing(const Values &operand, const Call &call) {
       isReached = true;
     const auto found = std::ranges::find(launches, operand, &Launch::outputs);
     if (found != launches.end())
-      entry.versions.push_back({&*found, isReached & guard, alignment, levels});
+      entry.versions.push_back({&*found, call.condition & isReached & guard, alignment, levels});
     else if (alignment == 1)
       isReached = isReached & !guard;
   }
@@ -42,7 +42,7 @@ LevelSet Call::levels() const {
 }
 
 Call Call::atLevel(size_t level) const {
-  Call own{.origins = origins, .keys = keys};
+  Call own{.origins = origins, .keys = keys, .condition = condition};
   std::ranges::copy_if(variants, std::back_inserter(own.variants),
                        [&](const Variant &variant) { return variant.levels.contains(level); });
   return own;
@@ -81,7 +81,7 @@ std::vector<CallEntry> entriesOf(const Call &call) {
     for (size_t i = 0; i + 1 < launches.size(); ++i)
       if (!std::ranges::contains(entries, launches[i].outputs, &CallEntry::outputs))
         entries.push_back(entryPreparing(launches[i].outputs, call));
-    results.versions.push_back({&launches.back(), guard, alignment, levels});
+    results.versions.push_back({&launches.back(), call.condition & guard, alignment, levels});
   }
   entries.push_back(std::move(results));
   return entries;

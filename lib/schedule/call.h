@@ -27,6 +27,8 @@ struct Call {
   /// The keys of the kernels whose choices shaped it: its own, its preparations' and, if it is a
   /// preparation itself, its reader's. The tuner charges the call's time to each.
   std::vector<std::string> keys;
+  /// Where this does not hold, nothing runs: other calls then do its work.
+  Expr condition = true;
 
   /// The last launch of the last variant.
   const Launch &fallback() const { return variants.back().launches.back(); }

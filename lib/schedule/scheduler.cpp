@@ -44,16 +44,31 @@ Launch buildLaunch(const Recipe &recipe, const Unaligned &unaligned, const Fused
 } // namespace
 
 Calls Scheduler::schedule(const FusedKernel &kernel) {
+  const auto *sequence = kernel.as<Sequence>();
+  if (!sequence)
+    return scheduleIf(true, kernel);
+  Calls calls = scheduleIf(sequence->isSmall(), kernel);
+  for (const FusedKernel &part : sequence->parts)
+    calls = concat(std::move(calls), scheduleIf(!sequence->isSmall(), part));
+  return calls;
+}
+
+Calls Scheduler::scheduleIf(const Expr &condition, const FusedKernel &kernel) {
+  if (condition.is(0))
+    return {};
   Calls calls = fetch(kernel), needed;
+  for (Call &call : calls)
+    call.condition = condition;
   for (size_t i = 0; i + 1 < calls.size(); ++i)
-    if (!reuseEarlier(calls[i].fallback(), true, calls))
+    if (!reuseEarlier(calls[i].fallback(), condition, calls))
       needed.push_back(calls[i]);
 
   Call &own = calls.back();
   const std::vector<Launch> &launches = own.variants.back().launches;
   for (size_t i = 0; i + 1 < launches.size();) {
     const Values operand = launches[i].outputs;
-    if (!reuseEarlier(launches[i], whenRead(own, operand.front()), calls)) {
+    const Expr isRead = whenRead(own, operand.front());
+    if (!isRead.defined() || !reuseEarlier(launches[i], condition & isRead, calls)) {
       ++i;
       continue;
     }
@@ -66,7 +81,7 @@ Calls Scheduler::schedule(const FusedKernel &kernel) {
 }
 
 bool Scheduler::reuseEarlier(const Launch &preparation, const Expr &condition, Calls &calls) {
-  if (preparation.inputs.empty() || !condition.defined())
+  if (preparation.inputs.empty() || preparation.outputs.size() > 1)
     return false;
   std::vector<Prepared> &rivals = prepared[preparation.inputs.front()];
   const auto twin = std::ranges::find_if(rivals, [&](const Prepared &earlier) {

@@ -32,6 +32,7 @@ private:
   /// If an earlier launch has made what `preparation` would under `condition`, makes the calls read
   /// that and returns true. Otherwise remembers this one.
   bool reuseEarlier(const Launch &preparation, const Expr &condition, Calls &calls);
+  Calls scheduleIf(const Expr &condition, const FusedKernel &kernel);
   Calls fetch(const FusedKernel &kernel);
   Calls build(const FusedKernel &kernel, const std::string &key);
   /// One for aligned tensors and, if it must differ and no later recipe stands in, one for any.

@@ -57,7 +57,7 @@ CallMap::CallMap(const Plan &plan, size_t level, Decisions given) : decisions(st
       callsOfKernel[key].insert(calls.size() - 1);
     summary.description = describe(call);
     for (const Variant &variant : call.variants)
-      summary.variants.push_back({variant.guard, schedulesOf(variant)});
+      summary.variants.push_back({call.condition & variant.guard, schedulesOf(variant)});
   });
   for (const auto &[key, decision] : decisions)
     callsOfChoice[key] = callsOfKernel[kernelKeyOf(key)];

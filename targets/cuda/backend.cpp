@@ -4,6 +4,8 @@
 #include "cuda/schedules/attention.h"
 #include "cuda/schedules/loops.h"
 #include "cuda/schedules/product.h"
+#include "cuda/schedules/sequence.h"
+#include "cuda/size_table.h"
 #include "support/error.h"
 #include "support/text.h"
 

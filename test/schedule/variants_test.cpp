@@ -9,15 +9,15 @@ using Json = nlohmann::json;
 
 namespace {
 
-/// Tensor cores need these weights widened, whereas a GEMV reads them as they are.
-Model quantizedProduct() {
-  return parseModel(R"(
-    g (float[n,64] x, int8[64,32] w) => (y) <float scale = {0.25}> {
-      real = DequantizeLinear(w, scale)  t = Tanh(x)  y = MatMul(t, real) })",
-                    {.dimensions = {{"n", {1, 200}}}});
+/// Tensor cores need `x` rounded to float16, whereas a GEMV reads it as it is.
+Model unroundedProduct() {
+  return parseModel("g (float[n,64] x, float[64,32] w) => (y) { y = MatMul(x, w) }",
+                    {.dimensions = {{"n", {1, 100}}}});
 }
 
-TestTarget cudaInFp16() { return simulatedCuda().in(Precision::Fp16); }
+TestTarget cudaInFp16() {
+  return simulatedCuda().in(Precision::Fp16).without("fold-small-kernels");
+}
 
 } // namespace
 
@@ -37,34 +37,30 @@ steps
 }
 
 TEST_CASE("an operand is prepared only in the variants that read it") {
-  const std::string plan = printedAfter(quantizedProduct(), "plan", cudaInFp16());
+  const std::string plan = printedAfter(unroundedProduct(), "plan", cudaInFp16());
   CHECK("\n" + plan.substr(0, plan.find("buffers")) == R"(
 steps
-  if aligned to 16
-    t = map_0(x)  // threads
-  else
-    t = map_1(x)  // threads
   if n < 4 and aligned to 16
-    y = gemv_2(t, y.weights)  // gemv
+    y = gemv_0(x, y.weights)  // gemv
   else if n < 4
-    y = gemv_3(t, y.weights)  // gemv
+    y = gemv_1(x, y.weights)  // gemv
   else if aligned to 16
-    y.packed = map_4(y.weights)  // threads
-    y = matmul_5(t, y.packed)  // mma 32x64x64, 4 warps, 4 stages
+    y.packed = map_2(x)  // threads
+    y = matmul_3(y.packed, y.weights)  // mma 32x64x64, 4 warps, 4 stages
   else
-    y.packed = map_4(y.weights)  // threads
-    y = matmul_6(t, y.packed)  // mma 32x64x64, 4 warps, 4 stages
+    y.packed = map_4(x)  // threads
+    y = matmul_5(y.packed, y.weights)  // mma 32x64x64, 4 warps, 4 stages
 )");
-  checkAgainstInterpreter(quantizedProduct(), {cudaInFp16()},
-                          {{{"n", 1}}, {{"n", 3}}, {{"n", 4}}, {{"n", 200}}}, {.relativeL2 = 2e-3});
+  checkAgainstInterpreter(unroundedProduct(), {cudaInFp16()},
+                          {{{"n", 1}}, {{"n", 3}}, {{"n", 4}}, {{"n", 100}}}, {.relativeL2 = 2e-3});
 }
 
 TEST_CASE("each launch is an entry of the graph JSON, guarded if it may not run") {
-  const Json kernels = planOf(quantizedProduct(), cudaInFp16())["kernels"];
-  REQUIRE(kernels.size() == 3);
-  const Json &widening = kernels[1], &product = kernels[2];
-  CHECK(widening["outputs"] == Json{"y.packed"});
-  for (const Json &variant : widening["variants"])
+  const Json kernels = planOf(unroundedProduct(), cudaInFp16())["kernels"];
+  REQUIRE(kernels.size() == 2);
+  const Json &rounding = kernels[0], &product = kernels[1];
+  CHECK(rounding["outputs"] == Json{"y.packed"});
+  for (const Json &variant : rounding["variants"])
     CHECK_FALSE(variant["guard"].is_null());
   CHECK(product["outputs"][0] == "y");
   CHECK(product["variants"].back()["guard"].is_null());

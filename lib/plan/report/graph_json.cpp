@@ -182,7 +182,7 @@ private:
     Expr bytes = 0;
     for (const Value &value : concat(inputs, outputs))
       bytes = bytes + value.bytes();
-    flops = flops + last.flops * repeats;
+    flops = flops + last.flops * repeats * select(step.call.condition, 1, 0);
     kernels.push_back(objectOf({{"name", last.kernel->name},
                                 {"partition", partition},
                                 {"nodes", listOf(step.call.origins, &Origin::name)},

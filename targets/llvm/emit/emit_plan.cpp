@@ -148,7 +148,8 @@ public:
   void operator()(const CallStep &step) {
     const std::vector<CallEntry> entries = entriesOf(step.call);
     if (step.call.levels().contains(level))
-      emitCall(step.call.atLevel(level), entries, step.device);
+      expressions.branch(expressions.emit(step.call.condition),
+                         [&] { emitCall(step.call.atLevel(level), entries, step.device); });
     entryCount += std::ssize(entries);
   }
 

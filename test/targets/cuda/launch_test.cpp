@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include <dlfcn.h>
+#include <random>
 #include <ranges>
 
 using namespace modelc;
@@ -129,6 +130,20 @@ TEST_CASE("the caller's GPU buffers need only their element's alignment") {
   }
 }
 
+TEST_CASE("kernels that share a row among blocks take such buffers too") {
+  const Model model = parseModel(R"(
+    g (float[2,20000] x, int32[1,5000] i, float[1,8] q, float[300,8] k, float[300,8] v, float[1,64] r,
+       float[64,40] w) => (total, p, running, y, z) <int64 one = {1}> {
+      total = ReduceMax(x)  p = Softmax(x)  running = CumSum(i, one)
+      t = Transpose(k)  s = MatMul(q, t)  u = Softmax(s)  y = MatMul(u, v)
+      n = LpNormalization(r)  m = MatMul(n, w)  z = Softmax(m) })");
+  const Executable executable(model, simulatedCuda());
+  GpuCaller caller(executable, 4);
+  const GpuCaller::Job job = caller.prepare(model);
+  caller.start(job);
+  caller.checkResults(job);
+}
+
 TEST_CASE("a run is one graph, which follows the caller's pointers and never waits") {
   const Model model = twoLayers();
   const Executable executable(model, simulatedCuda());
@@ -152,18 +167,74 @@ TEST_CASE("a run is one graph, which follows the caller's pointers and never wai
   CHECK(executable.gpu().statistics().undestroyedGraphs == 0);
 }
 
-TEST_CASE("graphs are kept by shape, and only so many") {
+TEST_CASE("every length replays a graph, and one that recurs needs no update") {
   const Model model =
       parseModel("g (float[n,256] x) => (y) { p = Softmax(x)  y = Softmax<axis=0>(p) }");
   const Executable executable(model, simulatedCuda());
   GpuCaller caller(executable);
-  for (int round = 0; round < 2; ++round) {
-    for (int64_t n = 1; n <= 160; n += 4) {
-      const GpuCaller::Job job = caller.prepare(model, {{"n", n}});
+  const std::array recurring{caller.prepare(model, {{"n", 200}}),
+                             caller.prepare(model, {{"n", 9}})};
+  int64_t updates = 0;
+  for (int round = 0; round < 4; ++round) {
+    updates = executable.gpu().statistics().nodeUpdates;
+    for (const GpuCaller::Job &job : recurring)
       caller.start(job);
-      caller.checkResults(job);
-    }
-    CHECK(executable.gpu().statistics().graphsInstantiated == 32);
+  }
+  CHECK(executable.gpu().statistics().nodeUpdates == updates);
+
+  for (int64_t n = 1; n <= 160; n += 2) {
+    const GpuCaller::Job job = caller.prepare(model, {{"n", n}});
+    caller.start(job);
+    caller.checkResults(job);
+  }
+  CHECK(executable.gpu().statistics().launches == 0);
+  CHECK(executable.gpu().statistics().graphsInstantiated <= 32);
+}
+
+TEST_CASE("1,000 random lengths all replay a graph, whichever kernels they take") {
+  const Model model = twoLayers();
+  const Executable executable(model, simulatedCuda());
+  CompiledModel compiled(executable.library(), {.simulated = true});
+  std::mt19937 random(1);
+  for (int run = 0; run < 1000; ++run)
+    compiled.run(seededInputs(model, {{"n", 1 + (random() % 256)}}));
+  CHECK(executable.gpu().statistics().launches == 0);
+  CHECK(executable.gpu().statistics().graphsInstantiated <= 40);
+}
+
+TEST_CASE("a step of an LSTM is two launches, and a long one is not updated when it runs again") {
+  const Model model = parseModel(R"(
+    g (float[1500,1,4] x, float[1,32,4] w, float[1,32,8] wr) => (y) {
+      y = LSTM<hidden_size=8>(x, w, wr) })");
+  const Executable executable(model, simulatedCuda());
+  GpuCaller caller(executable);
+  const GpuCaller::Job job = caller.prepare(model);
+  caller.start(job);
+  caller.checkResults(job);
+  const cuda::SimulatorStatistics first = executable.gpu().statistics();
+  CHECK(first.kernelsRun < (2 * 1500) + 10);
+  CHECK(first.graphLaunches > 1);
+  caller.start(job);
+  CHECK(executable.gpu().statistics().nodeUpdates == 0);
+  CHECK(executable.gpu().statistics().graphsInstantiated == first.graphsInstantiated);
+}
+
+TEST_CASE("with dependent launch, kernels start early only on a GPU that has it") {
+  const Model model = parseModel(R"(
+    g (float[3,2,4] x, float[1,32,4] w, float[1,32,8] wr) => (y) {
+      y = LSTM<hidden_size=8>(x, w, wr) })");
+  TestTarget target = simulatedCuda();
+  target.options.hasDependentLaunch = true;
+  target.options.library = "model.so";
+  CHECK(errorOf(ErrorKind::Usage, [&] { checkOptions(target.options); }).contains("sm_90"));
+  target.options.nvcc.architectures = {"sm_80", "sm_90"};
+  for (const std::string architecture : {"sm_80", "sm_90"}) {
+    const Executable executable(model, target, {.architecture = architecture});
+    GpuCaller caller(executable);
+    const GpuCaller::Job job = caller.prepare(model);
+    caller.start(job);
+    caller.checkResults(job);
+    CHECK((executable.gpu().statistics().programmaticEdges > 0) == (architecture == "sm_90"));
   }
 }
 
