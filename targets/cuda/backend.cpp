@@ -56,6 +56,7 @@ public:
 
   LoweredRegion compile(const Region &region) const override {
     LoweredRegion lowered = lower(pipeline(region, target), device(), {&schedules, 1});
+    passSizesInTable(lowered.steps, steadyDimensions(region.states));
     forEachStep(lowered.steps, [](Step &step) {
       if (const auto *call = std::get_if<CallStep>(&step.kind))
         checkArguments(call->call);

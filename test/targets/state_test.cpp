@@ -195,6 +195,43 @@ TEST_CASE("GroupQueryAttention's cache grows in place, also in a padded batch") 
   }
 }
 
+TEST_CASE("on the GPU, each of 512 tokens replays one graph with hardly an update") {
+  std::string ports, outputs, layers;
+  for (int layer = 0; layer < 6; ++layer) {
+    ports += fmt::format(", float[b,1,p,8] past_k{0}, float[b,1,p,8] past_v{0}, float[8,24] w{0}",
+                         layer);
+    outputs += fmt::format(", float[b,1,total,8] next_k{0}, float[b,1,total,8] next_v{0}", layer);
+    layers += fmt::format(R"(
+      h{0} = RMSNormalization(x{0}, w_norm)  qkv{0} = MatMul(h{0}, w{0})
+      x{1}, next_k{0}, next_v{0} = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1,
+          do_rotary = 1>(qkv{0}, "", "", past_k{0}, past_v{0}, last, all, w_cos, w_sin))",
+                          layer, layer + 1);
+  }
+  const Model model = withStates(fmt::format(R"(
+    g (float[b,n,8] x0, int64[b,total] mask, float[8] w_norm, float[600,4] w_cos, float[600,4] w_sin{})
+        => (x6{}) <int64[1] axis = {{1}}, int64 one = {{1}}> {{
+      lengths = ReduceSum<keepdims = 0>(mask, axis)  ends = Sub(lengths, one)  last = Cast<to = 6>(ends)
+      shape = Shape(mask)  length = Gather(shape, one)  all = Cast<to = 6>(length) {} }})",
+                                             ports, outputs, layers),
+                                 {.dimensions = {{"p", {0, 600}}}});
+  Conversation chat(model, simulatedCuda());
+  chat.step({{"b", 1}, {"n", 5}, {"total", 5}}, maskOf(5, {5}));
+  chat.step({{"b", 1}, {"n", 1}, {"total", 6}}, maskOf(6, {6}));
+  const cuda::SimulatorStatistics before = chat.executable.gpu().statistics();
+  for (int64_t total = 7; total < 7 + 512; ++total)
+    chat.library.run(
+        chat.inputsFor({{"b", 1}, {"n", 1}, {"total", total}}, maskOf(total, {total})));
+  const cuda::SimulatorStatistics after = chat.executable.gpu().statistics();
+  CHECK(after.launches == before.launches);
+  CHECK(after.graphLaunches - before.graphLaunches == 512);
+  CHECK(after.graphsInstantiated == before.graphsInstantiated);
+  CHECK(after.synchronizations - before.synchronizations < 520);
+  // The sizes, the lengths, and a product and an attention for each layer.
+  CHECK(after.kernelsRun - before.kernelsRun == 512 * 14);
+  CHECK(after.nodeUpdates - before.nodeUpdates <= 512 * 3);
+  chat.step({{"b", 1}, {"n", 1}, {"total", 519}}, maskOf(519, {519}));
+}
+
 TEST_CASE("a run that fails or is stopped leaves the states as they were") {
   const Model model = builderLayer({.dimensions = {{"p", {0, 8}}}});
   for (const TestTarget &target : bothDevices()) {
