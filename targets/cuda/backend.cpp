@@ -1,5 +1,6 @@
 #include "cuda/backend.h"
 
+#include "cuda/estimate.h"
 #include "cuda/schedules/access.h"
 #include "cuda/schedules/attention.h"
 #include "cuda/schedules/loops.h"
@@ -57,9 +58,12 @@ public:
   LoweredRegion compile(const Region &region) const override {
     LoweredRegion lowered = lower(pipeline(region, target), device(), {&schedules, 1});
     passSizesInTable(lowered.steps, steadyDimensions(region.states));
-    forEachStep(lowered.steps, [](Step &step) {
-      if (const auto *call = std::get_if<CallStep>(&step.kind))
+    const GpuModel &gpu = usualGpuOf(target.machine.architecture);
+    forEachStep(lowered.steps, [&](Step &step) {
+      if (auto *call = std::get_if<CallStep>(&step.kind)) {
         checkArguments(call->call);
+        lowered.remarks = concat(std::move(lowered.remarks), estimateLaunches(call->call, gpu));
+      }
     });
     return lowered;
   }

@@ -68,6 +68,10 @@ std::string describeLaunch(const Json &variant, bool hasOtherVariants) {
       wrapped(fmt::format("{:{}}{}:", "", detailsColumn,
                           hasOtherVariants ? plainText(variant["function"]) : "launch"),
               facts);
+  if (variant.contains("roofline_gpu"))
+    text += fmt::format("{:{}}roofline on the {}: {} µs (an estimate)\n", "", detailsColumn + 2,
+                        plainText(variant["roofline_gpu"]),
+                        plainText(variant["roofline_microseconds"]));
   for (const Json &used : variant["resources"])
     text += fmt::format("{:{}}{}: {} registers, {} spilled, {} shared, occupancy {:.0f}%\n", "",
                         detailsColumn + 2, plainText(used["architecture"]),
