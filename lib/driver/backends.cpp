@@ -19,7 +19,10 @@ cpu::Levels levelsToScheduleFor(const CompileOptions &options) {
     level.machine.dots = options.dots.value_or(level.machine.dots);
     level.machine.sharesWeights = cpus.size() > 1;
     const auto own = options.tuningOfLevel.find(levels.size());
-    level.tuning = own != options.tuningOfLevel.end() ? own->second : options.tuning;
+    if (own != options.tuningOfLevel.end())
+      level.tuning = own->second;
+    else if (options.target == Target::Cpu)
+      level.tuning = options.tuning;
     for (size_t lower = 0; lower < levels.size(); ++lower)
       if (llvmgen::extends(cpu, cpus[lower]))
         level.bases |= LevelSet::of(lower);

@@ -42,7 +42,7 @@ struct CompileOptions {
   Precision precision = Precision::Fp32;
   /// Patterns of the nodes that are spared from it.
   std::vector<std::string> keptInFp32;
-  /// For the GPU, and for each CPU level that has none of its own by its number.
+  /// For the target: the GPU, or else each CPU level that has none of its own by its number.
   Tuning tuning;
   std::map<size_t, Tuning> tuningOfLevel;
 

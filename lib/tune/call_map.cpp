@@ -28,7 +28,7 @@ std::string describe(const Call &call) {
   return printable(fmt::format(
       "{}{}: {} to {}", fmt::join(operators | std::views::take(mostOperatorsNamed), "+"),
       operators.size() > mostOperatorsNamed ? "+..." : "",
-      input == launch.inputs.end() ? "constants" : typeOf(*input), typeOf(launch.outputs.at(0))));
+      input == launch.inputs.end() ? "constants" : typeOf(*input), typeOf(launch.outputs.back())));
 }
 
 std::string schedulesOf(const Variant &variant) {

@@ -31,7 +31,7 @@ std::optional<std::string> match(const TuningFile &file, const llvmgen::CpuLevel
   if (file.contains(levels[number].levelName()))
     return levels[number].levelName();
   for (const auto &[name, tuned] : file)
-    if (canStandIn(name, tuned, levels, number))
+    if (!isGpu(name) && canStandIn(name, tuned, levels, number))
       return name;
   return std::nullopt;
 }
@@ -45,6 +45,10 @@ std::vector<std::optional<std::string>> matchLevels(const TuningFile &file,
   for (size_t number = 0; number < levels.size(); ++number)
     names.push_back(match(file, levels, number));
   return names;
+}
+
+std::string gpuToTuneFor(const CompileOptions &options) {
+  return fmt::format("sm_{}", cuda::architecturesFor(options.nvcc, options.precision).back());
 }
 
 size_t levelOfThisMachine(const llvmgen::CpuLevels &levels) {

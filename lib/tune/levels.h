@@ -1,7 +1,7 @@
 // Matches the CPUs of a tuning file, and this machine, with the CPU levels of a library.
 #pragma once
 
-#include "llvm/cpu_levels.h"
+#include "driver/compile.h"
 #include "tune/tuning_file.h"
 
 namespace modelc {
@@ -14,5 +14,9 @@ std::vector<std::optional<std::string>> matchLevels(const TuningFile &file,
 
 /// The number of the level that this machine runs. It is an error if there is none.
 size_t levelOfThisMachine(const llvmgen::CpuLevels &levels);
+
+/// The architecture that a CUDA build is tiled for, and that its schedules are filed under:
+/// "sm_90".
+std::string gpuToTuneFor(const CompileOptions &options);
 
 } // namespace modelc

@@ -37,7 +37,10 @@ public:
     Decisions decisions;
     options.library = folder / "model.so";
     const size_t level = levelOfThisMachine(cpuLevelsFor(options));
-    options.tuningOfLevel[level] = following(picks, decisions);
+    if (options.target == Target::Cuda)
+      options.tuning = following(picks, decisions);
+    else
+      options.tuningOfLevel[level] = following(picks, decisions);
     options.onPlan = [&](const Plan &plan) { calls = CallMap(plan, level, decisions); };
     compile(graph, options);
     library.emplace(options.library);
@@ -117,14 +120,26 @@ private:
 };
 
 LibraryTestbed::LibraryTestbed(Graph graph, CompileOptions options, int64_t threads,
-                               InputSource readInputs, Stopwatch clock)
+                               InputSource readInputs, Stopwatch clock, bool simulates)
     : graph(std::move(graph)), options(std::move(options)), threads(threads),
-      readInputs(std::move(readInputs)), clock(clock) {}
+      readInputs(std::move(readInputs)), clock(clock), simulates(simulates) {}
 
 LibraryTestbed::~LibraryTestbed() = default;
 
+std::unique_ptr<LibraryTestbed::Build> LibraryTestbed::build(const Picks &picks) {
+  auto built = std::make_unique<Build>(graph, options, picks);
+  if (simulates && built->library->usesGpu()) {
+    const Path source = Path(built->library->path()).replace_extension(".cu");
+    if (simulator)
+      simulator->useSource(source);
+    else
+      simulator.emplace(source, cuda::SimulatorOptions{.architecture = gpuToTuneFor(options)});
+  }
+  return built;
+}
+
 std::vector<KernelChoice> LibraryTestbed::buildBaseline(const Picks &picks) {
-  baseline = std::make_unique<Build>(graph, options, picks);
+  baseline = build(picks);
   std::optional<std::vector<Tensor>> given;
   if (readInputs)
     given = readInputs(namesOf(baseline->library->inputs()));
@@ -151,7 +166,7 @@ std::vector<KernelChoice> LibraryTestbed::buildBaseline(const Picks &picks) {
 
 std::optional<std::string> LibraryTestbed::buildRival(const Picks &picks) try {
   rival.reset();
-  rival = std::make_unique<Build>(graph, options, picks);
+  rival = build(picks);
   const std::vector<Tensor> results = rival->start(workload, threads);
   const std::vector<PortInfo> ports = concat(rival->library->outputs(), rival->library->states());
   for (size_t i = 0; i < results.size(); ++i) {

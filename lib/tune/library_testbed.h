@@ -1,6 +1,7 @@
 // The testbed of real libraries, which it compiles, loads and runs in this process.
 #pragma once
 
+#include "cuda/simulator/simulator.h"
 #include "driver/compile.h"
 #include "runner/timing.h"
 #include "tune/testbed.h"
@@ -16,7 +17,7 @@ class LibraryTestbed final : public Testbed {
 public:
   /// With no `readInputs`, it seeds some. `clock` has run since tuning began.
   LibraryTestbed(Graph graph, CompileOptions options, int64_t threads, InputSource readInputs,
-                 Stopwatch clock);
+                 Stopwatch clock, bool simulates = false);
   ~LibraryTestbed() override;
 
   double seconds() const override { return clock.milliseconds() / 1000; }
@@ -28,6 +29,7 @@ public:
 private:
   class Build;
 
+  std::unique_ptr<Build> build(const Picks &picks);
   Build &buildOn(Side side) { return side == Side::Baseline ? *baseline : *rival; }
 
   Graph graph;
@@ -35,6 +37,9 @@ private:
   int64_t threads;
   InputSource readInputs;
   Stopwatch clock;
+  bool simulates;
+  /// It outlives the builds that run in it.
+  std::optional<cuda::Simulator> simulator;
 
   Workload workload;
   std::unique_ptr<Build> baseline, rival;

@@ -5,16 +5,24 @@
 namespace modelc {
 namespace {
 
-std::string thisMachine() { return llvmgen::describeCpu("", "native").name; }
+std::string thisMachine(const TuneOptions &options) {
+  if (options.compile.target == Target::Cuda)
+    return options.simulates ? simulatedGpu : "gpu";
+  return llvmgen::describeCpu("", "native").name;
+}
 
 std::string levelToTune(const CompileOptions &options) {
+  if (options.target == Target::Cuda)
+    return gpuToTuneFor(options);
   const llvmgen::CpuLevels levels = cpuLevelsFor(options);
   return levels[levelOfThisMachine(levels)].levelName();
 }
 
 /// What `compile` would take from the file for the level that is tuned.
 TunedCpu earlierRecord(const TuneOptions &options) {
-  const TuningFile file = readForUpdate(options.file, levelToTune(options.compile), thisMachine());
+  TuningFile file = readForUpdate(options.file, levelToTune(options.compile), thisMachine(options));
+  if (options.compile.target == Target::Cuda)
+    return file[levelToTune(options.compile)];
   const llvmgen::CpuLevels levels = cpuLevelsFor(options.compile);
   const std::optional<std::string> match = matchLevels(file, levels)[levelOfThisMachine(levels)];
   return match ? file.at(*match) : TunedCpu();
@@ -22,13 +30,13 @@ TunedCpu earlierRecord(const TuneOptions &options) {
 
 /// The entries of the kernels that were measured, now or for the `start`. If the whole model has
 /// refuted the winners, or was too noisy, the next tuning tries those candidates again.
-TunedCpu recordOf(const SearchResult &result, const Picks &start, int64_t threads) {
+TunedCpu recordOf(const SearchResult &result, const Picks &start, const TuneOptions &options) {
   const bool isRefuted = result.whole.size() > 0 && !result.isConfirmed;
-  TunedCpu tuned{thisMachine()};
+  TunedCpu tuned{thisMachine(options)};
   for (const Contest &contest : result.contests)
     if (contest.triedNow() > 0 || start.contains(contest.choice.key))
       tuned.kernels[contest.choice.key] = {
-          contest.verdict, contest.choice.description, threads,
+          contest.verdict, contest.choice.description, options.threads,
           static_cast<int64_t>(isRefuted ? contest.triedBefore : contest.triedSoFar())};
   return tuned;
 }
@@ -36,15 +44,12 @@ TunedCpu recordOf(const SearchResult &result, const Picks &start, int64_t thread
 } // namespace
 
 void checkOptions(const TuneOptions &options) {
-  if (options.compile.target == Target::Cuda)
-    throw environmentError("--target=cuda cannot be tuned: that takes timing on a GPU, and modelc "
-                           "tunes only the CPU's kernels")
-        .withNote(
-            "CUDA kernels are chosen by their cost model; --typical and --cuda-arch steer it");
+  if (options.simulates && options.compile.target != Target::Cuda)
+    throw usageError("--simulate needs --target=cuda");
   checkOptions(options.compile);
   if (!options.file.has_filename())
     throw usageError("the output '{}' must name a file", options.file.string());
-  readForUpdate(options.file, levelToTune(options.compile), thisMachine());
+  readForUpdate(options.file, levelToTune(options.compile), thisMachine(options));
   createDirectories(std::filesystem::absolute(options.file).parent_path());
 }
 
@@ -62,7 +67,7 @@ SearchResult tune(Graph graph, const TuneOptions &options) {
       searching.tried[key] = std::max<int64_t>(kernel.tried, 0);
   }
   searching.onProgress = [&](const SearchResult &result) {
-    updateTuningFile(options.file, cpu, recordOf(result, searching.start, options.threads));
+    updateTuningFile(options.file, cpu, recordOf(result, searching.start, options));
   };
 
   CompileOptions quiet = options.compile;
@@ -71,7 +76,7 @@ SearchResult tune(Graph graph, const TuneOptions &options) {
   const TemporaryDirectory cache;
   quiet.cacheFolder = cache.path();
   LibraryTestbed testbed(std::move(graph), std::move(quiet), options.threads, options.readInputs,
-                         options.clock);
+                         options.clock, options.simulates);
   SearchResult result = search(testbed, searching);
   searching.onProgress(result);
   return result;

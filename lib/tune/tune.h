@@ -13,6 +13,8 @@ struct TuneOptions {
   Stopwatch clock;
   /// 0: as many as the process may use.
   int64_t threads = 0;
+  /// Whether a CUDA build runs in the simulator. That only rehearses: its times are not a GPU's.
+  bool simulates = false;
   /// Empty for seeded inputs.
   InputSource readInputs;
   /// The schedules to start from, where the file has none.

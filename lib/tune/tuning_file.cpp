@@ -75,7 +75,8 @@ T fieldOf(const Json &object, const char *name, std::string_view place, bool isR
 }
 
 TunedCpu cpuFrom(const Json &object, const std::string &name) {
-  const std::string place = fmt::format("the CPU '{}'", printable(name));
+  const std::string place =
+      fmt::format("the {} '{}'", isGpu(name) ? "GPU" : "CPU", printable(name));
   TunedCpu cpu{fieldOf<std::string>(object, "measured_on", place)};
   for (const auto &[key, kernel] : fieldOf<Json::object_t>(object, "kernels", place)) {
     const std::string where = fmt::format("the kernel '{}'", printable(key));
@@ -100,6 +101,8 @@ Contents read(const Path &file) {
     checkVersion(contents.document);
     for (const auto &[name, cpu] : fieldOf<Json::object_t>(contents.document, "cpus", "it"))
       contents.cpus[name] = cpuFrom(cpu, name);
+    for (const auto &[name, gpu] : fieldOf<Json::object_t>(contents.document, "gpus", "it", false))
+      contents.cpus[name] = cpuFrom(gpu, name);
     return contents;
   } catch (const Error &error) {
     throw error.within(file.string());
@@ -108,12 +111,13 @@ Contents read(const Path &file) {
 
 Contents readOrStart(const Path &file, const std::string &cpu, const std::string &machine) {
   if (std::error_code ignored; !fs::exists(file, ignored) || fs::file_size(file, ignored) == 0)
-    return {.document = {{versionField, formatVersion}}};
+    return {.document = {{versionField, formatVersion}, {"cpus", Json::object()}}};
   try {
     Contents contents = read(file);
     if (contents.cpus.contains(cpu) && contents.cpus[cpu].measuredOn != machine)
-      throw usageError("{}: its schedules for {} were measured on another CPU, {}, and this is {}",
-                       file.string(), cpu, printable(contents.cpus[cpu].measuredOn), machine);
+      throw usageError("{}: its schedules for {} were measured on another {}, {}, and this is {}",
+                       file.string(), cpu, isGpu(cpu) ? "machine" : "CPU",
+                       printable(contents.cpus[cpu].measuredOn), machine);
     return contents;
   } catch (const Error &error) {
     throw error.withNote("it is left as it is; name another file with -o");
@@ -147,7 +151,8 @@ void updateTuningFile(const Path &file, const std::string &cpu, const TunedCpu &
                     {"threads", kernel.threads},
                     {"tried", kernel.tried}};
   Json document = readOrStart(file, cpu, tuned.measuredOn).document;
-  document["cpus"][cpu].merge_patch({{"measured_on", tuned.measuredOn}, {"kernels", kernels}});
+  document[isGpu(cpu) ? "gpus" : "cpus"][cpu].merge_patch(
+      {{"measured_on", tuned.measuredOn}, {"kernels", kernels}});
 
   const TemporaryDirectory staging(target.parent_path());
   // Names in a model need not be valid UTF-8.

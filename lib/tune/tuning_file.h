@@ -18,16 +18,20 @@ struct TunedKernel {
   int64_t tried = 0;
 };
 
-/// The schedules for one CPU level.
+/// The schedules for one CPU level, or for one architecture of GPU.
 struct TunedCpu {
-  /// The CPU of the machine that timed them.
+  /// The CPU of the machine that timed them; for a GPU, "gpu" or `simulatedGpu`.
   std::string measuredOn;
   /// By key.
   std::map<std::string, TunedKernel> kernels;
 };
 
-/// By the level's name.
+inline constexpr const char *simulatedGpu = "simulator";
+
+/// By the name of the level or the architecture.
 using TuningFile = std::map<std::string, TunedCpu>;
+
+inline bool isGpu(std::string_view name) { return name.starts_with("sm_"); }
 
 /// A file that is missing, damaged or of a later format is a usage error.
 TuningFile readTuningFile(const Path &file);

@@ -35,6 +35,22 @@ class Tune(Workplace):
         graph = json.loads((self.folder / "softmax.graph.json").read_text())
         return graph["kernels"][0]["variants"][-1]["schedule"], log
 
+    def test_a_gpu_is_tuned_beside_the_cpus(self) -> None:
+        self.tune_softmax()
+        cpus = json.loads(self.file.read_text())["cpus"]
+        cuda = ("--target=cuda", "--cuda-arch=sm_90")
+        self.tune_softmax(*cuda, "--simulate")
+        document = json.loads(self.file.read_text())
+        self.assertEqual(document["cpus"], cpus)
+        (kernel,) = document["gpus"]["sm_90"]["kernels"].values()
+        for schedule in ("threads", "rows"):
+            kernel["schedule"] = schedule
+            self.file.write_text(json.dumps(document))
+            built, log = self.schedule_built(*cuda)
+            self.assertEqual(built, schedule)
+            self.assertIn("tuned in the simulator", log)
+        self.assertIn("nothing for sm_80", self.schedule_built(cuda[0], "--cuda-arch=sm_80")[1])
+
     def test_compile_follows_the_file_and_falls_back_to_the_cost_model(self) -> None:
         table = [row.split("\t") for row in self.tune_softmax("--candidates", "-q").splitlines()]
         rows = [dict(zip(table[0], row, strict=True)) for row in table[1:]]
@@ -124,7 +140,9 @@ class Tune(Workplace):
 
     def test_what_cannot_be_tuned_is_refused_and_nothing_is_written(self) -> None:
         output = ("-o", "new.json")
-        self.check_refused((*output, "--target=cuda"), 4, "GPU")
+        if not Path("/dev/nvidiactl").exists():
+            self.check_refused((*output, "--target=cuda", "--cuda-arch=sm_90"), 4, "GPU")
+        self.check_refused((*output, "--simulate"), 2, "--target=cuda")
         self.check_refused((*output, "--triple", OTHER_TRIPLE), 4, "cannot run code for")
         self.check_refused((*output, "--seconds=-1"), 2, "--seconds")
         self.check_refused((*output, "--tuning=missing.json"), 2, "missing.json")

@@ -80,12 +80,30 @@ std::map<size_t, Picks> BuildOptions::readPicks() const {
       options.onNote(fmt::format("{} was tuned for {}; its schedules are used for {}",
                                  tuningFile->string(), *match, levels[level].levelName()));
   }
-  if (picks.empty() && !file.empty())
+  if (picks.empty() && !file.empty() && options.target == Target::Cpu)
     options.onWarning(usageError(
         "{} was tuned for another CPU ({}), so the cost model chooses the schedules for {}",
         tuningFile->string(), printable(fmt::to_string(fmt::join(std::views::keys(file), ", "))),
         fmt::join(levels | std::views::transform(&llvmgen::TargetCpu::levelName), ", ")));
   return picks;
+}
+
+Picks BuildOptions::readGpuPicks() const {
+  if (!tuningFile)
+    return {};
+  const TuningFile file = readTuningFile(*tuningFile);
+  const auto found = file.find(gpuToTuneFor(options));
+  if (found == file.end()) {
+    if (std::ranges::any_of(std::views::keys(file), isGpu))
+      options.onWarning(usageError("{} has nothing for {}, the newest --cuda-arch, so the cost "
+                                   "model chooses the GPU's schedules",
+                                   tuningFile->string(), gpuToTuneFor(options)));
+    return {};
+  }
+  if (found->second.measuredOn == simulatedGpu)
+    options.onWarning(usageError("{} was tuned in the simulator, whose times are not a GPU's",
+                                 tuningFile->string()));
+  return picksOf(found->second);
 }
 
 Graph BuildOptions::importGraph() {

@@ -14,6 +14,8 @@ struct BuildOptions {
   /// What the file of --tuning has for each CPU level that it serves, by the level's number. Warns
   /// if it serves none.
   std::map<size_t, Picks> readPicks() const;
+  /// Likewise for the GPU of a CUDA build.
+  Picks readGpuPicks() const;
   /// Reads the model, and lists in `sources` each file that its library depends on.
   Graph importGraph();
 

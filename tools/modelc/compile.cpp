@@ -2,6 +2,7 @@
 #include "driver/depfile.h"
 #include "driver/dump.h"
 #include "progress.h"
+#include "tune/levels.h"
 #include "tune/report.h"
 
 #include <CLI/CLI.hpp>
@@ -54,6 +55,8 @@ void CompileCommand::followTuningFile() {
   const llvmgen::CpuLevels levels = cpuLevelsFor(options);
   for (size_t level = 0; level < levels.size(); ++level)
     options.tuningOfLevel[level] = following(picks[level], decisions[levels[level].levelName()]);
+  if (options.target == Target::Cuda)
+    options.tuning = following(build.readGpuPicks(), decisions[gpuToTuneFor(options)]);
 }
 
 void CompileCommand::run() {

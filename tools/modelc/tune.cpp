@@ -44,6 +44,8 @@ void TuneCommand::addTo(CLI::App &command) {
   inputs.addTo(command);
   command.add_flag("--candidates", listsCandidates,
                    "Print each candidate's predicted cost and measured time");
+  command.add_flag("--simulate", options.simulates,
+                   "Rehearse --target=cuda in the simulator, whose times are not a GPU's");
   build.addTo(command);
 }
 
@@ -52,7 +54,9 @@ void TuneCommand::settleOptions(const CLI::App &command) {
   build.settle(command);
   options.compile = build.options;
   checkOptions(options);
-  options.start = build.readPicks()[levelOfThisMachine(cpuLevelsFor(options.compile))];
+  options.start = options.compile.target == Target::Cuda
+                      ? build.readGpuPicks()
+                      : build.readPicks()[levelOfThisMachine(cpuLevelsFor(options.compile))];
   if (inputs.areGiven())
     options.readInputs = [this](std::span<const std::string> names) { return inputs.read(names); };
 }
