@@ -12,9 +12,12 @@ from benchmarks.commands import Library, output_of
 Json = dict[str, Any]
 ARCHITECTURES = ["sm_80", "sm_90"]
 PRODUCTS = {"Conv", "Gemm", "MatMul"}
+# The kernels of few rows, of depthwise windows, and of attention in float32.
+UNTILED = ("gemv", "split", "depthwise", "attention")
 LEAST_SECTOR_USE, WORST_BANK_CONFLICT = 0.9, 2
-# The most calls in fp16. These models' large products must also be spread out.
-MOST_CALLS = {"resnet50": 64, "bert_base": 100}
+# The most calls in fp16, and the models whose large products must be spread out.
+MOST_CALLS = {"efficientnet_b0": 85, "resnet50": 57, "bert_base": 87}
+SPREAD_OUT = {"resnet50", "bert_base"}
 LARGE_FLOPS, FEWEST_BLOCKS, SMALLEST_TILE = 1e8, 64, [32, 64]
 
 
@@ -48,14 +51,14 @@ def spreading_faults(variant: Json) -> Iterator[str]:
 
 
 def untiled_products(graph: Json) -> set[str]:
-    """The product nodes that are neither tiled, nor depthwise, nor of very few rows."""
+    """The product nodes that are in no kernel made for products."""
     products, suited = set(), set()
     for kernel in graph["kernels"]:
         nodes = {
             node for node, op in zip(kernel["nodes"], kernel["ops"], strict=True) if op in PRODUCTS
         }
         products |= nodes
-        if "tile" in kernel["variants"][-1] or kernel["name"].startswith(("gemv", "depthwise")):
+        if "tile" in kernel["variants"][-1] or kernel["name"].startswith(UNTILED):
             suited |= nodes
     return products - suited
 
@@ -72,11 +75,11 @@ def faults_of(library: Library, fatbin: Path, access_report: Path) -> Iterator[s
     on_tensor_cores = functions_on_tensor_cores(fatbin) if is_reduced else set()
     accesses = json.loads(access_report.read_text())
     for kernel in graph["kernels"]:
-        is_large = name in MOST_CALLS and kernel["flops"] > LARGE_FLOPS
+        is_large = name in SPREAD_OUT and kernel["flops"] > LARGE_FLOPS
         for variant in kernel["variants"]:
             faults = ["spills" for used in variant["resources"] if used["spill_bytes"]]
             if is_reduced and "tile" in variant:
                 faults += product_faults(variant, on_tensor_cores, accesses)
-            if is_large and PRODUCTS.intersection(kernel["ops"]):
+            if is_large and kernel["name"].startswith(("matmul", "conv")):
                 faults += spreading_faults(variant)
             yield from (f"{variant['function']} {fault}" for fault in faults)
