@@ -13,7 +13,7 @@ CONSTANTS = {
     "cachedBytesPerCycle": 32.0,
     "sumsPerCycle": 8.0,
     "latencyCycles": 800.0,
-    "cyclesToCombineSplits": 2000.0,
+    "cyclesToCombineSplits": 3200.0,
     "scalarProductsPerCycle": 64.0,
     "tensorBytesPerCycle": 2048.0,
 }

@@ -21,8 +21,8 @@ constexpr double cachedBytesPerCycle = 32;
 constexpr double sumsPerCycle = 8;
 /// Of a load that misses the caches, as one of weights does.
 constexpr double latencyCycles = 800;
-/// Publishing partial sums, the counter and collecting are three trips to the second-level cache.
-constexpr double cyclesToCombineSplits = 2000;
+/// Publishing partial sums, the fence, the counter and collecting are four trips to memory.
+constexpr double cyclesToCombineSplits = 3200;
 constexpr double scalarProductsPerCycle = 64;
 /// Tensor cores multiply twice as many elements of half the size.
 constexpr double tensorBytesPerCycle = 2048;
