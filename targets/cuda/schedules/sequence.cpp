@@ -99,6 +99,19 @@ void keepInBlock(KernelBuilder &b, Parts &parts) {
   }
 }
 
+/// Whether this block is the last to get here, and so sees what all have written.
+Expr isLastBlock(KernelBuilder &b, const Expr &blocks) {
+  if (blocks.is(1)) {
+    b.barrier();
+    return true;
+  }
+  // A pooling has the first counters.
+  const Value arrivals =
+      b.local("arrivals", DType::UInt32, runtime::cudaCounterCount, LocalBuffer::Space::Counters);
+  return b.call({"arrivesLast", {{arrivals, arrivals.size() - 1, true}}, {blocks}}, "isLast",
+                DType::Bool);
+}
+
 Launch build(Parts parts, const Machine &gpu, const Unaligned &unaligned) {
   KernelBuilder b(parts.gemv ? "gemv" : "split", VectorStyle::AlignedAccesses);
   const Expr thread = b.threads(threadsOfGemv);
@@ -112,14 +125,8 @@ Launch build(Parts parts, const Machine &gpu, const Unaligned &unaligned) {
   const Expr blocks = parts.gemv
                           ? emitGemv(b, thread, *parts.gemv, parts.config, gpu, unaligned, prologue)
                           : parts.pooling->emit(b, thread, unaligned);
-  if (!parts.tail.empty()) {
-    // A pooling has the first counters.
-    const Value arrivals =
-        b.local("arrivals", DType::UInt32, runtime::cudaCounterCount, LocalBuffer::Space::Counters);
-    const Intrinsic arrive{"arrivesLast", {{arrivals, arrivals.size() - 1, true}}, {blocks}};
-    b.when(b.call(arrive, "isLast", DType::Bool),
-           [&] { runInBlock(b, thread, parts.tail, unaligned); });
-  }
+  if (!parts.tail.empty())
+    b.when(isLastBlock(b, blocks), [&] { runInBlock(b, thread, parts.tail, unaligned); });
   return b.finish();
 }
 
