@@ -24,9 +24,10 @@ public:
   std::string print(bool hasUncappedRegisters, bool startsEarly) {
     std::vector<std::string> parameters;
     forEachTensor([&](const Value &tensor, const std::string &type) {
-      // It would let nvcc take an input for unchanging, and load it before the wait.
+      // It lets nvcc move loads above any wait, so it is only for what no other block writes.
+      const bool isUnchanging = !startsEarly && type.starts_with("const ");
       parameters.push_back(
-          fmt::format("{} *{}{}_", type, startsEarly ? "" : "__restrict__ ", tensor.name()));
+          fmt::format("{} *{}{}_", type, isUnchanging ? "__restrict__ " : "", tensor.name()));
     });
     for (const Expr &symbol : kernel.symbols)
       parameters.push_back(fmt::format("long long {}_", expressions.print(symbol)));
