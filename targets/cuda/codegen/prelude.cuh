@@ -104,26 +104,6 @@ __device__ inline unsigned short toBFloat16(float x) {
 #endif
 }
 
-// How blocks hand their partial sums to the last of them. The accesses go past the first-level
-// cache, which does not see what other multiprocessors write.
-
-template <class T> __device__ inline void publish(Global<T> to, long long index, Vec<T, 4> value) {
-  const uint4 words = bitCast<uint4>(value);
-  asm volatile("st.global.cg.v4.u32 [%0], {%1, %2, %3, %4};"
-               :
-               : "l"(to.address(index)), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w)
-               : "memory");
-}
-
-template <class T> __device__ inline Vec<T, 4> collect(Global<T> from, long long index) {
-  uint4 words;
-  asm volatile("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-               : "l"(from.address(index))
-               : "memory");
-  return bitCast<Vec<T, 4>>(words);
-}
-
 /// True for the last of `blocks` blocks to get here, which may then read all that they have
 /// written. The counter is back at 0 by then. All threads of the block must call it.
 __device__ inline bool arrivesLast(Global<unsigned> counters, long long index, unsigned blocks) {

@@ -59,13 +59,12 @@ void ProductBlock::whenComplete(const Value &sums, const Expr &thread,
         "vector", sums.size() / lanes,
         [&](const Expr &vector) {
           const Expr number = (tile * tiling.splits + part) * (sums.size() / lanes) + vector;
-          action(Address{product.partialSums, (number * thread.extent() + thread) * lanes, true},
-                 vector * lanes);
+          action((number * thread.extent() + thread) * lanes, vector * lanes);
         },
         LoopKind::Unrolled);
   };
-  forEachVector(split, [&](const Address &address, const Expr &first) {
-    b.call({"publish", {address}, {sums.at(first, lanes)}});
+  forEachVector(split, [&](const Expr &offset, const Expr &first) {
+    b.write({{product.partialSums, offset, sums.at(first, lanes)}});
     for (int lane = 0; lane < lanes; ++lane)
       b.write({{sums, first + lane, cast(sums.dtype(), 0)}});
   });
@@ -74,8 +73,8 @@ void ProductBlock::whenComplete(const Value &sums, const Expr &thread,
   b.when(b.call({"arrivesLast", {{arrivals, tile, true}}, {tiling.splits}}, "isLast", DType::Bool),
          [&] {
            b.loop("part", tiling.splits, [&](const Expr &part) {
-             forEachVector(part, [&](const Address &address, const Expr &first) {
-               const Expr partial = b.call({"collect", {address}}, "partial", sums.dtype(), lanes);
+             forEachVector(part, [&](const Expr &offset, const Expr &first) {
+               const Expr partial = b.let("partial", product.partialSums.at(offset, lanes));
                for (int lane = 0; lane < lanes; ++lane)
                  b.write({{sums, first + lane, sums.at(first + lane) + extract(partial, lane)}});
              });

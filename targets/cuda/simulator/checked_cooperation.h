@@ -15,6 +15,8 @@ __attribute__((noinline, const)) inline unsigned short toBFloat16(float x) {
 }
 inline float roughExp(float x) { return expf(x); }
 
+// The source that earlier releases kept calls these two.
+
 template <class T>
 MODELC_INLINE void publish(const Global<T> &to, long long index, Vec<T, 4> value,
                            int line = __builtin_LINE()) {
