@@ -2,6 +2,7 @@
 
 #include "cuda/codegen/expr_printer.h"
 #include "cuda/gpu_limits.h"
+#include "runtime/core/program.h"
 #include "support/error.h"
 
 #include <algorithm>
@@ -149,7 +150,7 @@ private:
     });
     if (kernel.checksIndices)
       line("const Global<int> status(status_, \"status\", 1);");
-    int64_t dynamicBytes = 0;
+    int64_t dynamicBytes = 0, counters = 0;
     for (const auto &[buffer, space] : kernel.locals) {
       if (space == LocalBuffer::Space::Shared && kernel.dynamicSharedBytes() > 0)
         line("MODELC_DYNAMIC_SHARED({}, {}, {}, {});", elementType(buffer.dtype()), buffer.name(),
@@ -158,10 +159,12 @@ private:
         line("MODELC_SHARED({}, {}, {});", elementType(buffer.dtype()), buffer.name(),
              buffer.size());
       else if (space == LocalBuffer::Space::Counters)
-        line("const Global<unsigned> {0}(counters_, \"{0}\", {1});", buffer.name(), buffer.size());
+        line("const Global<unsigned> {0}(counters_ + {1}, \"{0}\", {2});", buffer.name(),
+             std::exchange(counters, counters + buffer.size().bounds().max), buffer.size());
       else
         line("{} {}[{}];", elementType(buffer.dtype()), buffer.name(), buffer.size());
     }
+    invariant(counters <= runtime::cudaCounterCount, "a kernel has too many counters");
     if (!kernel.task.extent().is(1))
       line("const {} task = blockIdx.x;", typeOf(kernel.task));
     line("const int thread = threadIdx.x;");

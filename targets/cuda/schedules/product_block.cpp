@@ -3,7 +3,6 @@
 #include "ir/expr/shape.h"
 #include "ir/expr/typical.h"
 #include "kernel/vectorize.h"
-#include "runtime/core/program.h"
 #include "support/error.h"
 
 namespace modelc::cuda {
@@ -52,7 +51,6 @@ void ProductBlock::whenComplete(const Value &sums, const Expr &thread,
   if (tiling.splits == 1)
     return finish();
   const Expr tiles = product.partialSums.size() / (tiling.splits * tiling.rows * tiling.columns);
-  invariant(tiles.bounds().max <= runtime::cudaCounterCount, "too many tiles are split");
 
   const auto forEachVector = [&](const Expr &part, const auto &action) {
     b.loop(

@@ -5,7 +5,6 @@
 #include "cuda/schedules/split_reduction.h"
 #include "fusion/loop_analysis.h"
 #include "ir/expr/rewrite.h"
-#include "runtime/core/program.h"
 #include "schedule/point.h"
 
 #include <algorithm>
@@ -105,11 +104,8 @@ Expr isLastBlock(KernelBuilder &b, const Expr &blocks) {
     b.barrier();
     return true;
   }
-  // A pooling has the first counters.
-  const Value arrivals =
-      b.local("arrivals", DType::UInt32, runtime::cudaCounterCount, LocalBuffer::Space::Counters);
-  return b.call({"arrivesLast", {{arrivals, arrivals.size() - 1, true}}, {blocks}}, "isLast",
-                DType::Bool);
+  const Value arrivals = b.local("arrivals", DType::UInt32, 1, LocalBuffer::Space::Counters);
+  return b.call({"arrivesLast", {{arrivals, 0, true}}, {blocks}}, "isLast", DType::Bool);
 }
 
 Launch build(Parts parts, const Machine &gpu, const Unaligned &unaligned) {
