@@ -52,8 +52,9 @@ public:
   }
 
   void operator()(Sequence &sequence) const {
-    for (FusedKernel &part : sequence.parts)
-      part.retype(replacements);
+    for (std::vector<FusedKernel> *list : {&sequence.prologue, &sequence.main, &sequence.tail})
+      for (FusedKernel &part : *list)
+        part.retype(replacements);
   }
 
 private:
@@ -122,10 +123,9 @@ void addWork(StructureBuilder &builder, const Chain &chain) {
 }
 
 void addWork(StructureBuilder &builder, const Sequence &sequence) {
-  const auto &[parts, firstMain, firstOfTail, unitDimensions] = sequence;
-  builder.addAll(std::ssize(parts), static_cast<int64_t>(firstMain),
-                 static_cast<int64_t>(firstOfTail), unitDimensions);
-  for (const FusedKernel &part : parts)
+  const auto &[prologue, main, tail, unitDimensions] = sequence;
+  builder.addAll(std::ssize(prologue), std::ssize(main), std::ssize(tail), unitDimensions);
+  for (const FusedKernel &part : sequence.parts())
     addStructure(builder, part);
 }
 
@@ -226,6 +226,8 @@ void Chain::change(const ExprChange &change) {
   depthwise.change(change);
 }
 
+std::vector<FusedKernel> Sequence::parts() const { return concat(prologue, main, tail); }
+
 Expr Sequence::isSmall() const { return equal(product(unitDimensions), 1); }
 
 Expr Sequence::whenSmall(const Expr &e) const {
@@ -234,26 +236,27 @@ Expr Sequence::whenSmall(const Expr &e) const {
 
 Stores Sequence::allStores() const {
   Stores stores;
-  for (const FusedKernel &part : parts)
+  for (const FusedKernel &part : parts())
     stores = concat(std::move(stores), part.stores());
   return stores;
 }
 
 Exprs Sequence::expressions() const {
   Exprs all;
-  for (const FusedKernel &part : parts)
+  for (const FusedKernel &part : parts())
     all = concat(std::move(all), part.expressions());
   return all;
 }
 
 void Sequence::change(const ExprChange &change) {
-  for (FusedKernel &part : parts)
-    part.change(change);
+  for (std::vector<FusedKernel> *list : {&prologue, &main, &tail})
+    for (FusedKernel &part : *list)
+      part.change(change);
 }
 
 Expr Sequence::flops() const {
   Expr total = 0;
-  for (const FusedKernel &part : parts)
+  for (const FusedKernel &part : parts())
     total = total + part.flops();
   return total;
 }

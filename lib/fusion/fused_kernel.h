@@ -130,14 +130,17 @@ struct FusedKernel;
 /// A kernel and the small ones around it, which one launch runs in order where `isSmall` holds.
 /// Elsewhere each runs by itself.
 struct Sequence {
-  /// A prologue of Loops, whose results nothing else reads, so that each GPU block can compute them
-  /// for itself. Then the main parts, which the blocks share out. Then a tail, for the last block.
-  std::vector<FusedKernel> parts;
-  size_t firstMain = 0;
-  size_t firstOfTail = 0;
+  /// Loops whose results nothing else reads, so that each GPU block can compute them for itself.
+  std::vector<FusedKernel> prologue;
+  /// What the blocks share out.
+  std::vector<FusedKernel> main;
+  /// For the last block.
+  std::vector<FusedKernel> tail;
   /// The dimensions that are 1 where it is small.
   Exprs unitDimensions;
 
+  /// All three, in order.
+  std::vector<FusedKernel> parts() const;
   Expr isSmall() const;
   /// An expression at those dimensions.
   Expr whenSmall(const Expr &e) const;

@@ -128,12 +128,15 @@ public:
 
   void operator()(const Sequence &sequence) {
     line(fmt::format("one launch if {}", exactText(sequence.isSmall())));
-    for (size_t i = 0; i < sequence.parts.size(); ++i) {
-      line(i < sequence.firstMain     ? "in each block"
-           : i < sequence.firstOfTail ? "among the blocks"
-                                      : "in the last block");
-      indented([&] { std::visit(*this, sequence.parts[i].work); });
-    }
+    const auto print = [&](const char *place, const std::vector<FusedKernel> &parts) {
+      for (const FusedKernel &part : parts) {
+        line(place);
+        indented([&] { std::visit(*this, part.work); });
+      }
+    };
+    print("in each block", sequence.prologue);
+    print("among the blocks", sequence.main);
+    print("in the last block", sequence.tail);
   }
 
   std::string text;

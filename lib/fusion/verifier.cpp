@@ -112,12 +112,10 @@ public:
   }
 
   void operator()(const Sequence &sequence) {
-    invariant(sequence.firstMain < sequence.firstOfTail &&
-                  sequence.firstOfTail <= sequence.parts.size(),
-              "invalid fused program: a sequence has no main part");
-    std::ranges::for_each(sequence.parts, std::ref(*this));
-    for (size_t i = 0; i < sequence.firstMain; ++i)
-      for (const Value &result : sequence.parts[i].writes())
+    invariant(!sequence.main.empty(), "invalid fused program: a sequence has no main part");
+    std::ranges::for_each(sequence.parts(), std::ref(*this));
+    for (const FusedKernel &part : sequence.prologue)
+      for (const Value &result : part.writes())
         written.erase(result);
   }
 

@@ -48,7 +48,7 @@ Calls Scheduler::schedule(const FusedKernel &kernel) {
   if (!sequence)
     return scheduleIf(true, kernel);
   Calls calls = scheduleIf(sequence->isSmall(), kernel);
-  for (const FusedKernel &part : sequence->parts)
+  for (const FusedKernel &part : sequence->parts())
     calls = concat(std::move(calls), scheduleIf(!sequence->isSmall(), part));
   return calls;
 }

@@ -33,7 +33,11 @@ constexpr int64_t reservedBytes = 4 << 10;
 struct Span {
   size_t begin;
   size_t end;
+  /// It has no parts yet.
   Sequence sequence;
+  /// The main parts among them.
+  size_t mainBegin = begin;
+  size_t mainEnd = end;
 };
 
 class SequenceFinder {
@@ -60,35 +64,39 @@ public:
         continue;
       FusedKernel whole = kernelOf(span);
       for (size_t i = span.begin + 1; i < span.end; ++i)
-        absorbed.insert(at(i));
+        absorbed.insert(kernelAt(i));
       nodes[span.begin] = std::move(whole);
     }
     return eraseKernels(list, absorbed);
   }
 
 private:
-  const FusedKernel *at(size_t position) const {
+  const FusedKernel *kernelAt(size_t position) const {
     const auto *kernel =
         position < nodes.size() ? std::get_if<FusedKernel>(&nodes[position]) : nullptr;
     return kernel && !kernel->isEmpty() ? kernel : nullptr;
   }
 
   template <class Work> const Work *workAt(size_t position) const {
-    return at(position) ? at(position)->as<Work>() : nullptr;
+    return kernelAt(position) ? kernelAt(position)->as<Work>() : nullptr;
   }
 
   FusedKernel kernelOf(const Span &span) const {
     Sequence sequence = span.sequence;
     Origins origins;
-    for (size_t i = span.begin; i < span.end; ++i)
-      mergeOrigins(origins, sequence.parts.emplace_back(*at(i)).origins);
+    for (size_t i = span.begin; i < span.end; ++i) {
+      std::vector<FusedKernel> &list = i < span.mainBegin ? sequence.prologue
+                                       : i < span.mainEnd ? sequence.main
+                                                          : sequence.tail;
+      mergeOrigins(origins, list.emplace_back(*kernelAt(i)).origins);
+    }
     return {std::move(sequence), std::move(origins)};
   }
 
   bool hasRoomForArguments(size_t begin, size_t end) const {
     size_t arguments = 0;
     for (size_t i = begin; i < end; ++i)
-      arguments += argumentsFor(*at(i));
+      arguments += argumentsFor(*kernelAt(i));
     return arguments <= mostTensorArguments;
   }
 
@@ -99,7 +107,7 @@ private:
       return std::nullopt;
     const Gemm gemm = asGemm(*multiplying).value();
     const Expr rows = gemm.rowCount();
-    const Exprs dimensions = collect({rows}, Op::Symbol);
+    Exprs dimensions = collect({rows}, Op::Symbol);
     // A batch of sentences has one row only when it is decoded.
     const bool isLikely =
         dimensions.size() <= 1 || hasStates || analyzeOperand(gemm.rhs).isQuantized;
@@ -126,7 +134,7 @@ private:
     if (!dimensions || pooling->reductions.size() != 1 || !pooling->innerStores.empty() ||
         !isMergeable(coalesceAxes(*pooling)))
       return std::nullopt;
-    Span span{position, position + 1, {.firstOfTail = 1, .unitDimensions = *dimensions}};
+    Span span{position, position + 1, {.unitDimensions = *dimensions}};
     const auto isSmallProduct = [&](const Product &small) {
       return provably(span.sequence.whenSmall(pointCount(concat(small.axes, small.reduced))) <=
                       mostSmallWeights);
@@ -163,18 +171,17 @@ private:
            hasRoomForArguments(span.begin - 1, span.end) &&
            keepsResults(span.begin - 1, span, room))
       --span.begin;
-    span.sequence.firstMain = position - span.begin;
-    span.sequence.firstOfTail = span.end - span.begin;
+    span.mainEnd = span.end;
     return span;
   }
 
   /// Whether a kernel just before the span has results that only the span reads. If so, takes them
   /// from the `room` in shared memory.
   bool keepsResults(size_t position, const Span &span, int64_t &room) const {
-    for (const Value &result : at(position)->writes()) {
-      int64_t count = std::ranges::count(at(position)->writes(), result);
+    for (const Value &result : kernelAt(position)->writes()) {
+      int64_t count = std::ranges::count(kernelAt(position)->writes(), result);
       for (size_t i = span.begin; i < span.end; ++i)
-        count += std::ranges::count(at(i)->reads(), result);
+        count += std::ranges::count(kernelAt(i)->reads(), result);
       const std::optional<int64_t> bytes = span.sequence.whenSmall(result.bytes()).asInteger();
       if (count != uses.count(result) || !bytes || *bytes == 0 || *bytes > room)
         return false;
@@ -184,7 +191,7 @@ private:
   }
 
   void addTail(Span &span, size_t limit) const {
-    limit = std::min(limit, span.begin + span.sequence.firstOfTail + mostAfter);
+    limit = std::min(limit, span.mainEnd + mostAfter);
     while (span.end < limit && isSmallAt(span.end, span.sequence) &&
            hasRoomForArguments(span.begin, span.end + 1))
       ++span.end;

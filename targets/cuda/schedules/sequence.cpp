@@ -143,24 +143,22 @@ Recipe sequenceRecipe(const FusedKernel &kernel, const ScheduleContext &context)
 
   Parts parts;
   std::vector<Gemm> products;
-  const FusedKernel &main = sequence.parts[sequence.firstMain];
-  for (size_t i = 0; i < sequence.parts.size(); ++i) {
-    const FusedKernel &part = sequence.parts[i];
-    if (i < sequence.firstMain) {
-      parts.prologue.push_back(loopsOf(part));
-      for (const Value &result : part.writes())
-        if (!std::ranges::contains(parts.kept, result, &std::pair<Value, Expr>::first))
-          parts.kept.emplace_back(result, sequence.whenSmall(result.size()));
-    } else if (i >= sequence.firstOfTail) {
-      parts.tail.push_back(loopsOf(part));
-    } else if (part.as<Product>()) {
-      products.push_back(gemmOf(*part.as<Product>()));
-    } else {
-      parts.pooling.emplace(loopsOf(part), context.machine, packer);
-    }
+  for (const FusedKernel &part : sequence.prologue) {
+    parts.prologue.push_back(loopsOf(part));
+    for (const Value &result : part.writes())
+      if (!std::ranges::contains(parts.kept, result, &std::pair<Value, Expr>::first))
+        parts.kept.emplace_back(result, sequence.whenSmall(result.size()));
   }
+  for (const FusedKernel &part : sequence.main) {
+    if (part.as<Product>())
+      products.push_back(gemmOf(*part.as<Product>()));
+    else
+      parts.pooling.emplace(loopsOf(part), context.machine, packer);
+  }
+  for (const FusedKernel &part : sequence.tail)
+    parts.tail.push_back(loopsOf(part));
   if (!products.empty()) {
-    parts.gemv.emplace(std::move(products), main.as<Product>()->precision);
+    parts.gemv.emplace(std::move(products), sequence.main.front().as<Product>()->precision);
     parts.config = context.choose(candidates(*parts.gemv, context.machine));
   }
   return {parts.gemv ? toString(parts.config) : "split reduction",
