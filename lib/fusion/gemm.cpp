@@ -81,7 +81,7 @@ bool haveSameRows(const Product &a, const Product &b) {
          std::ranges::equal(a.axes.begin(), a.axes.end() - 1, b.axes.begin(), b.axes.end() - 1);
 }
 
-bool maySharePoints(const Product &earlier, const Product &later) {
+bool canBeSiblings(const Product &earlier, const Product &later) {
   const auto formOf = [](const Product &product) {
     return describe(analyzeOperand(product.rhs), product.reduced[0]);
   };

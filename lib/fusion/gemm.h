@@ -50,7 +50,7 @@ bool haveSameRows(const Product &a, const Product &b);
 
 /// Whether they multiply the same rows by weights of one form, and `later` reads nothing that
 /// `earlier` stores but for what it stores at the same point. One thread can then do both there.
-bool maySharePoints(const Product &earlier, const Product &later);
+bool canBeSiblings(const Product &earlier, const Product &later);
 
 /// What its kernel is called: "matmul", "conv", "int8_conv".
 std::string kernelName(const Product &product, const Gemm &gemm);

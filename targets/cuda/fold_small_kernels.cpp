@@ -159,7 +159,7 @@ private:
 
     Span span{position, position + 1, {.unitDimensions = *dimensions}};
     const auto mayPrecedeNext = [&](size_t earlier) {
-      return maySharePoints(*workAt<Product>(earlier), *workAt<Product>(span.end));
+      return canBeSiblings(*workAt<Product>(earlier), *workAt<Product>(span.end));
     };
     while (span.end < position + mostProducts && unitDimensionsAt(span.end) == dimensions &&
            workAt<Product>(span.end)->precision == first.precision &&

@@ -29,7 +29,7 @@ bool joinWithin(FusedNodes &nodes) {
       first = nullptr;
     } else if (first && products.size() < mostSiblings &&
                std::ranges::all_of(products,
-                                   [&](const Product &p) { return maySharePoints(p, *product); })) {
+                                   [&](const Product &p) { return canBeSiblings(p, *product); })) {
       products.push_back(*product);
       first->work = Siblings{products};
       mergeOrigins(first->origins, kernel->origins);
