@@ -8,12 +8,6 @@
 #include <algorithm>
 
 namespace modelc::cuda {
-namespace {
-
-/// Bytes are widened to be worked on, and 16 of them would take too many registers.
-constexpr int64_t mostLanes = 8;
-
-} // namespace
 
 int lanesFor(const Exprs &expressions, const Stores &stores, const Unaligned &unaligned) {
   if (!unaligned.empty())

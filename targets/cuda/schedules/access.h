@@ -7,6 +7,10 @@ namespace modelc::cuda {
 
 inline constexpr int warpSize = 32;
 inline constexpr int64_t wideAccessBytes = 16;
+/// The floats of one such access.
+inline constexpr int quad = 4;
+/// Of a thread's access. Bytes are widened to be worked on, and 16 would take too many registers.
+inline constexpr int64_t mostLanes = 8;
 /// The unit in which caches and memory move data.
 inline constexpr int64_t sectorBytes = 32;
 

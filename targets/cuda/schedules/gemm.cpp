@@ -10,8 +10,6 @@
 namespace modelc::cuda {
 namespace {
 
-/// One 16-byte access to shared memory.
-constexpr int quad = 4;
 /// From this tile on, a thread holds 2 × 2 squares of sums rather than one.
 constexpr int64_t largeTile = 128 * 128;
 

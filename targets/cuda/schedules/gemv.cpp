@@ -19,8 +19,6 @@ namespace {
 constexpr int64_t blocksPerProcessor = 4;
 /// The loads of weights that a thread has in flight.
 constexpr int64_t loadsInFlight = 8;
-/// The floats of one access to shared memory.
-constexpr int quad = 4;
 
 // For the cost model, which has not been fitted to timings.
 constexpr double latencyCycles = 800;

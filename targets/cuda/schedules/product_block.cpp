@@ -1,9 +1,9 @@
 #include "cuda/schedules/product_block.h"
 
+#include "cuda/schedules/access.h"
 #include "ir/expr/shape.h"
 #include "ir/expr/typical.h"
 #include "kernel/vectorize.h"
-#include "support/error.h"
 
 namespace modelc::cuda {
 
@@ -46,7 +46,6 @@ ProductBlock::ProductBlock(KernelBuilder &b, const TiledProduct &product) : b(b)
 
 void ProductBlock::whenComplete(const Value &sums, const Expr &thread,
                                 const KernelBuilder::Body &finish) const {
-  constexpr int lanes = 4;
   const Tiling &tiling = product.tiling;
   if (tiling.splits == 1)
     return finish();
@@ -54,16 +53,16 @@ void ProductBlock::whenComplete(const Value &sums, const Expr &thread,
 
   const auto forEachVector = [&](const Expr &part, const auto &action) {
     b.loop(
-        "vector", sums.size() / lanes,
+        "vector", sums.size() / quad,
         [&](const Expr &vector) {
-          const Expr number = (tile * tiling.splits + part) * (sums.size() / lanes) + vector;
-          action((number * thread.extent() + thread) * lanes, vector * lanes);
+          const Expr number = (tile * tiling.splits + part) * (sums.size() / quad) + vector;
+          action((number * thread.extent() + thread) * quad, vector * quad);
         },
         LoopKind::Unrolled);
   };
   forEachVector(split, [&](const Expr &offset, const Expr &first) {
-    b.write({{product.partialSums, offset, sums.at(first, lanes)}});
-    for (int lane = 0; lane < lanes; ++lane)
+    b.write({{product.partialSums, offset, sums.at(first, quad)}});
+    for (int lane = 0; lane < quad; ++lane)
       b.write({{sums, first + lane, cast(sums.dtype(), 0)}});
   });
 
@@ -72,8 +71,8 @@ void ProductBlock::whenComplete(const Value &sums, const Expr &thread,
          [&] {
            b.loop("part", tiling.splits, [&](const Expr &part) {
              forEachVector(part, [&](const Expr &offset, const Expr &first) {
-               const Expr partial = b.let("partial", product.partialSums.at(offset, lanes));
-               for (int lane = 0; lane < lanes; ++lane)
+               const Expr partial = b.let("partial", product.partialSums.at(offset, quad));
+               for (int lane = 0; lane < quad; ++lane)
                  b.write({{sums, first + lane, sums.at(first + lane) + extract(partial, lane)}});
              });
            });

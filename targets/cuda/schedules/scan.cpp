@@ -13,8 +13,7 @@ namespace modelc::cuda {
 namespace {
 
 constexpr int64_t threads = 256;
-constexpr int mostLanes = 4;
-constexpr int64_t tileLength = threads * mostLanes;
+constexpr int64_t tileLength = threads * quad;
 /// A shorter row takes one thread no longer than it takes a block.
 constexpr int64_t longRow = 128;
 /// This many fill the GPU with a thread each.
@@ -50,7 +49,7 @@ struct Scan {
     const Expr part = axis("part", parts - 1), within = axis("within", partLength);
     const Exprs axes = concat(loops.axes, {part});
     const Accumulator total =
-        Accumulator::of(Op::Add, termAt({}, part * partLength + within, mostLanes));
+        Accumulator::of(Op::Add, termAt({}, part * partLength + within, quad));
     return {axes, {within}, {{total}}, {{totals, offsetAlong(axes), total.variable}}};
   }
 };
@@ -79,7 +78,7 @@ std::pair<Expr, Expr> scanBlock(KernelBuilder &b, const Expr &thread, const Expr
 
 Launch buildScan(const Scan &scan, const Unaligned &unaligned) {
   const Loops &loops = scan.loops;
-  const int lanes = unaligned.empty() ? mostLanes : 1;
+  const int lanes = unaligned.empty() ? quad : 1;
   const Vectorizer vectorize(lanes, VectorStyle::AlignedAccesses);
   KernelBuilder b("scan", VectorStyle::AlignedAccesses);
   const Expr thread = b.threads(threads), task = b.tasks(pointCount(loops.axes) * scan.parts);

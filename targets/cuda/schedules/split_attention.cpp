@@ -18,8 +18,6 @@ namespace {
 
 /// A tile has a key for each thread.
 constexpr int64_t threads = 128, warps = threads / warpSize;
-/// The floats of one access to shared memory, and the columns of one thread.
-constexpr int quad = 4;
 /// Each row takes five registers of a thread, and 2.5 kB of shared memory.
 constexpr int64_t mostRows = 16, mostRowsWhenDecoding = 8;
 constexpr int64_t blocksPerProcessor = 2;

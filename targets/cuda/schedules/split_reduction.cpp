@@ -20,7 +20,7 @@ constexpr int64_t blocksPerProcessor = 4;
 constexpr int64_t fewestRounds = 4;
 /// Where results lie side by side, this many threads read a cache line of them.
 constexpr int64_t mostThreadsAcross = 8;
-constexpr int64_t mostResultsPerBlock = mostThreadsAcross * 8;
+constexpr int64_t mostResultsPerBlock = mostThreadsAcross * mostLanes;
 
 /// One block takes a shorter row in the time that merging would. A row of dynamic length gets only
 /// a warp otherwise, and so counts as long sooner.
