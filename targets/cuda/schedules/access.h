@@ -11,6 +11,8 @@ inline constexpr int64_t wideAccessBytes = 16;
 inline constexpr int quad = 4;
 /// Of a thread's access. Bytes are widened to be worked on, and 16 would take too many registers.
 inline constexpr int64_t mostLanes = 8;
+/// With this many threads, each can walk a long way by itself and memory is still kept busy.
+inline constexpr int64_t manyThreads = 1 << 16;
 /// The unit in which caches and memory move data.
 inline constexpr int64_t sectorBytes = 32;
 

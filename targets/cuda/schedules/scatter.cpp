@@ -2,6 +2,7 @@
 // a serial loop. The updates of a line are cut into chunks, and their targets fall into classes.
 // In a first launch, a thread for each chunk links its updates into a list for each class. In the
 // second, a thread for each class follows those lists from chunk to chunk.
+#include "cuda/schedules/access.h"
 #include "cuda/schedules/loops.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
@@ -15,8 +16,6 @@ namespace {
 constexpr int64_t threads = 64;
 /// How many chunks and classes there are. A prime spreads targets of any stride over the classes.
 constexpr std::array<int64_t, 5> primes{17, 61, 127, 251, 1021};
-/// This many fill the GPU with a thread each.
-constexpr int64_t manyLines = 16384;
 
 /// Whether each update reads and writes only its own target.
 bool isScatter(const Loops &loops) {
@@ -115,7 +114,7 @@ Recipes scatterRecipes(const Loops &loops, OperandPacker &packer) {
                     table(updates, "links")};
   return {{.schedule = "linked scatter",
            .build = std::bind_front(buildUpdating, lists),
-           .guard = (updates >= primes[0] * primes[0]) & (lines < manyLines),
+           .guard = (updates >= primes[0] * primes[0]) & (lines < manyThreads),
            .earlierStages = {std::bind_front(buildLinking, lists)}}};
 }
 

@@ -26,7 +26,7 @@ constexpr int64_t mostResultsPerBlock = mostThreadsAcross * mostLanes;
 /// a warp otherwise, and so counts as long sooner.
 constexpr int64_t longRow = 16384, longDynamicRow = 2048;
 /// A thread for each result is slow beyond this many terms, unless the results fill the GPU.
-constexpr int64_t longColumn = 256, manyColumns = 16384;
+constexpr int64_t longColumn = 256;
 /// Less work does not pay for a launch for each of several reductions.
 constexpr int64_t fewestElementsForStages = 1 << 16;
 
@@ -36,7 +36,7 @@ Expr isWorthSplitting(const Loops &loops, const Machine &gpu) {
     return terms.isConstant() ? (terms >= longRow) & (points < gpu.processors)
                               : (terms >= longDynamicRow) & (points < 16 * gpu.processors);
   const bool hasStages = loops.reductions.size() > 1 || !loops.innerStores.empty();
-  return (terms >= longColumn) & (points < manyColumns) &
+  return (terms >= longColumn) & (points < manyThreads) &
          (hasStages ? points * terms >= fewestElementsForStages : true);
 }
 

@@ -47,7 +47,8 @@ void computeVector(KernelBuilder &b, const Loops &given, int lanes, const Expr &
 Launch buildThreads(const Loops &loops, std::string name, const Unaligned &unaligned) {
   const Expr count = pointCount(loops.axes);
   int lanes = lanesOfPoints(loops, unaligned);
-  while (lanes > 1 && !loops.reduced.empty() && provably(count / lanes < fewThreads))
+  const int64_t wanted = isSmallWindow(loops, largestUnrolledWindow) ? fewThreads : manyThreads;
+  while (lanes > 1 && !loops.reduced.empty() && provably(count / lanes < wanted))
     lanes /= 2;
   KernelBuilder b(std::move(name), VectorStyle::AlignedAccesses);
   const Expr block = b.tasks(ceilDiv(count, lanes * threadsPerBlock));
