@@ -5,6 +5,8 @@
 #include "kernel/launch.h"
 #include "kernel/level_set.h"
 
+#include <map>
+
 namespace modelc {
 
 /// One way to carry out a call.
@@ -27,6 +29,8 @@ struct Call {
   /// The keys of the kernels whose choices shaped it: its own, its preparations' and, if it is a
   /// preparation itself, its reader's. The tuner charges the call's time to each.
   std::vector<std::string> keys;
+  /// Of the choices that are meant for some sizes only, by their keys.
+  std::map<std::string, Expr> choiceConditions;
   /// Where this does not hold, nothing runs: other calls then do its work.
   Expr condition = true;
 

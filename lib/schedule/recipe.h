@@ -8,6 +8,7 @@
 #include "schedule/choice.h"
 #include "schedule/packing.h"
 
+#include <map>
 #include <unordered_set>
 
 namespace modelc {
@@ -38,11 +39,17 @@ struct ScheduleContext {
   const Tuning &tuning;
   /// For the OperandPacker. Null unless there are several CPU levels.
   PackedWeights *packed = nullptr;
+  /// Where to note, by their keys, the choices that are meant for some sizes only.
+  std::map<std::string, Expr> *choiceConditions = nullptr;
 
   /// A kernel that chooses more than once tells its choices apart by `part`.
   template <class Config>
-  Config choose(const Candidates<Config> &candidates, const std::string &part = "") const {
-    return modelc::choose(part.empty() ? key : key + "/" + part, candidates, tuning);
+  Config choose(const Candidates<Config> &candidates, const std::string &part = "",
+                const Expr &condition = true) const {
+    const std::string ownKey = part.empty() ? key : key + "/" + part;
+    if (choiceConditions && !condition.is(1))
+      (*choiceConditions)[ownKey] = condition;
+    return modelc::choose(ownKey, candidates, tuning);
   }
 };
 

@@ -112,13 +112,13 @@ Calls Scheduler::fetch(const FusedKernel &kernel) {
 }
 
 Calls Scheduler::build(const FusedKernel &kernel, const std::string &key) {
-  Recipes recipes = target.recipesFor(kernel, {target.machine, key, target.tuning, packed});
+  Call own{.origins = kernel.origins};
+  Recipes recipes = target.recipesFor(kernel, {target.machine, key, target.tuning, packed, &own.choiceConditions});
   prune(recipes);
   Calls calls;
   for (Loops &preparation : takeCommonPreparations(recipes))
     calls = concat(std::move(calls), fetch({std::move(preparation), kernel.origins}));
 
-  Call own{.origins = kernel.origins};
   for (size_t i = 0; i < recipes.size(); ++i) {
     for (const Loops &preparation : recipes[i].preparations)
       own.keys = concat(std::move(own.keys), fetch({preparation, kernel.origins}).back().keys);

@@ -55,6 +55,7 @@ CallMap::CallMap(const Plan &plan, size_t level, Decisions given) : decisions(st
       return;
     for (const std::string &key : call.keys)
       callsOfKernel[key].insert(calls.size() - 1);
+    conditions.insert(call.choiceConditions.begin(), call.choiceConditions.end());
     summary.description = describe(call);
     for (const Variant &variant : call.variants)
       summary.variants.push_back({call.condition & variant.guard, schedulesOf(variant)});
@@ -80,6 +81,8 @@ bool CallMap::CallSummary::runsSchedule(const std::string &name,
 std::vector<KernelChoice> CallMap::choicesAt(const DimensionValues &dimensions) const {
   std::vector<KernelChoice> choices;
   for (const auto &[key, decision] : decisions) {
+    if (conditions.contains(key) && valueAt(conditions.at(key), dimensions) == 0)
+      continue;
     const std::set<size_t> &shaped = callsOfChoice.at(key);
     // A kernel's own call comes after its preparations'.
     if (!shaped.empty() && calls[*shaped.rbegin()].runsSchedule(decision.schedule, dimensions))

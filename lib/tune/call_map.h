@@ -41,6 +41,7 @@ private:
   std::vector<CallSummary> calls;
   std::vector<size_t> callOfEntry;
   std::map<std::string, std::set<size_t>> callsOfChoice;
+  std::map<std::string, Expr> conditions;
 };
 
 } // namespace modelc

@@ -51,6 +51,16 @@ class Tune(Workplace):
             self.assertIn("tuned in the simulator", log)
         self.assertIn("nothing for sm_80", self.schedule_built(cuda[0], "--cuda-arch=sm_80")[1])
 
+    def test_only_the_range_of_rows_that_runs_is_tuned(self) -> None:
+        (self.folder / "rows.onnxtxt").write_text(
+            '<ir_version: 10, opset_import: ["" : 21]>'
+            "g (float[n,8] x, float[8,8] w) => (float[n,8] y) { y = MatMul(x, w) }"
+        )
+        cuda = ("--target=cuda", "--cuda-arch=sm_90", "--simulate", "--dim", "n=200")
+        self.modelc("tune", "rows.onnxtxt", "-o", self.file, "--budget=1s", *cuda)
+        (key,) = json.loads(self.file.read_text())["gpus"]["sm_90"]["kernels"]
+        self.assertTrue(key.endswith("/up to 256 rows"), key)
+
     def test_compile_follows_the_file_and_falls_back_to_the_cost_model(self) -> None:
         table = [row.split("\t") for row in self.tune_softmax("--candidates", "-q").splitlines()]
         rows = [dict(zip(table[0], row, strict=True)) for row in table[1:]]

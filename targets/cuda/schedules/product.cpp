@@ -8,6 +8,7 @@
 #include "ir/expr/typical.h"
 #include "schedule/zero_points.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 
 namespace modelc::cuda {
@@ -77,14 +78,17 @@ TiledProduct tiled(std::string name, const Gemm &gemm, const RowRange &range, co
 std::vector<std::pair<RowRange, Tiling>> chooseTilings(const Gemm &gemm, const DotInstruction *mma,
                                                        const ScheduleContext &context) {
   std::vector<std::pair<RowRange, Tiling>> chosen;
+  Expr isReached = true;
   for (const RowRange &range : rowRangesOf(gemm)) {
     Candidates<Tiling> tilings = candidates(range.size, mma, context.machine);
     for (auto &[tiling, cost] : tilings)
       if (!chosen.empty() && tiling == chosen.back().second)
         cost *= shareWorthAnotherKernel;
     const bool isLast = !range.mostRows || provably(gemm.rowCount() <= *range.mostRows);
-    const Tiling tiling =
-        context.choose(tilings, isLast ? "" : fmt::format("up to {} rows", *range.mostRows));
+    const Expr fits = isLast ? true : gemm.rowCount() <= *range.mostRows;
+    const Tiling tiling = context.choose(
+        tilings, isLast ? "" : fmt::format("up to {} rows", *range.mostRows), isReached & fits);
+    isReached = !fits;
     if (!chosen.empty() && tiling == chosen.back().second)
       chosen.pop_back();
     chosen.emplace_back(range, tiling);
