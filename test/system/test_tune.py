@@ -50,6 +50,8 @@ class Tune(Workplace):
             self.assertEqual(built, schedule)
             self.assertIn("tuned in the simulator", log)
         self.assertIn("nothing for sm_80", self.schedule_built(cuda[0], "--cuda-arch=sm_80")[1])
+        self.file.write_text(json.dumps(document | {"cpus": {}}))
+        self.assertNotIn("another CPU", self.schedule_built()[1])
 
     def test_only_the_range_of_rows_that_runs_is_tuned(self) -> None:
         (self.folder / "rows.onnxtxt").write_text(

@@ -67,7 +67,8 @@ void BuildOptions::settle(const CLI::App &command) {
 std::map<size_t, Picks> BuildOptions::readPicks() const {
   if (!tuningFile)
     return {};
-  const TuningFile file = readTuningFile(*tuningFile);
+  TuningFile file = readTuningFile(*tuningFile);
+  std::erase_if(file, [](const auto &entry) { return isGpu(entry.first); });
   const llvmgen::CpuLevels levels = cpuLevelsFor(options);
   const std::vector<std::optional<std::string>> matches = matchLevels(file, levels);
   std::map<size_t, Picks> picks;
