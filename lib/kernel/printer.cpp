@@ -22,6 +22,11 @@ public:
       line("size {} = {}", name, exactText(size));
       sizes.emplace_back(size, name);
     }
+    for (const auto &[size, position] : kernel.loadedSizes) {
+      const std::string name = fmt::format("dim{}", sizes.size());
+      line("size {} = {}, at {} in the table", name, exactText(size), position);
+      sizes.emplace_back(size, name);
+    }
     for (const Value &input : kernel.inputs)
       declare("input", input);
     for (const Value &output : kernel.outputs)
