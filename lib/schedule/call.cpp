@@ -42,7 +42,10 @@ LevelSet Call::levels() const {
 }
 
 Call Call::atLevel(size_t level) const {
-  Call own{.origins = origins, .keys = keys, .choiceConditions = choiceConditions, .condition = condition};
+  Call own{.origins = origins,
+           .keys = keys,
+           .choiceConditions = choiceConditions,
+           .condition = condition};
   std::ranges::copy_if(variants, std::back_inserter(own.variants),
                        [&](const Variant &variant) { return variant.levels.contains(level); });
   return own;

@@ -113,7 +113,8 @@ Calls Scheduler::fetch(const FusedKernel &kernel) {
 
 Calls Scheduler::build(const FusedKernel &kernel, const std::string &key) {
   Call own{.origins = kernel.origins};
-  Recipes recipes = target.recipesFor(kernel, {target.machine, key, target.tuning, packed, &own.choiceConditions});
+  Recipes recipes = target.recipesFor(
+      kernel, {target.machine, key, target.tuning, packed, &own.choiceConditions});
   prune(recipes);
   Calls calls;
   for (Loops &preparation : takeCommonPreparations(recipes))

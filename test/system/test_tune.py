@@ -54,12 +54,10 @@ class Tune(Workplace):
         self.assertNotIn("another CPU", self.schedule_built()[1])
 
     def test_only_the_range_of_rows_that_runs_is_tuned(self) -> None:
-        (self.folder / "rows.onnxtxt").write_text(
-            '<ir_version: 10, opset_import: ["" : 21]>'
-            "g (float[n,8] x, float[8,8] w) => (float[n,8] y) { y = MatMul(x, w) }"
-        )
-        cuda = ("--target=cuda", "--cuda-arch=sm_90", "--simulate", "--dim", "n=200")
-        self.modelc("tune", "rows.onnxtxt", "-o", self.file, "--budget=1s", *cuda)
+        product = "g (float[n,8] x, float[8,8] w) => (y) { y = MatMul(x, w) }"
+        (self.folder / "rows.onnxtxt").write_text(product)
+        cuda = ("--target=cuda", "--cuda-arch=sm_90", "--simulate", "--typical", "n=200")
+        self.modelc("tune", "rows.onnxtxt", "-o", self.file, AMPLE, *cuda)
         (key,) = json.loads(self.file.read_text())["gpus"]["sm_90"]["kernels"]
         self.assertTrue(key.endswith("/up to 256 rows"), key)
 

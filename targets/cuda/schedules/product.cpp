@@ -8,8 +8,8 @@
 #include "ir/expr/typical.h"
 #include "schedule/zero_points.h"
 
-#include <fmt/format.h>
 #include <algorithm>
+#include <fmt/format.h>
 
 namespace modelc::cuda {
 namespace {

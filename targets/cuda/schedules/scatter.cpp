@@ -134,7 +134,11 @@ Recipes scatterRecipes(const Loops &loops, OperandPacker &packer) {
   const auto table = [&](const Expr &rows, std::string_view role) {
     return packer.uninitialized(DType::Int32, {rows, select(guard, pointCount(setAxes), 0)}, role);
   };
-  const Lists lists{loops, setAxes, ways, table(ways * ways, "lengths"), table(ways * ways, "heads"),
+  const Lists lists{loops,
+                    setAxes,
+                    ways,
+                    table(ways * ways, "lengths"),
+                    table(ways * ways, "heads"),
                     table(updates, "links")};
   return {{.schedule = "linked scatter",
            .build = std::bind_front(buildUpdating, lists),
