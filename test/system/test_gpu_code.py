@@ -72,6 +72,17 @@ class MachineCode(Workplace):
         kernels, code = self.disassemble("tf32", "sm_90", model)
         self.assertEqual(code[kernels[-1]["name"]].count("MEMBAR"), 1)
 
+    def test_what_other_threads_wrote_is_loaded_after_the_barrier(self):
+        weights = ", ".join(str(i) for i in range(64 * 3))
+        model = f"""g (float[1,64] x, float[1,1024] d, int64[1,3] i) => (y)
+          <float[64,3] w = {{{weights}}}> {{
+          u = MatMul(x, w)  s = ScatterElements<axis=1, reduction="add">(d, i, u)  y = Relu(s) }}"""
+        (kernel,), code = self.disassemble("fp32", "sm_90", model)
+        for variant in kernel["variants"]:
+            self.assertIn(
+                "LDG", code[variant["function"]].rpartition("BAR.SYNC")[2].split("STG")[0]
+            )
+
     def test_the_report_is_that_of_the_machine_code(self):
         (self.folder / "m.onnxtxt").write_text(MODEL)
         self.modelc(
