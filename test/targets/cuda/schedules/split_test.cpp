@@ -87,6 +87,20 @@ TEST_CASE("TopK of a long row counts across blocks") {
   checkAgainstInterpreter(model, {simulatedCuda()});
 }
 
+TEST_CASE("lines with the same indices share their lists of updates") {
+  const auto linkingBlocks = [](const std::string &call) {
+    const auto launches = launchesOf(independent({call}), hopper());
+    const auto linking = std::ranges::find(launches, "linked scatter", &SeenLaunch::schedule);
+    REQUIRE(linking != launches.end());
+    return linking->blocks;
+  };
+  CHECK(linkingBlocks("ScatterND<reduction=\"add\">(float[99,64], int64[999,1], float[999,64])") ==
+        1);
+  CHECK(linkingBlocks(
+            "ScatterElements<reduction=\"add\">(float[99,64], int64[999,64], float[999,64])") ==
+        17);
+}
+
 TEST_CASE("colliding updates are made in their order") {
   const std::string reduction = GENERATE("add", "none");
   const Model model = parseModel(fmt::format(R"(
