@@ -100,6 +100,8 @@ void writeFile(const Path &path, std::string_view contents) {
 }
 
 void createDirectories(const Path &path) {
+  // Otherwise it could bring back a temporary folder that an interrupt has just removed.
+  const auto deferred = deferInterrupts();
   std::error_code error;
   std::filesystem::create_directories(path, error);
   if (error)

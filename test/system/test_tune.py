@@ -112,6 +112,19 @@ class Tune(Workplace):
         self.modelc("compile", DIGITS, "--tuning", self.file, "-o", "digits.so", "--werror")
         self.modelc("verify", "digits.so", "--data", DIGITS_DATA)
 
+    def test_a_folder_that_an_interrupt_removes_does_not_come_back(self) -> None:
+        # The signal must come just after the folder is made, which about one try in ten achieves.
+        for _ in range(40):
+            tuning = self.start(
+                *(MODELC, "tune", "softmax.onnxtxt", "-o", self.file, AMPLE),
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+            while tuning.poll() is None and not any(self.temporary.iterdir()):
+                pass
+            tuning.send_signal(signal.SIGINT)
+            tuning.communicate()
+            self.assertEqual(contents(self.temporary), {})
+
     def test_a_budget_too_small_is_said(self) -> None:
         model = self.save(layers())
         log = self.modelc("tune", model, "--typical=n=40", "-o", self.file, "--seconds=0")
