@@ -111,9 +111,9 @@ TEST_CASE("colliding updates are made in their order") {
   const Executable executable(model, simulatedCuda());
   for (const int64_t n : {0, 288, 289, 4000}) {
     Tensors inputs = seededInputs(model, {{"n", n}});
-    std::vector<int64_t> targets;
+    std::vector<int64_t> targets(3 * n);
     for (int64_t i = 0; i < 3 * n; ++i)
-      targets.push_back((i * i % 97) - 48);
+      targets[i] = (i * i % 97) - 48;
     inputs[1] = Tensor::ofIntegers(DType::Int64, {n, 3}, targets);
     CHECK(haveSameBits(executable.run(inputs), interpret(model.graph, inputs)));
   }
