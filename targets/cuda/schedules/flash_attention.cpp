@@ -3,6 +3,7 @@
 #include "cuda/schedules/attention_operands.h"
 #include "cuda/schedules/key_range.h"
 #include "cuda/schedules/mma_accumulators.h"
+#include "cuda/schedules/monoid.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -11,12 +12,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 namespace modelc::cuda {
 namespace {
 
-constexpr double lowest = -std::numeric_limits<double>::infinity();
+constexpr int64_t lanesPerRow = 4;
 
 /// A block's tiles. Shared memory holds the queries, and two tiles each of keys and values.
 struct AttentionConfig {
@@ -85,7 +85,7 @@ public:
 
     const MmaAccumulators results = makeSums(tile.width);
     for (Row &row : rows)
-      row = {b.declare("peak", real(lowest)), b.declare("total", real(0))};
+      row = {b.declare("peak", real(minusInfinity)), b.declare("total", real(0))};
     b.loop("current", keyTiles, [&](const Expr &current) {
       awaitAllCopies();
       b.barrier();
@@ -162,12 +162,6 @@ private:
         [&](const Indices &at) { action(sums.slot(0, at[0], half, at[1])); }, LoopKind::Unrolled);
   }
 
-  void combineAcrossRow(Op combiner, const Expr &variable) {
-    for (const int mask : {1, 2})
-      b.assign({variable},
-               {binary(combiner, variable, b.let("other", shuffleXor(variable, mask)))});
-  }
-
   Expr roughExp(const Expr &x) { return b.call({"roughExp", {}, {x}}, "exp", DType::Float32); }
 
   /// Scales and masks the products. Keys beyond the last get no weight.
@@ -188,7 +182,8 @@ private:
               substitute(valueAt(attention.score, concat(gemm.batches, gemm.rows, {gemm.column}),
                                  concat(point, {key}), inside),
                          {gemm.sum}, {sums.registers().at(slot)});
-          const Expr scores = b.let("scores", vectorize(select(key < keyCount, score, lowest)));
+          const Expr scores =
+              b.let("scores", vectorize(select(key < keyCount, score, minusInfinity)));
           for (int lane = 0; lane < vectorize.lanes(); ++lane)
             b.write({{sums.registers(), sums.slot(0, at[0], half, at[1] + lane),
                       extract(scores, lane)}});
@@ -203,9 +198,9 @@ private:
     const Expr peak = b.declare("peak", row.peak);
     forEachSum(probabilities, half,
                [&](const Expr &slot) { b.assign({peak}, {max(peak, scores.at(slot))}); });
-    combineAcrossRow(Op::Max, peak);
+    combineAcrossLanes(b, Op::Max, peak, lanesPerRow);
     // While a row is wholly masked its probabilities must be 0, not NaN: later keys may not be.
-    const Expr shift = b.let("shift", select(equal(peak, lowest), 0, peak));
+    const Expr shift = b.let("shift", select(equal(peak, minusInfinity), 0, peak));
     const Expr shrinking = roughExp(row.peak - shift);
     b.assign({row.peak, row.total}, {peak, row.total * shrinking});
     forEachSum(probabilities, half, [&](const Expr &slot) {
@@ -220,7 +215,7 @@ private:
   void normalize(const MmaAccumulators &results, int half) {
     const Expr &total = rows[half].total;
     const Value &sums = results.registers();
-    combineAcrossRow(Op::Add, total);
+    combineAcrossLanes(b, Op::Add, total, lanesPerRow);
     const Expr isZero =
         b.let("isZero", attention.zeroed == Softmax::Zeroed::All      ? !(total > 0)
                         : attention.zeroed == Softmax::Zeroed::Masked ? equal(total, 0)

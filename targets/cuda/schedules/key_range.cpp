@@ -1,6 +1,7 @@
 #include "cuda/schedules/key_range.h"
 
 #include "cuda/schedules/access.h"
+#include "cuda/schedules/monoid.h"
 #include "ir/expr/rewrite.h"
 
 #include <bit>
@@ -20,8 +21,7 @@ KeyRange keysOfRows(KernelBuilder &b, const Expr &thread, int64_t rows, const Ke
     const Expr own = b.declare("bound", ofRound(0));
     for (int64_t first = lanes; first < rows; first += lanes)
       b.assign({own}, {binary(combiner, own, ofRound(first))});
-    for (int mask = 1; mask < lanes; mask *= 2)
-      b.assign({own}, {binary(combiner, own, b.let("other", shuffleXor(own, mask)))});
+    combineAcrossLanes(b, combiner, own, lanes);
     return b.let("bound", clamp(cast(DType::Index, own), 0, bound.bounds().max));
   };
   return {overRows(Op::Min, ofRow.first), overRows(Op::Max, ofRow.end)};

@@ -74,6 +74,11 @@ Exprs atLane(Exprs vectors, int lane) {
   return vectors;
 }
 
+void combineAcrossLanes(KernelBuilder &b, Op combiner, const Expr &variable, int64_t lanes) {
+  for (int mask = 1; mask < lanes; mask *= 2)
+    b.assign({variable}, {binary(combiner, variable, b.let("other", shuffleXor(variable, mask)))});
+}
+
 Partial::Partial(KernelBuilder &b, const Monoid &monoid) : b(b), monoid(monoid) {
   for (const Expr &initial : monoid.identity)
     state.push_back(b.declare("partial", initial));

@@ -35,6 +35,10 @@ bool isMergeable(const Loops &loops);
 /// One lane of each vector.
 Exprs atLane(Exprs vectors, int lane);
 
+/// Has each group of `lanes` neighbours in a warp combine their `variable`, so that all get the
+/// result.
+void combineAcrossLanes(KernelBuilder &b, Op combiner, const Expr &variable, int64_t lanes);
+
 /// A state in variables of one thread.
 class Partial {
 public:

@@ -2,6 +2,7 @@
 
 #include "cuda/schedules/access.h"
 #include "cuda/schedules/key_range.h"
+#include "cuda/schedules/monoid.h"
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
@@ -193,8 +194,7 @@ private:
 
   Expr overWarp(Op combiner, const Expr &own) {
     const Expr all = b.declare("all", own);
-    for (int mask = 1; mask < warpSize; mask *= 2)
-      b.assign({all}, {binary(combiner, all, b.let("other", shuffleXor(all, mask)))});
+    combineAcrossLanes(b, combiner, all, warpSize);
     return all;
   }
 
