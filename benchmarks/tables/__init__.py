@@ -1,0 +1,1 @@
+"""Trees and linear models on tables: how they are made, checked and timed."""
