@@ -5,7 +5,9 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 import unittest
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -46,7 +48,8 @@ class PackageTest(unittest.TestCase):
         folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         (folder / "m.onnxtxt").write_text(MODEL)
         subprocess.run([COMPILER, "compile", "m.onnxtxt", "-q"], cwd=folder, check=True)
-        cls.model = modelc.load(folder / "m.so", threads=2)
+        cls.library = folder / "m.so"
+        cls.model = modelc.load(cls.library, threads=2)
 
     def test_ports(self):
         self.assertEqual(
@@ -90,6 +93,64 @@ class PackageTest(unittest.TestCase):
 
         with ThreadPoolExecutor(4) as pool:
             self.assertEqual(list(pool.map(count, range(200))), list(range(0, 600, 3)))
+
+    def test_repeated_runs_read_new_inputs_and_return_new_arrays(self):
+        # The first size is copied through the model's own arrays, and the second is too large.
+        for rows in (2, 10_000):
+            x = np.arange(3 * rows, dtype="float32").reshape(rows, 3)
+            unaligned = np.frombuffer(b"\0" + x.tobytes(), "float32", offset=1).reshape(x.shape)
+            read_only = np.frombuffer(x.tobytes(), "float32").reshape(x.shape)
+            arrays = [
+                x,
+                x % 2,
+                read_only,
+                np.asfortranarray(x),
+                x[::-1],
+                unaligned,
+                x.astype(">f4"),
+            ]
+            arrays *= 2
+            results = [self.model.run({"x": given, "flip": np.array(True)}) for given in arrays]
+            for given, result in zip(arrays, results, strict=True):
+                self.assertEqual(list(result), ["y", "places"])
+                np.testing.assert_array_equal(result["y"], -given)
+                np.testing.assert_array_equal(result["places"], np.nonzero(given))
+
+    def test_threads_with_the_same_shapes_get_their_own_results(self):
+        def negate(value):
+            inputs = {"x": np.full((100, 3), value, "float32"), "flip": np.array(True)}
+            return set(self.model.run(inputs)["y"].flat)
+
+        with ThreadPoolExecutor(4) as pool:
+            self.assertEqual(list(pool.map(negate, range(500))), [{-n} for n in range(500)])
+
+    def test_a_run_that_is_repeated_is_checked_again(self):
+        x, flip = np.ones((5, 3), "float32"), np.array(True)
+        self.model.run({"x": x, "flip": flip})
+        np.testing.assert_array_equal(self.model.run({"flip": flip, "x": x})["y"], -x)
+        with self.assertRaisesRegex(modelc.ModelError, "'x'.*int32"):
+            self.model.run({"x": x.view("int32"), "flip": flip})
+        with self.assertRaisesRegex(ValueError, "extra"):
+            self.model.run({"x": x, "flip": flip, "extra": x})
+        with self.assertRaisesRegex(ValueError, "timeout"):
+            self.model.run({"x": x, "flip": flip}, timeout=-1)
+
+    def test_a_model_keeps_no_array_of_a_caller(self):
+        model = modelc.load(self.library)
+        for rows in (2, 10_000):
+            x = np.ones((rows, 3), "float32")
+            results = model.run({"x": x, "flip": True})
+            references = [weakref.ref(array) for array in (x, *results.values())]
+            del x, results
+            self.assertEqual([reference() for reference in references], [None] * 3)
+
+    def test_ever_new_shapes_take_bounded_memory(self):
+        model, x = modelc.load(self.library), np.zeros((4000, 3), "float32")
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        for rows in range(4000):
+            self.assertEqual(len(model.run({"x": x[:rows], "flip": True})["y"]), rows)
+        self.assertLess(tracemalloc.get_traced_memory()[0], 1 << 20)
 
     def compile(self, folder, operator, *options):
         (folder / "m.onnxtxt").write_text(

@@ -50,6 +50,8 @@ class Port(c.Structure):
         ("device_type", c.c_int32),
         ("rank", c.c_int64),
         ("owned_by_context", c.c_int64),
+        # Older libraries leave this as it is.
+        ("is_string", c.c_int64),
     )
 
 

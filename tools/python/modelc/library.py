@@ -101,7 +101,14 @@ class Library:
         self.can_cancel: bool = self.api.size > abi.Api.run_options_size.offset
         knows_state = self.api.size > abi.Api.set_state.offset
         self.has_state: bool = knows_state and self.api.port_count(abi.STATE) > 0
-        self._weights_name: str | None = json.loads(self.api.graph_json()).get("weights_file")
+        graph = json.loads(self.api.graph_json())
+        self._weights_name: str | None = graph.get("weights_file")
+        # By the index of a ZipMap's output.
+        self.labels: dict[int, tuple[int | str, ...]] = {
+            index: tuple(port["labels"])
+            for index, port in enumerate(graph.get("outputs", []))
+            if "labels" in port
+        }
 
     def best_cpu_level(self) -> str | None:
         """None if this machine can run none, or if the library is too old to say."""

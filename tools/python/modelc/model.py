@@ -1,40 +1,55 @@
 """A compiled library with a context."""
 
 import ctypes as c
+import itertools
 import json
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from threading import get_ident
 from typing import Any
 
 import numpy as np
 
-from modelc import abi
+from modelc import abi, frames, runs, strings
 from modelc.context import Context, Deadline, call
 from modelc.library import open_library
-from modelc.tensors import Array, copy_of, export_in_order, is_on_gpu, numpy_type, view
+from modelc.ports import Port, buffer_rank, buffer_type, describe_ports
+from modelc.tensors import Array, export_in_order, is_foreign, is_on_gpu, view
 
 FilePath = str | os.PathLike[str]
+# A mapping from the inputs' names, or a pandas or Polars DataFrame.
+Inputs = Mapping[str, Any] | Any
+# The name, shape and type of each input.
+Signature = tuple[object, ...]
 
-
-@dataclass(frozen=True)
-class Port:
-    """An input, an output or a state."""
-
-    name: str
-    # None for a type that NumPy lacks, such as bfloat16.
-    dtype: "np.dtype[Any] | None"
-    # A dynamic extent is a formula, such as "2*length".
-    shape: tuple[int | str, ...]
-    has_data_dependent_shape: bool
+# A model keeps this many, each with a few KiB for each port. The oldest makes way for a new one.
+_MOST_PREPARED_RUNS = 64
+# Replacing one at every miss would double the cost of runs whose shapes never repeat.
+_MISSES_PER_REPLACEMENT = 16
+# Looked up once, since `run` is timed in nanoseconds.
+_ndarray = np.ndarray
 
 
 def _encode(name: str) -> bytes:
     return name.encode(errors="surrogateescape")
+
+
+def _signature_of(inputs: dict[str, Any]) -> Signature | None:
+    """None unless all are NumPy arrays."""
+    parts: list[object] = []
+    for name, array in inputs.items():
+        if type(array) is not _ndarray:
+            return None
+        parts += name, array.shape, array.dtype
+    return tuple(parts)
+
+
+def _tensor_for(port: Port, value: Any) -> Any:
+    if is_foreign(value):
+        return value
+    return strings.encode(port, value) if port.is_string else np.asarray(value)
 
 
 class Model:
@@ -52,9 +67,12 @@ class Model:
         path = Path(path).absolute()
         library = open_library(path)
         self._api = library.api
-        self.inputs = self._describe(abi.INPUT)
-        self.outputs = self._describe(abi.OUTPUT)
-        self.states = self._describe(abi.STATE) if library.has_state else []
+        self.inputs = describe_ports(library, abi.INPUT)
+        self.outputs = describe_ports(library, abi.OUTPUT)
+        self.states = describe_ports(library, abi.STATE) if library.has_state else []
+        self._inputs_by_name = {port.name: port for port in self.inputs}
+        self._prepared: dict[Signature | None, runs.PreparedRun] = {}
+        self._misses = itertools.count()
         weights = weights_file or library.weights_beside(path)
         options = abi.ModelOptions(
             c.sizeof(abi.ModelOptions),
@@ -70,21 +88,26 @@ class Model:
         """The graph JSON."""
         return dict(json.loads(self._api.graph_json()))
 
-    def run(self, inputs: Mapping[str, Any], *, timeout: float | None = None) -> dict[str, Array]:
-        """Takes NumPy arrays or any DLPack tensors, and returns new arrays. Raises
-        ModelTimeoutError if that takes more than `timeout` seconds."""
-        if timeout is None:
-            return self._bind(inputs, None)()
-        deadline = Deadline(timeout)
-        return self._bind(inputs, deadline)(deadline)
+    def run(self, inputs: Inputs, *, timeout: float | None = None) -> dict[str, Array]:
+        """Takes NumPy arrays or any DLPack tensors by name, or a DataFrame, and returns new arrays.
+        Raises ModelTimeoutError if that takes more than `timeout` seconds."""
+        deadline = None if timeout is None else Deadline(timeout)
+        if type(inputs) is dict:
+            # Another thread may refill the caller's dict while this one waits for its turn.
+            inputs = inputs.copy()
+            if prepared := self._prepared.get(_signature_of(inputs)):
+                return prepared(inputs, deadline)
+        return self._run_converted(inputs, deadline)
 
     def bind(
-        self, inputs: Mapping[str, Any], *, timeout: float | None = None
+        self, inputs: Inputs, *, timeout: float | None = None
     ) -> Callable[[], dict[str, Array]]:
         """Prepares a run that can be repeated cheaply. Each reads what the inputs then hold, unless
         they had to be copied, and overwrites the arrays that the last one returned."""
-        run = self._bind(inputs, None if timeout is None else Deadline(timeout))
-        on_gpu = [tensor for tensor in inputs.values() if is_on_gpu(tensor)]
+        deadline = None if timeout is None else Deadline(timeout)
+        tensors = self._tensors_of(inputs)
+        run = runs.bind(self._context, (self.inputs, self.outputs), tensors, deadline)
+        on_gpu = [tensor for tensor in tensors.values() if is_on_gpu(tensor)]
         if timeout is None and not on_gpu:
             return run
 
@@ -119,21 +142,18 @@ class Model:
         """Copies the state that feeds the input `name` into a new array."""
         with self._turn_at_state() as handle:
             port = self._state_named(name)
-            if port.dtype is None:
-                raise TypeError(f"state '{name}' has a type that NumPy lacks")
-            shape = (c.c_int64 * len(port.shape))()
+            dtype, shape = buffer_type(port, "state"), (c.c_int64 * buffer_rank(port))()
             call(self._api.state_shape, handle, _encode(name), shape)
-            array = np.empty(tuple(shape), port.dtype)
+            array = np.empty(tuple(shape), dtype)
             tensor, _alive = view(name, array)
             call(self._api.get_state, handle, _encode(name), c.byref(tensor))
-        return array
+        return strings.decode(array) if port.is_string else array
 
     def set_state(self, name: str, value: Any) -> None:
         """Copies a NumPy array or a DLPack tensor into the state that feeds the input `name`."""
-        tensor, _alive = view(name, value)
         with self._turn_at_state() as handle:
-            port = self._state_named(name)
-            call(self._api.set_state, handle, _encode(port.name), c.byref(tensor))
+            tensor, _alive = view(name, _tensor_for(self._state_named(name), value))
+            call(self._api.set_state, handle, _encode(name), c.byref(tensor))
 
     @contextmanager
     def _turn_at_state(self) -> Iterator[c.c_void_p]:
@@ -148,74 +168,32 @@ class Model:
                 return port
         raise ValueError(f"the model's states are {[p.name for p in self.states]}, not '{name}'")
 
-    def _bind(
-        self, inputs: Mapping[str, Any], deadline: Deadline | None
-    ) -> Callable[..., dict[str, Array]]:
-        names = [port.name for port in self.inputs]
-        if set(inputs) != set(names):
-            raise ValueError(f"the model's inputs are {names}, not {list(inputs)}")
-        views = [view(name, inputs[name]) for name in names]
-        given = (abi.Tensor * len(views))(*(tensor for tensor, _ in views))
-        context, handle = self._context, self._context.handle
-        with context.turn(deadline):
-            if not handle:
-                context.open()
-            arrays = [self._allocate(given, index) for index in range(len(self.outputs))]
-        views += [view("output", array) for array in arrays]
-        filled = (abi.Tensor * len(arrays))(*(tensor for tensor, _ in views[len(names) :]))
-        results = {port.name: array for port, array in zip(self.outputs, arrays, strict=True)}
-        owned = [i for i, port in enumerate(self.outputs) if port.has_data_dependent_shape]
-        run, message = self._api.run, abi.Message()
-        # Converting these on each call would take as long as a small model.
-        sources, targets, error = c.byref(given), c.byref(filled), c.byref(message)
-        source_count, target_count = map(c.c_size_t.from_param, (len(given), len(filled)))
+    def _tensors_of(self, inputs: Inputs) -> dict[str, Any]:
+        """A NumPy array or a DLPack tensor for each input, in the caller's order."""
+        if not isinstance(inputs, dict) and frames.is_frame(inputs):
+            inputs = frames.columns_of(inputs, self.inputs)
+        ports = self._inputs_by_name
+        if set(inputs) != ports.keys():
+            raise ValueError(f"the model's inputs are {list(ports)}, not {list(inputs)}")
+        return {name: _tensor_for(ports[name], inputs[name]) for name in inputs}
 
-        def run_bound(deadline: Deadline | None = None, _alive: object = views) -> dict[str, Array]:
-            with context.lock if deadline is None else context.turn(deadline):
-                if not handle:
-                    context.open()
-                if deadline is not None:
-                    options = context.options_until(deadline)
-                elif get_ident() == context.main_thread:
-                    options = context.main_thread_options
-                else:
-                    options = None
-                if status := run(
-                    handle, sources, source_count, targets, target_count, options, error
-                ):
-                    raise context.failure(status, message.value, deadline)
-                for index in owned:
-                    tensor = abi.Tensor()
-                    call(self._api.owned_output, handle, index, c.byref(tensor))
-                    results[self.outputs[index].name] = copy_of(tensor, arrays[index].dtype)
-            return results
+    def _run_converted(self, inputs: Inputs, deadline: Deadline | None) -> dict[str, Array]:
+        tensors, ports = self._tensors_of(inputs), (self.inputs, self.outputs)
+        signature = _signature_of(tensors)
+        if prepared := self._prepared.get(signature):
+            return prepared(tensors, deadline)
+        # The shapes of the outputs may depend on a state.
+        if signature is None or self.states or not self._is_worth_preparing():
+            return runs.bind(self._context, ports, tensors, deadline)(deadline)
+        with self._context.turn(deadline):
+            self._prepared[signature] = prepared = runs.prepare(self._context, ports, tensors)
+            if len(self._prepared) > _MOST_PREPARED_RUNS:
+                del self._prepared[next(iter(self._prepared))]
+        return prepared(tensors, deadline)
 
-        return run_bound
-
-    def _allocate(self, inputs: "c.Array[abi.Tensor]", index: int) -> Array:
-        port = self.outputs[index]
-        if port.dtype is None:
-            raise TypeError(f"output '{port.name}' has a type that NumPy lacks")
-        shape = (c.c_int64 * len(port.shape))()
-        call(self._api.output_shape, self._context.handle, inputs, len(inputs), index, shape)
-        return np.empty([max(extent, 0) for extent in shape], port.dtype)
-
-    def _describe(self, side: int) -> list[Port]:
-        ports = []
-        for index in range(self._api.port_count(side)):
-            port, axis = abi.Port(c.sizeof(abi.Port)), abi.Axis(c.sizeof(abi.Axis))
-            call(self._api.describe_port, side, index, c.byref(port))
-            shape = []
-            for position in range(port.rank):
-                call(self._api.describe_axis, side, index, position, c.byref(axis))
-                shape.append(
-                    axis.extent if axis.extent >= 0 else axis.text.decode(errors="replace")
-                )
-            name = port.name.decode(errors="surrogateescape")
-            ports.append(
-                Port(name, numpy_type(port.dtype), tuple(shape), bool(port.owned_by_context))
-            )
-        return ports
+    def _is_worth_preparing(self) -> bool:
+        has_room = len(self._prepared) < _MOST_PREPARED_RUNS
+        return has_room or next(self._misses) % _MISSES_PER_REPLACEMENT == 0
 
 
 def load(

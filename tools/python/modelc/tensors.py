@@ -35,23 +35,39 @@ def export_in_order(tensor: Any) -> object:
     return tensor.__dlpack__(stream=LEGACY_DEFAULT_STREAM)
 
 
-def view(name: str, tensor: Any) -> tuple[abi.Tensor, object]:
-    """A tensor's description, and what must stay alive while that is used.
+def is_foreign(tensor: Any) -> bool:
+    """Whether it is a DLPack tensor that is not NumPy's."""
+    return not isinstance(tensor, np.ndarray) and hasattr(tensor, "__dlpack__")
 
-    Only an array that is strided, unaligned or of the other byte order is copied.
-    """
-    if not isinstance(tensor, np.ndarray) and hasattr(tensor, "__dlpack__"):
+
+def dense(name: str, array: Array) -> Array:
+    """Copies only an array that is strided, unaligned or of the other byte order."""
+    if array.dtype.kind not in CODES:
+        raise TypeError(f"'{name}' has the type {array.dtype}, which the model does not take")
+    flags = array.flags
+    if flags.c_contiguous and flags.aligned and array.dtype.isnative:
+        return array
+    return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def address_of(array: Array) -> int:
+    """Of a dense array."""
+    try:
+        # This takes under half the time of `array.ctypes`, but needs a byte that may be written.
+        return c.addressof(c.c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return array.ctypes.data
+
+
+def view(name: str, tensor: Any) -> tuple[abi.Tensor, object]:
+    """A tensor's description, and what must stay alive while that is used."""
+    if is_foreign(tensor):
         capsule = export_in_order(tensor) if is_on_gpu(tensor) else tensor.__dlpack__()
         return abi.Tensor.from_address(_capsule_contents(capsule, b"dltensor")), capsule
-    array = np.asarray(tensor)
-    if array.dtype.kind not in CODES:
-        raise TypeError(f"'{name}' has the type {array.dtype}, which no model takes")
-    flags = array.flags
-    if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
-        array = array.astype(array.dtype.newbyteorder("="), order="C")
+    array = dense(name, np.asarray(tensor))
     dtype = abi.DataType(CODES[array.dtype.kind], 8 * array.itemsize, 1)
     shape = (c.c_int64 * array.ndim)(*array.shape)
-    return abi.Tensor(array.ctypes.data, abi.CPU, 0, array.ndim, dtype, shape), (array, shape)
+    return abi.Tensor(address_of(array), abi.CPU, 0, array.ndim, dtype, shape), (array, shape)
 
 
 def copy_of(tensor: abi.Tensor, dtype: "np.dtype[Any]") -> Array:
