@@ -23,6 +23,12 @@ add_test(NAME "tools: python with state"
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_python_state.py
           $<TARGET_FILE:modelc>)
 
+# pandas, Polars and scikit-learn are in the environment of tools/setup/tests.yml.
+find_program(tests_python python3 HINTS $ENV{MODELC_TEST_TOOLS}/bin NO_CMAKE_PATH REQUIRED NO_CACHE)
+add_test(NAME "tools: python with tables"
+  COMMAND ${tests_python} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_python_tables.py $<TARGET_FILE:modelc>)
+set_tests_properties("tools: python with tables" PROPERTIES ENVIRONMENT CC=${CMAKE_C_COMPILER})
+
 # Each page that has a console example is a test. An edit may add a page's first one.
 file(GLOB top_pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md)
 file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/benchmarks/*.md

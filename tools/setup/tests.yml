@@ -21,3 +21,8 @@ dependencies:
   - qemu-execve-aarch64
   - sysroot_linux-aarch64=2.34
   - valgrind
+  # For the Python package's frames, and for examples/table. skl2onnx 1.20 needs this scikit-learn.
+  - pandas
+  - polars
+  - scikit-learn=1.8
+  - skl2onnx=1.20
