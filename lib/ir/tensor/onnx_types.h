@@ -7,6 +7,9 @@
 
 namespace modelc {
 
+/// ONNX's number for strings, which have no DType.
+inline constexpr int onnxStringType = 8;
+
 /// Nothing for a type that modelc lacks.
 std::optional<DType> findDType(int64_t onnxType);
 /// A model error for a type that modelc lacks.

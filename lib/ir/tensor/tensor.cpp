@@ -153,6 +153,13 @@ double Tensor::largestMagnitude() const {
   return largest;
 }
 
+Tensor Tensor::asStrings() const {
+  invariant(type == DType::UInt8 && !shape.empty(), "strings are bytes along an axis");
+  Tensor marked = *this;
+  marked.isText = true;
+  return marked;
+}
+
 Tensor Tensor::aligned() const {
   if (reinterpret_cast<uintptr_t>(data.get()) % stride == 0)
     return *this;
