@@ -35,6 +35,7 @@ Expr trafficOf(const FusedKernel &kernel) {
                bytesStored(loops.innerStores, pointCount(concat(loops.axes, loops.reduced)));
       },
       ofProduct,
+      [](const Trees &trees) { return bytesStored(trees.epilogue, pointCount(trees.axes)); },
       [&](const Attention &attention) { return ofProduct(attention.output); },
       [&](const Chain &chain) { return ofProduct(chain.depthwise); },
       [&](const Siblings &siblings) {
@@ -64,6 +65,7 @@ Expr flopsOf(const Node &node) {
                                },
                                ofProduct,
                                [&](const Conv &conv) { return ofProduct(conv.asMatMul()); },
+                               [](const TreeEnsemble &trees) { return trees.flops(); },
                                [](const auto &) { return Expr(0); }},
                     node.operation);
 }

@@ -239,6 +239,14 @@ private:
     addMember(slot, node.outputs[0], {indices, layouts.of(node.outputs[0])}, product.sum());
   }
 
+  void add(const TreeEnsemble &ensemble, const Node &node) {
+    const Value &result = node.outputs[0];
+    const Trees trees{makeAxes("i", result.shape()), ensemble};
+    Slot &slot = timeline.start(Group(trees, node.origins));
+    noteLoads(slot, expressionsOf(node.operation));
+    addMember(slot, result, {indicesAlong(trees.axes), layouts.of(result)}, trees.total());
+  }
+
   void add(const Reduce &reduce, const Node &node) {
     if (reduce.isRunning)
       return addScan(reduce, node);

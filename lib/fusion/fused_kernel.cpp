@@ -2,6 +2,7 @@
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "ir/graph/forest.h"
 #include "support/overloaded.h"
 
 #include <algorithm>
@@ -36,6 +37,11 @@ public:
   void operator()(Product &product) const {
     product.change(std::bind_front(&Retyper::convertLoads, this));
     convertStores(product.epilogue);
+  }
+
+  void operator()(Trees &trees) const {
+    trees.change(std::bind_front(&Retyper::convertLoads, this));
+    convertStores(trees.epilogue);
   }
 
   void operator()(Attention &attention) const {
@@ -100,6 +106,13 @@ void addWork(StructureBuilder &builder, const Product &product) {
   builder.addAll(image.axes, image.value);
   for (const auto &[stride, dilation, padBefore] : windows)
     builder.addAll(stride, dilation, padBefore);
+}
+
+void addWork(StructureBuilder &builder, const Trees &trees) {
+  const auto &[axes, ensemble, epilogue] = trees;
+  const auto &[features, forest] = ensemble;
+  // No other forest has these weights, so they stand for all of it.
+  builder.addAll(axes, features.axes, features.value, forest->weights, epilogue);
 }
 
 void addWork(StructureBuilder &builder, const Attention &attention) {
@@ -185,6 +198,11 @@ Expr Product::flops() const {
   return pointCount(axes) * (pointCount(reduced) * 2 + countOperations(expressionsOf(epilogue)));
 }
 
+void Trees::change(const ExprChange &change) {
+  ensemble.features.value = change(ensemble.features.value);
+  changeStores(epilogue, change);
+}
+
 Exprs Attention::expressions() const {
   return concat(scores.expressions(), softmax.expressions(), output.expressions());
 }
@@ -265,6 +283,14 @@ void FusedKernel::change(const ExprChange &change) {
   std::visit([&](auto &part) { part.change(change); }, work);
 }
 
+Stores *FusedKernel::epilogue() {
+  return std::visit(Overloaded{[](Loops &loops) { return &loops.stores; },
+                               [](Product &product) { return &product.epilogue; },
+                               [](Trees &trees) { return &trees.epilogue; },
+                               [](auto &) -> Stores * { return nullptr; }},
+                    work);
+}
+
 Stores FusedKernel::stores() const {
   return std::visit([](const auto &part) { return part.allStores(); }, work);
 }
@@ -297,6 +323,7 @@ bool FusedKernel::isEmpty() const {
       [](const Attention &attention) { return pointCount(attention.output.axes); },
       [](const Siblings &siblings) { return pointCount(siblings.products.front().axes); },
       [](const Chain &chain) { return pointCount(chain.depthwise.axes); },
+      [](const Trees &trees) { return pointCount(trees.axes); },
       [](const Sequence &) { return Expr(1); }};
   return std::visit(points, work).is(0);
 }

@@ -80,6 +80,21 @@ struct Product {
   Expr flops() const;
 };
 
+/// For each point of `axes`, a row and a target: combines the trees' votes, and does the epilogue.
+struct Trees {
+  Exprs axes;
+  TreeEnsemble ensemble;
+  /// In terms of the axes and total().
+  Stores epilogue;
+
+  Expr total() const { return variable("acc", ensemble.features.value.dtype()); }
+
+  Stores allStores() const { return epilogue; }
+  Exprs expressions() const { return concat({ensemble.features.value}, expressionsOf(epilogue)); }
+  void change(const ExprChange &change);
+  Expr flops() const { return ensemble.flops(); }
+};
+
 /// softmax(Q Kᵀ) V, with whatever scales and masks were fused into the three parts. Each row of the
 /// scores goes only to that row of the softmax and of the output, so neither is ever stored whole.
 struct Attention {
@@ -154,13 +169,16 @@ struct Sequence {
 using Retyping = std::unordered_map<Value, Value>;
 
 struct FusedKernel {
-  std::variant<Loops, Product, Attention, Siblings, Chain, Sequence> work;
+  std::variant<Loops, Product, Attention, Siblings, Chain, Sequence, Trees> work;
   Origins origins;
   /// What to call its function. If empty, its schedule names it.
   std::string label;
 
   template <class T> const T *as() const { return std::get_if<T>(&work); }
   template <class T> T *as() { return std::get_if<T>(&work); }
+
+  /// What a Product or Trees store at each point, and Loops once at each. Null for the other kinds.
+  Stores *epilogue();
 
   Stores stores() const;
   Exprs expressions() const;

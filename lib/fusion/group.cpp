@@ -143,11 +143,11 @@ FusedKernel Group::finish(const std::function<bool(const Value &)> &isNeeded) co
           .push_back({value, position.offset, element});
   for (const auto &[store, isInner] : parts)
     (isInner ? result.innerStores : result.stores).push_back(store);
-  if (!product)
+  if (!anchor)
     return {std::move(result), origins};
-  Product withEpilogue = *product;
-  withEpilogue.epilogue = std::move(result.stores);
-  return {std::move(withEpilogue), origins};
+  FusedKernel kernel{anchor->work, origins};
+  *kernel.epilogue() = std::move(result.stores);
+  return kernel;
 }
 
 } // namespace modelc

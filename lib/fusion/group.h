@@ -33,13 +33,15 @@ public:
 
   explicit Group(Loops start, Origins origins = {})
       : loops(std::move(start)), origins(std::move(origins)) {}
-  /// The members become the product's epilogue.
+  /// The members become the epilogue.
   Group(const Product &start, Origins origins)
-      : loops{start.axes, start.reduced}, product(start), origins(std::move(origins)) {}
+      : loops{start.axes, start.reduced}, anchor({start}), origins(std::move(origins)) {}
+  Group(const Trees &start, Origins origins)
+      : loops{start.axes}, anchor({start}), origins(std::move(origins)) {}
 
   /// Its axes and reductions so far, without stores.
   const Loops &shape() const { return loops; }
-  bool isPointwise() const { return !product && loops.reductions.empty(); }
+  bool isPointwise() const { return !anchor && loops.reductions.empty(); }
   size_t size() const { return members.size() + parts.size(); }
   size_t partCount() const { return parts.size(); }
   Values written() const;
@@ -71,7 +73,8 @@ public:
 
 private:
   Loops loops;
-  std::optional<Product> product;
+  /// The kernel whose epilogue it is.
+  std::optional<FusedKernel> anchor;
   Origins origins;
   std::vector<Member> members;
   std::vector<std::pair<Store, bool>> parts;

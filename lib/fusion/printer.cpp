@@ -104,6 +104,14 @@ public:
     });
   }
 
+  void operator()(const Trees &trees) {
+    line(fmt::format("trees {} of {}", rangesOf(trees.axes), toString(*trees.ensemble.forest)));
+    indented([&] {
+      line("feature = " + exactText(trees.ensemble.features.value));
+      print(trees.epilogue);
+    });
+  }
+
   void operator()(const Attention &attention) {
     line("attention");
     indented([&] {

@@ -84,6 +84,12 @@ public:
     write(product.epilogue);
   }
 
+  void operator()(const Trees &trees) {
+    check({trees.ensemble.features.value}, trees.ensemble.features.axes);
+    check(expressionsOf(trees.epilogue), concat(trees.axes, {trees.total()}));
+    write(trees.epilogue);
+  }
+
   void operator()(const Attention &attention) {
     expect(attention.scores.epilogue.size() == 1 && attention.softmax.stores.empty() &&
                attention.softmax.innerStores.size() == 1,

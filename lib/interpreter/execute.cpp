@@ -1,6 +1,7 @@
 #include "interpreter/execute.h"
 
 #include "interpreter/rounding_noise.h"
+#include "interpreter/trees.h"
 #include "ir/expr/shape.h"
 #include "support/error.h"
 #include "support/overloaded.h"
@@ -120,6 +121,10 @@ Tensor compute(const Conv &conv, const Environment &environment) {
   for (int64_t i = 0; i < result.size(); ++i)
     result.set(positions.at(i).integer(), channelsLast.at(i));
   return result;
+}
+
+Tensor compute(const TreeEnsemble &trees, const Environment &environment) {
+  return combineVotes(*trees.forest, compute(trees.features, environment));
 }
 
 Tensor concatenate(const Node &node, size_t axis, const Environment &environment) {

@@ -96,7 +96,7 @@ private:
     // Other kernels may pack the operands of a product, and would read them whole.
     if (const auto *product = kernel.as<Product>())
       pin(loadedValues({product->lhs, product->rhs}));
-    else if (kernel.as<Attention>())
+    else if (kernel.as<Attention>() || kernel.as<Trees>())
       pin(kernel.reads());
     return true;
   }

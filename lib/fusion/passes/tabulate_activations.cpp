@@ -68,8 +68,7 @@ bool tabulateActivations(FusedProgram &program, const PassTarget &) {
   bool changed = false;
   forEachKernel(program.nodes, [&](FusedKernel &kernel) {
     Tabulator tabulator;
-    Product *product = kernel.as<Product>();
-    for (Store &store : product ? product->epilogue : std::get<Loops>(kernel.work).stores) {
+    for (Store &store : *kernel.epilogue()) {
       const Expr value = tabulator.tabulated(store.value);
       changed |= std::exchange(store.value, value) != value;
     }

@@ -2,6 +2,7 @@
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "ir/graph/forest.h"
 #include "support/error.h"
 
 #include <algorithm>
@@ -174,6 +175,13 @@ Value Builder::conv(const Shape &shape, const Value &image, const Value &filter,
   conv.image.value = widen(conv.image.value);
   conv.filter.value = widen(conv.filter.value);
   return appendComputed(std::move(conv), arithmeticType(image.dtype()), shape);
+}
+
+Value Builder::treeEnsemble(const Value &features, std::shared_ptr<const Forest> forest) {
+  TreeEnsemble trees{wholeOf(features, "x"), std::move(forest)};
+  const DType type = trees.forest->dtype();
+  trees.features.value = cast(type, trees.features.value);
+  return appendComputed(trees, type, trees.shape());
 }
 
 Value Builder::scan(const Shape &shape, const std::function<Accumulator(const Indices &)> &body) {

@@ -43,6 +43,10 @@ public:
   Value conv(const Shape &shape, const Value &image, const Value &filter,
              std::vector<Window> windows, int64_t groups);
 
+  /// `features` is [row, feature], and is converted to the forest's type. The caller checks that it
+  /// has every feature that is tested.
+  Value treeEnsemble(const Value &features, std::shared_ptr<const Forest> forest);
+
   /// The running values of one accumulator along the last axis of `shape`.
   Value scan(const Shape &shape, const std::function<Accumulator(const Indices &)> &body);
 

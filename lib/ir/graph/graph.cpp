@@ -28,6 +28,8 @@ void forEachExpression(AnyOperation &operation, const Action &action) {
   } else if (auto *conv = std::get_if<Conv>(&operation)) {
     action(conv->image.value);
     action(conv->filter.value);
+  } else if (auto *trees = std::get_if<TreeEnsemble>(&operation)) {
+    action(trees->features.value);
   } else if (auto *scatter = std::get_if<Scatter>(&operation)) {
     std::ranges::for_each(scatter->indices, action);
     action(scatter->update);
@@ -248,6 +250,7 @@ std::string_view operationName(const Node &node) {
                                [](const Reduce &) -> Name { return "Reduce"; },
                                [](const MatMul &) -> Name { return "MatMul"; },
                                [](const Conv &) -> Name { return "Conv"; },
+                               [](const TreeEnsemble &) -> Name { return "TreeEnsemble"; },
                                [](const Concat &) -> Name { return "Concat"; },
                                [](const Scatter &) -> Name { return "Scatter"; },
                                [](const Measure &) -> Name { return "Measure"; },

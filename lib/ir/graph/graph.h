@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/graph/extern.h"
+#include "ir/graph/port_meaning.h"
 #include "ir/graph/primitives.h"
 
 #include <map>
@@ -45,8 +46,8 @@ struct Composite {
   int64_t opset = 0;
   /// False if constant folding would only expand weights, as dequantizing them does.
   bool mayFold = true;
-  /// Whether the operator has a subgraph, or takes or makes a sequence, which the node does not
-  /// show.
+  /// Whether the operator has a subgraph or a huge attribute, or takes or makes a sequence or
+  /// strings, which the node does not show.
   bool hasHiddenOperands = false;
   /// Whether a pass has turned it into a product of quantized integers. The node's inputs are then
   /// the integers, scales and zero points, in no fixed order, instead of the operator's.
@@ -78,8 +79,8 @@ struct Loop {
   std::vector<Carried<Expr>> symbols;
 };
 
-using Operation = std::variant<Composite, Map, Reduce, MatMul, Conv, Concat, Scatter, Measure,
-                               Requirement, Loop, Extern>;
+using Operation = std::variant<Composite, Map, Reduce, MatMul, Conv, TreeEnsemble, Concat, Scatter,
+                               Measure, Requirement, Loop, Extern>;
 
 struct Node {
   Operation operation;
@@ -122,6 +123,7 @@ struct Graph {
   /// Each extent is a constant or a bare Symbol.
   Values inputs;
   Values outputs;
+  PortMeanings meanings;
   std::vector<State> states;
   /// Composites, each after those it reads from.
   std::vector<Node> nodes;

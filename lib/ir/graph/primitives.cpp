@@ -2,12 +2,14 @@
 
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
+#include "ir/graph/forest.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace modelc {
-namespace {
-
 std::optional<Expr> identityOf(Op combiner, DType type) {
   switch (combiner) {
   case Op::Add:
@@ -22,8 +24,6 @@ std::optional<Expr> identityOf(Op combiner, DType type) {
     return std::nullopt;
   }
 }
-
-} // namespace
 
 Expr Map::at(const Indices &indices) const { return substitute(value, axes, indices); }
 
@@ -71,6 +71,18 @@ Indices Conv::resultIndices(const Exprs &matMulAxes) const {
   Indices indices{point[0], group * (shape[1] / groups) + channelInGroup};
   indices.insert(indices.end(), point.begin() + 1, point.end() - 2);
   return indices;
+}
+
+Shape TreeEnsemble::shape() const { return {rows(), forest->targetCount}; }
+
+Expr TreeEnsemble::flops() const {
+  const size_t trees = forest->roots.size();
+  return rows() * (trees * (std::bit_width(forest->branches.size() / trees) + forest->width()));
+}
+
+std::string toString(const Forest &forest) {
+  return fmt::format("{} trees with {} branches, combined by {}", forest.roots.size(),
+                     forest.branches.size(), spelling(forest.combiner));
 }
 
 } // namespace modelc

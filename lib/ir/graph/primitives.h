@@ -14,6 +14,9 @@ struct Map {
   Expr at(const Indices &indices) const;
 };
 
+/// What Add, Mul, Min or Max leaves a value unchanged with. Nothing for other operations.
+std::optional<Expr> identityOf(Op combiner, DType type);
+
 /// A variable that starts as `initial` and becomes `next` in each iteration of a reduction.
 struct Accumulator {
   Expr variable;
@@ -69,6 +72,24 @@ struct Conv {
   /// The indices into the result that a point of asMatMul()'s axes stands for.
   Indices resultIndices(const Exprs &matMulAxes) const;
 };
+
+struct Forest;
+
+/// Takes each row of `features`, [row, feature], down every tree, and combines the votes of the
+/// leaves that it reaches into [row, target]. They are combined in the order of the trees, since
+/// the last bit of a sum may decide a label.
+struct TreeEnsemble {
+  Map features;
+  std::shared_ptr<const Forest> forest;
+
+  const Expr &rows() const { return features.axes[0].extent(); }
+  Shape shape() const;
+  /// A rough count of the comparisons and additions.
+  Expr flops() const;
+};
+
+/// "100 trees with 3000 branches, combined by +".
+std::string toString(const Forest &forest);
 
 /// Copies the node's first input, then writes `update` at `indices` for each point of `axes` and
 /// `ordered`. The points of `ordered` are visited in row-major order; different points of `axes`

@@ -54,6 +54,9 @@ std::string describe(const Node &node) {
             const MatMul terms = conv.asMatMul();
             return fmt::format(" {} * {}", terms.lhs, terms.rhs);
           },
+          [](const TreeEnsemble &trees) {
+            return fmt::format(" of {}, on {}", toString(*trees.forest), trees.features.value);
+          },
           [&](const Concat &concat) {
             return fmt::format("({}) axis={}", listOf(node.inputs, false), concat.axis);
           },

@@ -69,13 +69,9 @@ bool matchByteSigns(FusedProgram &program, const PassTarget &target) {
     return false;
   forEachKernel(program.nodes, [&](FusedKernel &kernel) {
     kernel.change([&](const Expr &e) { return loadingFlipped(e, flipped); });
-    if (auto *product = kernel.as<Product>()) {
-      flipStores(product->epilogue, flipped);
-    } else {
-      auto &loops = std::get<Loops>(kernel.work);
-      flipStores(loops.stores, flipped);
-      flipStores(loops.innerStores, flipped);
-    }
+    flipStores(*kernel.epilogue(), flipped);
+    if (auto *loops = kernel.as<Loops>())
+      flipStores(loops->innerStores, flipped);
   });
   retype(program, flipped);
   return true;
