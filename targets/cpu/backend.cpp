@@ -7,6 +7,7 @@
 #include "cpu/conv/narrow_groups.h"
 #include "cpu/loops/loops.h"
 #include "cpu/products.h"
+#include "cpu/trees/trees.h"
 #include "fusion/gemm.h"
 #include "ir/expr/product_operand.h"
 
@@ -16,6 +17,8 @@ namespace {
 Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
   if (kernel.as<Attention>())
     return attentionRecipes(kernel, context);
+  if (kernel.as<Trees>())
+    return treeRecipes(kernel, context);
   if (kernel.as<Chain>())
     return {chainRecipe(kernel, context)};
   const Product *product = kernel.as<Product>();
