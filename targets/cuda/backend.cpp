@@ -6,6 +6,7 @@
 #include "cuda/schedules/loops.h"
 #include "cuda/schedules/product.h"
 #include "cuda/schedules/sequence.h"
+#include "cuda/schedules/trees.h"
 #include "cuda/size_table.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -21,6 +22,8 @@ Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
     return attentionRecipes(kernel, context);
   if (kernel.as<Sequence>())
     return {sequenceRecipe(kernel, context)};
+  if (kernel.as<Trees>())
+    return treeRecipes(kernel);
   if (kernel.as<Product>())
     return productRecipes(kernel, context);
   OperandPacker packer(kernel);
