@@ -57,6 +57,9 @@ typedef struct ModelcPort {
   int32_t device_type; /* kDLCPU or kDLCUDA: where a buffer is used without a copy. */
   int64_t rank;
   int64_t owned_by_context; /* Not zero for an output whose shape depends on the data. */
+  /* Not zero if it holds strings. It is then uint8, and along its last axis each string is UTF-8,
+   * padded with zeros. */
+  int64_t is_string;
 } ModelcPort;
 
 typedef struct ModelcAxis {

@@ -3,7 +3,7 @@
 #include "runtime/objects.h"
 #include "support/text.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace modelc {
 namespace {
@@ -18,6 +18,14 @@ std::string insideComment(std::string_view text) {
     result += c;
   }
   return " *" + result + "\n";
+}
+
+std::string meaningOf(const Value &port, const Plan &plan) {
+  const auto &[strings, labels] = plan.meanings;
+  if (const auto found = labels.find(port.name()); found != labels.end())
+    return std::visit([](const auto &list) { return fmt::format(", the scores of {}", list); },
+                      found->second);
+  return strings.contains(port.name()) ? ", strings padded with zeros" : "";
 }
 
 /// Defines an alias of the entry point in which each non-ASCII byte is a plain `_`.
@@ -43,8 +51,8 @@ std::string generateHeader(const Plan &plan) {
       insideComment(fmt::format("{}.so, compiled by modelc for {}.", plan.name, plan.target));
   const auto list = [&](std::string_view side, const std::vector<Buffer> &ports) {
     for (size_t i = 0; i < ports.size(); ++i)
-      summary += insideComment(fmt::format("  {} {}: {} '{}'", side, i, typeName(ports[i].value),
-                                           ports[i].value.name()));
+      summary += insideComment(fmt::format("  {} {}: {} '{}'{}", side, i, typeName(ports[i].value),
+                                           ports[i].value.name(), meaningOf(ports[i].value, plan)));
   };
   list("input", plan.inputs);
   list("output", plan.outputs);

@@ -6,6 +6,7 @@
 #include "interpreter/strided_copy.h"
 #include "ir/expr/product_operand.h"
 #include "ir/expr/shape.h"
+#include "ir/tensor/string_tensor.h"
 #include "support/error.h"
 
 #include <algorithm>
@@ -17,12 +18,13 @@ namespace {
 /// in each run is cheaper than storing it.
 constexpr int64_t freelyFoldedBytes = int64_t{4} << 20;
 
-void bindInput(const Value &input, const Tensor &tensor, Environment &environment) {
+void bindInput(const Value &input, bool isString, const Tensor &tensor, Environment &environment) {
   const auto mismatch = [&] {
-    return usageError("input '{}' must be {}, not {}{}", input.name(), typeName(input),
-                      tensor.dtype(), toString(tensor.extents()));
+    return usageError("input '{}' must be {}, not {}", input.name(), typeName(input, isString),
+                      typeName(tensor));
   };
-  if (tensor.dtype() != input.dtype() || tensor.extents().size() != input.rank())
+  if (tensor.dtype() != input.dtype() || (tensor.holdsStrings() && !isString) ||
+      tensor.extents().size() != input.rank())
     throw mismatch();
   for (size_t i = 0; i < input.rank(); ++i) {
     const Expr &declared = input.shape()[i];
@@ -112,10 +114,11 @@ std::vector<Tensor> interpretIn(Environment environment, Graph graph,
   if (inputs.size() != ports.size())
     throw usageError("the model takes {} inputs, not {}", ports.size(), inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
-    bindInput(ports[i], inputs[i], environment);
+    bindInput(ports[i], graph.meanings.strings.contains(ports[i].name()), inputs[i], environment);
   for (const State &state : graph.states) {
     const Value &input = graph.inputs[state.input];
-    bindInput(input, {input.dtype(), environment.extentsOf(state.initialShape)}, environment);
+    bindInput(input, graph.meanings.strings.contains(input.name()),
+              {input.dtype(), environment.extentsOf(state.initialShape)}, environment);
   }
   for (const Requirement &requirement : graph.requirements)
     environment.check(requirement);
@@ -137,8 +140,10 @@ std::vector<Tensor> interpretIn(Environment environment, Graph graph,
         environment.tensors.erase(value);
   }
   std::vector<Tensor> outputs;
-  for (const Value &output : outputPorts(graph))
-    outputs.push_back(environment.tensorOf(output));
+  for (const Value &output : outputPorts(graph)) {
+    const Tensor &result = environment.tensorOf(output);
+    outputs.push_back(graph.meanings.strings.contains(output.name()) ? result.asStrings() : result);
+  }
   return outputs;
 }
 

@@ -12,6 +12,7 @@ Plan assemblePlan(const Graph &graph, std::vector<AssignedRegion> regions) {
   Plan plan{.name = graph.name,
             .symbols = graph.symbols(),
             .requirements = graph.requirements,
+            .meanings = graph.meanings,
             .remarks = graph.remarks,
             .statistics = {graph.sourceNodeCount, graph.nodes.size()}};
   plan.states = planStates(graph, regions, plan.remarks);

@@ -138,6 +138,7 @@ struct Plan {
   std::vector<Requirement> requirements;
   std::vector<Buffer> inputs;
   std::vector<Buffer> outputs;
+  PortMeanings meanings;
   std::vector<PlannedState> states;
   std::vector<Partition> partitions;
   Steps steps;

@@ -49,7 +49,7 @@ public:
   }
 
   Json write() {
-    const auto port = [&](const Buffer &buffer) { return describeTensor(buffer); };
+    const auto port = [&](const Buffer &buffer) { return describePort(buffer); };
     return objectOf(
         {{"format_version", formatVersion},
          {"name", plan.name},
@@ -107,6 +107,16 @@ private:
             {"op", wait.node.opType},
             {"text", wait.reason},
             {"repeats", wait.repeats}};
+  }
+
+  Json describePort(const Buffer &port) {
+    Json json = describeTensor(port);
+    const auto &[strings, labels] = plan.meanings;
+    if (strings.contains(port.value.name()))
+      json["is_string"] = true;
+    if (const auto found = labels.find(port.value.name()); found != labels.end())
+      std::visit([&](const auto &list) { json["labels"] = list; }, found->second);
+    return json;
   }
 
   Json describeTensor(const Buffer &buffer) {

@@ -74,7 +74,8 @@ Status describePort(ModelcSide side, size_t index, ModelcPort *result, ModelcErr
                       .dtype = typeOf(*port),
                       .device_type = deviceTypeOf(port->device),
                       .rank = port->rank,
-                      .owned_by_context = port->isOwned},
+                      .owned_by_context = port->isOwned,
+                      .is_string = port->isString},
                      result, error);
 }
 

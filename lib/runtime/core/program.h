@@ -41,6 +41,7 @@ struct Port {
   const Axis *axes;
   /// Not zero for an output whose shape depends on the data. The plan calls modelcPublish for it.
   int64_t isOwned;
+  int64_t isString;
 };
 
 /// A tensor that the context keeps from run to run.

@@ -67,7 +67,8 @@ public:
     const DLDataType type = toDlpack(value.dtype());
     return record<runtime::Port>({text(value.name()), number(type.code), number(type.bits),
                                   number(std::to_underlying(buffer.device)), number(value.rank()),
-                                  axes(value.shape()), number(value.hasMeasuredShape())});
+                                  axes(value.shape()), number(value.hasMeasuredShape()),
+                                  number(plan.meanings.strings.contains(value.name()))});
   }
 
   Word ports(const std::vector<Buffer> &buffers) {
