@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 namespace modelc {
 namespace {
@@ -60,13 +61,26 @@ Differences measure(const Tensor &actual, const Tensor &expected, const Toleranc
 }
 
 std::string describeElement(const Tensor &actual, const Tensor &expected, int64_t position) {
-  Extents indices = expected.extents();
+  const Extents extents = outerExtents(expected);
+  Extents indices = extents;
   for (int64_t axis = std::ssize(indices) - 1, rest = position; axis >= 0; --axis) {
-    indices[axis] = rest % expected.extents()[axis];
-    rest /= expected.extents()[axis];
+    indices[axis] = rest % extents[axis];
+    rest /= extents[axis];
   }
   return fmt::format("at {}: {}, expected {}", toString(indices), elementText(actual, position),
                      elementText(expected, position));
+}
+
+Comparison compareStrings(const Tensor &actual, const Tensor &expected) {
+  const int64_t count = elementCount(outerExtents(expected));
+  auto wrong = std::views::iota(int64_t{0}, count) | std::views::filter([&](int64_t i) {
+                 return stringAt(actual, i) != stringAt(expected, i);
+               });
+  if (wrong.empty())
+    return {.matches = true, .summary = "the strings are equal"};
+  return {.summary =
+              fmt::format("{} of {} strings differ, the first {}", std::ranges::distance(wrong),
+                          count, describeElement(actual, expected, wrong.front()))};
 }
 
 std::optional<double> relativeL2Limit(DType type, const Tolerance &tolerance) {
@@ -88,8 +102,10 @@ double defaultRelativeL2(DType type, std::string_view precision) {
 }
 
 Comparison compare(const Tensor &actual, const Tensor &expected, const Tolerance &tolerance) {
-  if (actual.dtype() != expected.dtype() || actual.extents() != expected.extents())
+  if (typeName(actual) != typeName(expected))
     return {.summary = fmt::format("is {}, expected {}", typeName(actual), typeName(expected))};
+  if (expected.holdsStrings())
+    return compareStrings(actual, expected);
 
   const Differences found = measure(actual, expected, tolerance);
   const Wide ratio = found.squaredError == 0 ? 0 : found.squaredError / found.squaredExpected;

@@ -130,6 +130,7 @@ std::vector<PortInfo> CompiledLibrary::describePorts(ModelcSide side) const {
           .withNote("use the modelc that compiled it");
     PortInfo &info = ports.emplace_back(port.name, *type);
     info.isOwned = port.owned_by_context != 0;
+    info.isString = port.is_string != 0;
     for (int64_t i = 0; i < port.rank; ++i) {
       ModelcAxis axis = {.size = sizeof axis};
       invariant(table->describe_axis(side, index, i, &axis, nullptr) == MODELC_OK,

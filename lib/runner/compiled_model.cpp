@@ -60,18 +60,23 @@ std::vector<Tensor> CompiledModel::run(std::span<const Tensor> inputs, const Obs
   run(binding, observer);
   std::vector<Tensor> outputs = binding.outputs;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!loaded.outputs()[i].isOwned)
-      continue;
-    DLTensor owned{.device = {kDLCPU, 0}};
-    check(loaded.api().owned_output(context.get(), i, &owned, &error));
-    outputs[i] = Tensor(outputs[i].dtype(), {owned.shape, owned.shape + owned.ndim});
-    std::copy_n(static_cast<const std::byte *>(owned.data), outputs[i].bytes().size(),
-                outputs[i].mutableBytes().begin());
+    if (loaded.outputs()[i].isOwned) {
+      DLTensor owned{.device = {kDLCPU, 0}};
+      check(loaded.api().owned_output(context.get(), i, &owned, &error));
+      outputs[i] = Tensor(outputs[i].dtype(), {owned.shape, owned.shape + owned.ndim});
+      std::copy_n(static_cast<const std::byte *>(owned.data), outputs[i].bytes().size(),
+                  outputs[i].mutableBytes().begin());
+    }
+    if (loaded.outputs()[i].isString)
+      outputs[i] = outputs[i].asStrings();
   }
   return outputs;
 }
 
-CompiledModel::Binding CompiledModel::bind(std::span<const Tensor> inputs) {
+CompiledModel::Binding CompiledModel::bind(std::span<const Tensor> given) {
+  std::vector<Tensor> inputs(given.begin(), given.end());
+  for (auto [port, tensor] : std::views::zip(loaded.inputs(), inputs))
+    tensor = fittedTo(port, tensor).aligned();
   const std::vector<DLTensor> views = viewsOf(inputs);
   std::vector<Tensor> outputs;
   for (const PortInfo &port : loaded.outputs()) {
@@ -83,8 +88,7 @@ CompiledModel::Binding CompiledModel::bind(std::span<const Tensor> inputs) {
     // All ones is a NaN, so an element that the model fails to write stands out.
     std::ranges::fill(outputs.emplace_back(port.dtype, extents).mutableBytes(), std::byte{0xff});
   }
-  const auto alignedInputs = inputs | std::views::transform(&Tensor::aligned);
-  return {{alignedInputs.begin(), alignedInputs.end()}, std::move(outputs)};
+  return {std::move(inputs), std::move(outputs)};
 }
 
 void CompiledModel::run(const Binding &binding, const Observer &observer) {

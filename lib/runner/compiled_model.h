@@ -51,7 +51,7 @@ public:
   /// Inputs of the wrong type or shape, and bad indices in them, are usage errors.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Observer &observer = {});
 
-  Binding bind(std::span<const Tensor> inputs);
+  Binding bind(std::span<const Tensor> given);
   void run(const Binding &binding, const Observer &observer = {});
 
   /// These need a library that has states.

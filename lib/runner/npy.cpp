@@ -1,9 +1,12 @@
 #include "runner/npy.h"
 
+#include "ir/tensor/string_tensor.h"
 #include "runner/scanner.h"
+#include "support/concat.h"
 #include "support/file_formats.h"
 #include "support/text.h"
 
+#include <boost/locale/encoding_utf.hpp>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -20,6 +23,8 @@ constexpr size_t mostAxes = 64;
 
 struct Header {
   DType type = DType::Float32;
+  /// Of a text array: how many code units of `type` each string has, bytes or UTF-32.
+  std::optional<int64_t> textLength;
   bool bigEndian = false;
   bool fortranOrder = false;
   Extents extents;
@@ -49,13 +54,23 @@ void parseType(Scanner &scanner, Header &header) {
   Scanner code(*description);
   header.bigEndian = code.accept(">");
   std::ignore = code.accept("<") || code.accept("|") || code.accept("=");
+  if (const bool isUnicode = code.accept("U"); isUnicode || code.accept("S")) {
+    header.type = isUnicode ? DType::UInt32 : DType::UInt8;
+    header.textLength = code.integer();
+    if (!header.textLength || *header.textLength < 0 || !code.rest().empty())
+      throw malformed();
+    return;
+  }
+  if (code.accept("O"))
+    throw usageError("an array of Python objects is not supported")
+        .withNote("if they are strings, save array.astype(str)");
   for (uint8_t i = 0; i < std::to_underlying(DType::Index); ++i) {
     header.type = static_cast<DType>(i);
     if (typeCode(header.type) == code.rest())
       return;
   }
   throw usageError("the NumPy type '{}' is not supported", printable(*description))
-      .withNote("use booleans, integers, or floats of 16, 32 or 64 bits");
+      .withNote("use booleans, integers, floats of 16, 32 or 64 bits, or strings");
 }
 
 Extents parseExtents(Scanner &scanner) {
@@ -126,16 +141,17 @@ void checkDataSize(const Header &header, size_t available) {
   double needed = std::ranges::contains(header.extents, 0) ? 0 : byteSize(header.type);
   for (const int64_t extent : header.extents)
     needed *= static_cast<double>(extent);
+  needed *= static_cast<double>(header.textLength.value_or(1));
   if (needed != static_cast<double>(available))
     throw usageError("{}{} takes {:.0f} bytes, but the file has {} after its header", header.type,
                      toString(header.extents), needed, available);
 }
 
 /// In Fortran order the first axis varies fastest.
-void copyFromFortranOrder(std::string_view data, Tensor &tensor) {
-  const Extents &extents = tensor.extents();
-  const int64_t width = byteSize(tensor.dtype());
-  for (int64_t source = 0; source < tensor.size(); ++source) {
+void copyFromFortranOrder(std::string_view data, const Header &header, Tensor &tensor) {
+  const Extents &extents = header.extents;
+  const int64_t width = byteSize(header.type) * header.textLength.value_or(1);
+  for (int64_t source = 0; source * width < std::ssize(data); ++source) {
     int64_t target = 0;
     int64_t rest = source;
     for (const int64_t extent : extents) {
@@ -144,6 +160,53 @@ void copyFromFortranOrder(std::string_view data, Tensor &tensor) {
     }
     std::memcpy(&tensor.mutableBytes()[target * width], &data[source * width], width);
   }
+}
+
+template <class To, class From>
+std::basic_string<To> transcoded(std::basic_string_view<From> text) {
+  namespace conv = boost::locale::conv;
+  try {
+    return conv::utf_to_utf<To>(text.data(), text.data() + text.size(), conv::stop);
+  } catch (const conv::conversion_error &) {
+    throw usageError("a string is not valid Unicode");
+  }
+}
+
+/// From code units along the last axis.
+Tensor stringsOf(const Tensor &units) {
+  const Extents extents(units.extents().begin(), units.extents().end() - 1);
+  const int64_t length = units.extents().back();
+  if (length == 0)
+    return Tensor(DType::UInt8, units.extents()).asStrings();
+  std::vector<std::string> strings;
+  if (units.dtype() == DType::UInt8) {
+    strings = unpackStrings(units.asStrings());
+  } else {
+    const std::u32string_view all(reinterpret_cast<const char32_t *>(units.bytes().data()),
+                                  units.size());
+    for (int64_t start = 0; start < units.size(); start += length) {
+      const std::u32string_view padded = all.substr(start, length);
+      strings.push_back(transcoded<char>(padded.substr(0, padded.find_last_not_of(U'\0') + 1)));
+    }
+  }
+  try {
+    return packStrings(extents, strings);
+  } catch (const Error &error) {
+    throw usageError("{}", error.what());
+  }
+}
+
+/// UTF-32 along the last axis, as NumPy keeps `str`.
+Tensor codePointsOf(const Tensor &strings) {
+  std::vector<std::u32string> texts;
+  int64_t length = 1;
+  for (const std::string &text : unpackStrings(strings))
+    length = std::max(length, std::ssize(texts.emplace_back(transcoded<char32_t, char>(text))));
+  Tensor units(DType::UInt32, concat(outerExtents(strings), {length}));
+  for (size_t i = 0; i < texts.size(); ++i)
+    std::ranges::copy(std::as_bytes(std::span(texts[i])),
+                      &units.mutableBytes()[i * length * sizeof(char32_t)]);
+  return units;
 }
 
 } // namespace
@@ -164,10 +227,11 @@ bool hasNpyMagic(std::string_view contents) { return contents.starts_with(magic)
 Tensor parseNpy(std::string_view contents) {
   const Header header = takeHeader(contents);
   checkDataSize(header, contents.size());
-  Tensor tensor(header.type, header.extents);
+  Tensor tensor(header.type,
+                header.textLength ? concat(header.extents, {*header.textLength}) : header.extents);
   const std::span<std::byte> bytes = tensor.mutableBytes();
   if (header.fortranOrder)
-    copyFromFortranOrder(contents, tensor);
+    copyFromFortranOrder(contents, header, tensor);
   else
     std::ranges::copy(std::as_bytes(std::span(contents)), bytes.begin());
 
@@ -179,7 +243,7 @@ Tensor parseNpy(std::string_view contents) {
   if (header.type == DType::Bool)
     for (std::byte &byte : bytes)
       byte = std::min(byte, std::byte{1});
-  return tensor;
+  return header.textLength ? stringsOf(tensor) : tensor;
 }
 
 Tensor readNpy(const Path &file) {
@@ -192,13 +256,15 @@ Tensor readNpy(const Path &file) {
 }
 
 void writeNpy(const Path &file, const Tensor &tensor) {
-  const std::optional<std::string> code = typeCode(tensor.dtype());
+  const Tensor data = tensor.holdsStrings() ? codePointsOf(tensor) : tensor;
+  const std::optional<std::string> code =
+      tensor.holdsStrings() ? fmt::format("U{}", data.extents().back()) : typeCode(tensor.dtype());
   if (!code)
     throw usageError("{}: NumPy has no type for {}", file.string(), tensor.dtype())
         .withNote("use --output-format=pb");
-  const Extents &extents = tensor.extents();
+  const Extents extents = outerExtents(tensor);
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   byteSize(tensor.dtype()) == 1 ? '|' : '<', *code,
+                                   byteSize(data.dtype()) == 1 ? '|' : '<', *code,
                                    fmt::join(extents, ", "), extents.size() == 1 ? "," : "");
   // The magic is followed by two bytes of version and two of length; a newline ends the header.
   const size_t unpadded = magic.size() + 4 + header.size() + 1;
@@ -208,7 +274,7 @@ void writeNpy(const Path &file, const Tensor &tensor) {
                   static_cast<char>(header.size() >> 8), header);
   FileWriter writer(file);
   writer.write(std::as_bytes(std::span(start)));
-  writer.write(tensor.bytes());
+  writer.write(data.bytes());
   writer.close();
 }
 

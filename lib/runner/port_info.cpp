@@ -1,5 +1,8 @@
 #include "runner/port_info.h"
 
+#include "support/error.h"
+#include "support/text.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -8,12 +11,23 @@
 namespace modelc {
 
 std::string typeName(const PortInfo &port) {
-  return fmt::format("{}[{}]", port.dtype,
-                     fmt::join(port.axes | std::views::transform(&AxisInfo::text), ","));
+  const auto axes = port.axes | std::views::take(port.axes.size() - (port.isString ? 1 : 0));
+  return fmt::format("{}[{}]", port.isString ? "string" : toString(port.dtype),
+                     fmt::join(axes | std::views::transform(&AxisInfo::text), ","));
 }
 
-std::string typeName(const Tensor &tensor) {
-  return fmt::format("{}{}", tensor.dtype(), toString(tensor.extents()));
+Tensor fittedTo(const PortInfo &input, const Tensor &tensor) {
+  if (!input.isString && !tensor.holdsStrings())
+    return tensor;
+  if (!input.isString || tensor.dtype() != input.dtype ||
+      tensor.extents().size() != input.axes.size())
+    throw usageError("input '{}' must be {}, not {}", printable(input.name), typeName(input),
+                     typeName(tensor));
+  const AxisInfo &width = input.axes.back();
+  if (!tensor.holdsStrings() ||
+      (tensor.extents().back() >= width.min && tensor.extents().back() <= width.max))
+    return tensor;
+  return packStrings(outerExtents(tensor), unpackStrings(tensor), width.min);
 }
 
 std::vector<std::string> namesOf(std::span<const PortInfo> ports) {

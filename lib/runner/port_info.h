@@ -2,7 +2,7 @@
 // axes.
 #pragma once
 
-#include "ir/tensor/tensor.h"
+#include "ir/tensor/string_tensor.h"
 
 #include <map>
 
@@ -26,12 +26,16 @@ struct PortInfo {
   std::vector<AxisInfo> axes;
   /// Whether the data decides its shape, so that the context owns it.
   bool isOwned = false;
+  /// Whether it is the bytes of strings, along its last axis.
+  bool isString = false;
 };
 
-/// "float32[batch,3]".
+/// "float32[batch,3]", "string[batch]".
 std::string typeName(const PortInfo &port);
-/// "float32[2,3]".
-std::string typeName(const Tensor &tensor);
+
+/// Pads strings to the least width that the port takes. A usage error if only one of the two is of
+/// strings, unless the tensor has the bytes as the port does.
+Tensor fittedTo(const PortInfo &input, const Tensor &tensor);
 
 std::vector<std::string> namesOf(std::span<const PortInfo> ports);
 

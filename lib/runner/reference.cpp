@@ -24,7 +24,8 @@ Graph importReference(const CompiledLibrary &library, const Path &model,
                       std::span<const Tensor> inputs, ImportOptions options) {
   // Fixing the shapes stands in for whatever --dim and --shape the library was compiled with.
   for (const auto &[port, tensor] : std::views::zip(library.inputs(), inputs))
-    for (const int64_t extent : tensor.extents())
+    for (const int64_t extent :
+         tensor.extents() | std::views::take(port.axes.size() - (port.isString ? 1 : 0)))
       options.shapes[port.name].emplace_back(Interval{extent, extent});
   for (const PortInfo &state : library.states())
     for (const AxisInfo &axis : state.axes)

@@ -86,7 +86,10 @@ std::vector<Tensor> seededInputs(std::span<const PortInfo> inputs,
   });
   std::mt19937 generator;
   for (size_t i = 0; i < inputs.size(); ++i)
-    fill(tensors[i], fixedInteger(inputs[i].name, onlyZeroIsSafe), generator);
+    if (inputs[i].isString) // They stay empty.
+      tensors[i] = tensors[i].asStrings();
+    else
+      fill(tensors[i], fixedInteger(inputs[i].name, onlyZeroIsSafe), generator);
   return tensors;
 }
 
@@ -100,7 +103,7 @@ std::optional<std::vector<Tensor>> withVariedIntegers(std::span<const PortInfo> 
   for (size_t input = 0; input < inputs.size(); ++input) {
     Tensor &tensor = seeded[input];
     const DType type = tensor.dtype();
-    if (isFloat(type) || isStorageOnly(type) || type == DType::Bool ||
+    if (isFloat(type) || isStorageOnly(type) || type == DType::Bool || tensor.holdsStrings() ||
         tensor.size() < fewestElements || fixedInteger(inputs[input].name, false))
       continue;
     tensor = Tensor(type, tensor.extents());

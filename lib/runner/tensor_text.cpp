@@ -1,5 +1,7 @@
 #include "runner/tensor_text.h"
 
+#include "ir/tensor/string_tensor.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -7,6 +9,8 @@
 namespace modelc {
 
 std::string elementText(const Tensor &tensor, int64_t position) {
+  if (tensor.holdsStrings())
+    return fmt::format("{:?}", stringAt(tensor, position));
   const DType type = tensor.dtype();
   const Scalar value = tensor.at(position);
   if (type == DType::Bool)
@@ -20,10 +24,11 @@ std::string elementText(const Tensor &tensor, int64_t position) {
 }
 
 std::string firstElementsText(const Tensor &tensor, int64_t count) {
-  std::vector<std::string> words(std::min(count, tensor.size()));
+  const int64_t size = elementCount(outerExtents(tensor));
+  std::vector<std::string> words(std::min(count, size));
   for (int64_t i = 0; i < std::ssize(words); ++i)
     words[i] = elementText(tensor, i);
-  if (tensor.size() > count)
+  if (size > count)
     words.emplace_back("...");
   return fmt::to_string(fmt::join(words, " "));
 }

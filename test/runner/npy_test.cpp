@@ -1,3 +1,4 @@
+#include "ir/tensor/string_tensor.h"
 #include "runner/checks.h"
 #include "runner/npy.h"
 
@@ -46,6 +47,26 @@ TEST_CASE("every NumPy type survives writing and reading, at any rank") {
     CHECK(read.extents() == tensor.extents());
     CHECK(valuesOf(read) == valuesOf(tensor));
   }
+}
+
+TEST_CASE("text arrays of .npy are strings in UTF-8") {
+  using Strings = std::vector<std::string>;
+  const auto stringsIn = [](const std::string &file) { return unpackStrings(parseNpy(file)); };
+  CHECK(stringsIn(npy(header("'<U2'", "(2,)"), "a\0\0\0\0\0\0\0\xe9\0\0\0\0\xf6\1\0"s)) ==
+        Strings{"a", "é😀"});
+  CHECK(stringsIn(npy(header("'>U1'", "()"), "\0\0\x65\xe5"s)) == Strings{"日"});
+  CHECK(stringsIn(npy(header("'|S2'", "(2, 2)", true), "a\0bbcc\0\0"s)) ==
+        Strings{"a", "cc", "bb", ""});
+  CHECK_THAT(refusalOf(npy(header("'<U1'", "()"), "\0\xd8\0\0"s)),
+             ContainsSubstring("not valid Unicode"));
+  CHECK_THAT(refusalOf(npy(header("'|S3'", "()"), "a\0b"s)), ContainsSubstring("zero byte"));
+  CHECK_THAT(refusalOf(npy(header("'|O'", "(1,)"), "pickle")), ContainsSubstring("Python objects"));
+
+  const TemporaryDirectory folder;
+  writeNpy(folder / "a.npy", packStrings({2}, Strings{"é", ""}, 9));
+  CHECK(readFile(folder / "a.npy") ==
+        npy(fmt::format("{:117}\n", "{'descr': '<U1', 'fortran_order': False, 'shape': (2,), }"),
+            "\xe9\0\0\0\0\0\0\0"s));
 }
 
 TEST_CASE("other versions and orders of .npy are read") {
