@@ -1,6 +1,7 @@
 #include "driver/model_summary.h"
 
 #include "ir/expr/namesake.h"
+#include "ir/graph/forest.h"
 #include "plan/formulas.h"
 #include "support/text.h"
 
@@ -24,14 +25,18 @@ std::map<std::string, int> countOperators(const Graph &graph) {
 int64_t weightsBytes(const Graph &graph) {
   std::unordered_set<Value> seen;
   int64_t total = 0;
-  for (const Node &node : graph.nodes)
+  for (const Node &node : graph.nodes) {
     for (const Value &value : valuesRead(node))
       if (value.constant() && seen.insert(value).second)
         total += std::ssize(value.constant()->heldBytes());
+    for (const Node &primitive : *bodyOf(node))
+      if (const auto *trees = primitive.as<TreeEnsemble>())
+        total += trees->forest->bytes();
+  }
   return total;
 }
 
-Json describe(const Values &ports) {
+Json describe(const Values &ports, const PortMeanings &meanings) {
   Json list = Json::array();
   for (const Value &port : ports) {
     Json shape = Json::array();
@@ -40,6 +45,8 @@ Json describe(const Values &ports) {
                           ? Json(*extent.asInteger())
                           : Json(inlineText(extent, longestInlineFormula).value_or("?")));
     list.push_back({{"name", port.name()}, {"dtype", toString(port.dtype())}, {"shape", shape}});
+    if (meanings.strings.contains(port.name()))
+      list.back()["is_string"] = true;
   }
   return list;
 }
@@ -57,11 +64,13 @@ std::string toText(const Json &json) {
 
 std::string listInterface(const Graph &graph) {
   std::string text;
-  for (const Value &input : graph.inputs)
-    text += fmt::format("input     {}: {}\n", printable(input.name()), printable(typeName(input)));
-  for (const Value &output : graph.outputs)
-    text +=
-        fmt::format("output    {}: {}\n", printable(output.name()), printable(typeName(output)));
+  const auto list = [&](std::string_view side, const Values &ports) {
+    for (const Value &port : ports)
+      text += fmt::format("{:<9} {}: {}\n", side, printable(port.name()),
+                          printable(typeName(port, graph.meanings.strings.contains(port.name()))));
+  };
+  list("input", graph.inputs);
+  list("output", graph.outputs);
   for (const Expr &symbol : oneOfEachName(graph.symbols()))
     text += fmt::format("dimension {}\n", printable(symbol.name()));
   return text;
@@ -79,8 +88,8 @@ std::string summarizeAsText(const Graph &graph) {
 }
 
 std::string summarizeAsJson(const Graph &graph) {
-  return toText({{"inputs", describe(graph.inputs)},
-                 {"outputs", describe(graph.outputs)},
+  return toText({{"inputs", describe(graph.inputs, graph.meanings)},
+                 {"outputs", describe(graph.outputs, graph.meanings)},
                  {"dimensions", describeDimensions(graph)},
                  {"unsupported", Json::array()},
                  {"operators", countOperators(graph)},
@@ -88,7 +97,7 @@ std::string summarizeAsJson(const Graph &graph) {
 }
 
 std::string summarizeAsText(const Survey &survey) {
-  std::string text = listInterface({.inputs = survey.inputs});
+  std::string text = listInterface({.inputs = survey.inputs, .meanings = survey.meanings});
   for (const auto &[name, opType, opset, reason] : survey.unsupported)
     text += fmt::format("refused   node '{}' ({}, opset {}): {}\n", printable(name),
                         printable(opType), opset, reason);
@@ -99,7 +108,7 @@ std::string summarizeAsJson(const Survey &survey) {
   Json unsupported = Json::array();
   for (const auto &[name, opType, opset, reason] : survey.unsupported)
     unsupported.push_back({{"node", name}, {"op", opType}, {"opset", opset}, {"reason", reason}});
-  return toText({{"inputs", describe(survey.inputs)},
+  return toText({{"inputs", describe(survey.inputs, survey.meanings)},
                  {"dimensions", describeDimensions({.inputs = survey.inputs})},
                  {"unsupported", unsupported}});
 }

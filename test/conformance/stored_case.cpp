@@ -33,7 +33,7 @@ std::vector<Path> numbered(const Path &folder, fmt::format_string<size_t> patter
 
 /// The file of each of a model's inputs, by name.
 std::map<std::string, Path> inputFiles(const Path &model, const Path &dataSet) {
-  SourceModel source = decodeModel(readFile(model), model);
+  SourceModel source = readModel(model);
   std::erase_if(source.inputs,
                 [&](const auto &input) { return source.initializers.contains(input.name); });
   std::map<std::string, Path> files;

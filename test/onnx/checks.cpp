@@ -2,7 +2,9 @@
 
 #include "interpreter/interpreter.h"
 #include "ir/graph/verifier.h"
+#include "ir/tensor/string_tensor.h"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include <cmath>
@@ -18,8 +20,11 @@ bool isClose(double actual, double expected) {
 }
 
 void checkTensor(const Tensor &actual, const Tensor &expected) {
-  REQUIRE(toString(actual.dtype()) == toString(expected.dtype()));
-  REQUIRE(actual.extents() == expected.extents());
+  REQUIRE(typeName(actual) == typeName(expected));
+  if (expected.holdsStrings()) {
+    REQUIRE(unpackStrings(actual) == unpackStrings(expected));
+    return;
+  }
   for (int64_t element = 0; element < actual.size(); ++element) {
     CAPTURE(element, actual.realAt(element), expected.realAt(element));
     if (isFloat(actual.dtype()))
@@ -43,6 +48,10 @@ Tensor bools(Extents extents, const std::vector<int64_t> &values) {
   return ints(std::move(extents), values, DType::Bool);
 }
 
+Tensor strings(Extents extents, const std::vector<std::string> &values) {
+  return packStrings(std::move(extents), values);
+}
+
 Tensor counting(const Extents &extents) {
   std::vector<double> values(elementCount(extents));
   std::ranges::iota(values, 1);
@@ -55,6 +64,11 @@ Tensor filled(const Extents &extents, double value, DType type) {
 
 std::string atOpset(int opset, std::string_view model) {
   return fmt::format(R"(<ir_version: 10, opset_import: ["" : {}, "local" : 1]> {})", opset, model);
+}
+
+std::string atMlOpset(int opset, std::string_view model) {
+  return fmt::format(R"(<ir_version: 10, opset_import: ["" : 20, "ai.onnx.ml" : {}]> {})", opset,
+                     boost::replace_all_copy(std::string(model), "ml.", "ai.onnx.ml."));
 }
 
 Graph importVerified(std::string_view model, const ImportOptions &options) {

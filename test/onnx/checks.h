@@ -18,12 +18,15 @@ constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 Tensor floats(Extents extents, const std::vector<double> &values);
 Tensor ints(Extents extents, const std::vector<int64_t> &values, DType type = DType::Int64);
 Tensor bools(Extents extents, const std::vector<int64_t> &values);
+Tensor strings(Extents extents, const std::vector<std::string> &values);
 /// The floats 1, 2, 3, ...
 Tensor counting(const Extents &extents);
 Tensor filled(const Extents &extents, double value, DType type = DType::Float32);
 
 /// Puts a header before a model in ONNX's text syntax.
 std::string atOpset(int opset, std::string_view model);
+/// The same with this version of ai.onnx.ml, whose operators are written `ml.Name`.
+std::string atMlOpset(int opset, std::string_view model);
 
 /// Imports a model and verifies the graph.
 Graph importVerified(std::string_view model, const ImportOptions &options = {});

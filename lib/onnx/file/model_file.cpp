@@ -96,15 +96,21 @@ void checkBrackets(std::string_view text) {
 
 } // namespace
 
-SourceModel decodeModel(std::string_view contents, const Path &file,
-                        const std::function<void(const Path &)> &onDataFile) {
-  if (strcasecmp(file.extension().c_str(), ".onnxtxt") == 0 && !contents.empty())
-    return parseModelText(contents);
-  const auto proto = std::make_shared<onnx::ModelProto>();
-  if (contents.size() > INT_MAX || !parseBinary(contents, *proto) || !isComplete(*proto))
-    throw notAModel(contents);
-  ExternalData external(file, onDataFile);
-  return fromProto(*proto, {proto, &external});
+SourceModel readModel(const Path &file, const std::function<void(const Path &)> &onDataFile) {
+  std::optional<MappedFile> mapped(std::in_place, file, ErrorKind::Model);
+  try {
+    const std::string_view contents = mapped->text();
+    if (strcasecmp(file.extension().c_str(), ".onnxtxt") == 0 && !contents.empty())
+      return parseModelText(contents);
+    const auto proto = std::make_shared<onnx::ModelProto>();
+    if (contents.size() > INT_MAX || !parseBinary(contents, *proto) || !isComplete(*proto))
+      throw notAModel(contents);
+    mapped.reset(); // Or a large model would be in memory three times.
+    ExternalData external(file, onDataFile);
+    return fromProto(*proto, {proto, &external});
+  } catch (const Error &error) {
+    throw error.within(file.string());
+  }
 }
 
 SourceModel parseModelText(std::string_view text) {

@@ -6,9 +6,8 @@
 
 namespace modelc {
 
-/// Decodes the `contents` of a model's `file`. If it is no model, the error says what it may be.
-SourceModel decodeModel(std::string_view contents, const Path &file,
-                        const std::function<void(const Path &)> &onDataFile = {});
+/// Reads a model's file. Errors name it, and if it is no model they say what it may be.
+SourceModel readModel(const Path &file, const std::function<void(const Path &)> &onDataFile = {});
 
 /// Parses ONNX's text syntax. Without a header, the opset is 20.
 SourceModel parseModelText(std::string_view text);

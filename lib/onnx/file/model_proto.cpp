@@ -75,13 +75,17 @@ class Converter {
 public:
   explicit Converter(TensorStorage storage = {}) : storage(std::move(storage)) {}
 
-  SourceModel model(const onnx::ModelProto &proto) {
+  SourceModel model(onnx::ModelProto &proto) {
     const onnx::GraphProto &graph = proto.graph();
     SourceModel model{.name = graph.name()};
     if (proto.ir_version() < 3) // Opsets arrived with version 3 of the format.
       model.graph.opsets.versions[""] = 1;
     model.graph.opsets = withImports(model.graph.opsets, proto.opset_import());
-    model.graph.nodes = nodes(graph.node());
+    for (onnx::NodeProto &given : *proto.mutable_graph()->mutable_node()) {
+      Attributes lists = takeLists(given);
+      model.graph.nodes.push_back(node(given, model.graph.nodes.size()));
+      model.graph.nodes.back().attributes.merge(lists);
+    }
     addInitializers(model, graph);
     std::set<std::string> listed; // The copy of an initializer may be listed as an input too.
     for (const onnx::ValueInfoProto &input : graph.input())
@@ -136,10 +140,11 @@ public:
 
 private:
   bool supports(int64_t onnxType, const std::string &place) {
-    if (!findDType(onnxType))
+    const bool isKnown = findDType(onnxType) || onnxType == onnxStringType;
+    if (!isKnown)
       unsupported.add("element type " + onnxTypeName(onnxType), place,
-                      "tensors hold booleans, integers or real floats");
-    return findDType(onnxType).has_value();
+                      "tensors hold booleans, integers, real floats or strings");
+    return isKnown;
   }
 
   template <class Proto>
@@ -180,15 +185,19 @@ private:
     if (!supports(type.elem_type(), place))
       return;
     try {
-      model.inputs.emplace_back(proto.name(), toDType(type.elem_type()), declaredShape(type));
+      const bool isString = type.elem_type() == onnxStringType;
+      model.inputs.emplace_back(proto.name(), isString ? DType::UInt8 : toDType(type.elem_type()),
+                                declaredShape(type), isString);
     } catch (const Error &error) {
       throw error.within(place);
     }
   }
 
   void addOutput(SourceModel &model, const onnx::ValueInfoProto &proto) {
-    if (proto.type().value_case() != onnx::TypeProto::VALUE_NOT_SET &&
-        !proto.type().has_tensor_type())
+    const onnx::TypeProto &type = proto.type();
+    if (type.has_map_type() || type.sequence_type().elem_type().has_map_type())
+      model.outputsOfMaps.insert(proto.name());
+    else if (type.value_case() != onnx::TypeProto::VALUE_NOT_SET && !type.has_tensor_type())
       unsupported.add("kind of output", fmt::format("output '{}'", printable(proto.name())),
                       "every output must be a dense tensor");
     declareOutput(model.graph, proto);
@@ -212,29 +221,47 @@ private:
     return graph;
   }
 
+  Attributes takeLists(onnx::NodeProto &proto) {
+    Attributes lists;
+    for (int i = proto.attribute_size() - 1; i >= 0; --i) {
+      const onnx::AttributeProto &given = proto.attribute(i);
+      const auto type = given.type();
+      if (!given.ref_attr_name().empty() ||
+          (type != onnx::AttributeProto::INTS && type != onnx::AttributeProto::FLOATS &&
+           type != onnx::AttributeProto::STRINGS))
+        continue;
+      lists.insert_or_assign(given.name(), attribute(given, "").value());
+      proto.mutable_attribute()->DeleteSubrange(i, 1);
+    }
+    return lists;
+  }
+
+  SourceNode node(const onnx::NodeProto &proto, size_t position) {
+    SourceNode node{.name = proto.name(),
+                    .opType = qualifiedName(proto.domain(), proto.op_type(), proto.overload()),
+                    .inputs = listOf<std::string>(proto.input()),
+                    .outputs = listOf<std::string>(proto.output()),
+                    .domain = isDefaultDomain(proto.domain()) ? "" : proto.domain()};
+    if (node.name.empty())
+      node.name = fmt::format("{}_{}", proto.op_type(), position);
+    for (const onnx::AttributeProto &given : proto.attribute()) {
+      if (!given.ref_attr_name().empty())
+        node.forwardedAttributes.emplace(given.name(), given.ref_attr_name());
+      else if (given.type() == onnx::AttributeProto::GRAPH)
+        node.subgraphs.emplace(given.name(), std::make_shared<SourceGraph>(subgraph(given.g())));
+      else if (auto value = attribute(given, describe(node)))
+        node.attributes.emplace(given.name(), std::move(*value));
+    }
+    node.reads = node.inputs;
+    for (const auto &[name, graph] : node.subgraphs)
+      node.reads = concat(std::move(node.reads), outerNames(*graph));
+    return node;
+  }
+
   std::vector<SourceNode> nodes(const Repeated<onnx::NodeProto> &protos) {
     std::vector<SourceNode> nodes;
-    for (const onnx::NodeProto &proto : protos) {
-      SourceNode node{.name = proto.name(),
-                      .opType = qualifiedName(proto.domain(), proto.op_type(), proto.overload()),
-                      .inputs = listOf<std::string>(proto.input()),
-                      .outputs = listOf<std::string>(proto.output()),
-                      .domain = isDefaultDomain(proto.domain()) ? "" : proto.domain()};
-      if (node.name.empty())
-        node.name = fmt::format("{}_{}", proto.op_type(), nodes.size());
-      for (const onnx::AttributeProto &given : proto.attribute()) {
-        if (!given.ref_attr_name().empty())
-          node.forwardedAttributes.emplace(given.name(), given.ref_attr_name());
-        else if (given.type() == onnx::AttributeProto::GRAPH)
-          node.subgraphs.emplace(given.name(), std::make_shared<SourceGraph>(subgraph(given.g())));
-        else if (auto value = attribute(given, describe(node)))
-          node.attributes.emplace(given.name(), std::move(*value));
-      }
-      node.reads = node.inputs;
-      for (const auto &[name, graph] : node.subgraphs)
-        node.reads = concat(std::move(node.reads), outerNames(*graph));
-      nodes.push_back(std::move(node));
-    }
+    for (const onnx::NodeProto &proto : protos)
+      nodes.push_back(node(proto, nodes.size()));
     return nodes;
   }
 
@@ -275,7 +302,7 @@ void setValue(onnx::AttributeProto &proto, const Attribute &value) {
 
 } // namespace
 
-SourceModel fromProto(const onnx::ModelProto &proto, const TensorStorage &storage) {
+SourceModel fromProto(onnx::ModelProto &proto, const TensorStorage &storage) {
   return Converter(storage).model(proto);
 }
 

@@ -26,7 +26,8 @@ struct TensorStorage {
 Tensor fromProto(const onnx::TensorProto &proto, const TensorStorage &storage);
 /// A dense copy.
 Tensor fromProto(const onnx::SparseTensorProto &proto, const TensorStorage &storage);
-SourceModel fromProto(const onnx::ModelProto &proto, const TensorStorage &storage);
+/// Takes the lists out of the main graph's nodes, so that a large forest is not in memory twice.
+SourceModel fromProto(onnx::ModelProto &proto, const TensorStorage &storage);
 SourceGraph fromProto(const onnx::FunctionProto &proto);
 /// Nothing for the kinds that Attribute cannot hold, such as graphs.
 std::optional<Attribute> fromProto(const onnx::AttributeProto &proto);

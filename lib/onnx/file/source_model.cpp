@@ -26,6 +26,16 @@ Error cycleError(std::span<const Visit> path, const SourceNode *start) {
 
 } // namespace
 
+std::string_view domainOf(std::string_view name) {
+  return name.substr(0, name.contains('.') ? name.rfind('.') : 0);
+}
+
+int64_t latestOpsetOf(std::string_view domain) {
+  if (domain.empty())
+    return latestOpset;
+  return domain == "ai.onnx.ml" ? 5 : domain == "ai.onnx.preview" ? 1 : 0;
+}
+
 int64_t Opsets::of(std::string_view domain) const {
   const auto found = versions.find(domain);
   return found == versions.end() ? 0 : found->second;

@@ -8,6 +8,11 @@ namespace modelc {
 
 /// The newest version of the default domain whose meaning the operators implement.
 constexpr int64_t latestOpset = 27;
+/// The same for any domain that ONNX defines. 0 if modelc has none of its operators.
+int64_t latestOpsetOf(std::string_view domain);
+
+/// "com.acme" for "com.acme.Twist", and "" for "Conv".
+std::string_view domainOf(std::string_view name);
 
 /// The version of each domain of operators that a graph imports. The default domain is "".
 struct Opsets {
@@ -62,6 +67,8 @@ struct DeclaredInput {
   DType dtype;
   /// Missing if not even the rank is declared.
   std::optional<std::vector<DeclaredExtent>> shape;
+  /// Its type is then uint8, and its shape lacks the axis of the bytes.
+  bool isString = false;
 };
 
 struct SourceModel {
@@ -69,6 +76,8 @@ struct SourceModel {
   std::vector<DeclaredInput> inputs;
   std::map<std::string, Tensor> initializers;
   SourceGraph graph;
+  /// The outputs that are declared as maps, or as sequences of them.
+  std::set<std::string> outputsOfMaps;
   /// By the `opType` of the nodes that call them.
   std::map<std::string, SourceGraph> functions;
   /// What could not be represented, and is missing from the members above.

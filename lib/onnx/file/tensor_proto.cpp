@@ -1,4 +1,5 @@
 #include "ir/tensor/onnx_types.h"
+#include "ir/tensor/string_tensor.h"
 #include "onnx/file/limits.h"
 #include "onnx/file/protos.h"
 #include "onnx/file/tensor_file.h"
@@ -59,9 +60,12 @@ Tensor fromRawData(DType type, const Extents &extents, std::span<const std::byte
 } // namespace
 
 Tensor fromProto(const onnx::TensorProto &proto, const TensorStorage &storage) {
-  const DType type = toDType(proto.data_type());
   const Extents extents(proto.dims().begin(), proto.dims().end());
   checkRank(extents.size());
+  if (proto.data_type() == onnxStringType)
+    return packStrings(extents,
+                       std::vector(proto.string_data().begin(), proto.string_data().end()));
+  const DType type = toDType(proto.data_type());
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
     if (!storage.external)
       throw modelError("only a model's file can refer to external data");
@@ -77,6 +81,8 @@ Tensor fromProto(const onnx::TensorProto &proto, const TensorStorage &storage) {
 
 Tensor fromProto(const onnx::SparseTensorProto &proto, const TensorStorage &storage) {
   const Tensor values = fromProto(proto.values(), storage);
+  if (values.holdsStrings())
+    throw modelError("a sparse tensor of strings is unsupported");
   const Extents extents(proto.dims().begin(), proto.dims().end());
   checkRank(extents.size());
   checkDenseSize(values.dtype(), extents);
@@ -106,8 +112,15 @@ Tensor fromProto(const onnx::SparseTensorProto &proto, const TensorStorage &stor
 
 onnx::TensorProto toProto(const Tensor &tensor) {
   onnx::TensorProto proto;
+  const Extents extents = outerExtents(tensor);
+  proto.mutable_dims()->Assign(extents.begin(), extents.end());
+  if (tensor.holdsStrings()) {
+    proto.set_data_type(onnxStringType);
+    for (std::string &text : unpackStrings(tensor))
+      proto.add_string_data(std::move(text));
+    return proto;
+  }
   proto.set_data_type(toOnnxType(tensor.dtype()));
-  proto.mutable_dims()->Assign(tensor.extents().begin(), tensor.extents().end());
   const Tensor stored = tensor.packedBytes();
   proto.set_raw_data(reinterpret_cast<const char *>(stored.bytes().data()), stored.bytes().size());
   return proto;

@@ -1,6 +1,7 @@
 #include "onnx/import/composite.h"
 
 #include "interpreter/interpreter.h"
+#include "support/overloaded.h"
 
 #include <algorithm>
 #include <ranges>
@@ -68,6 +69,15 @@ void replace(Operands &results, const Value &from, const Value &to) {
 
 bool isHidden(const Operand &operand) { return !std::holds_alternative<Value>(operand); }
 
+/// The lists of a large forest would take more memory than all the rest of a compilation.
+bool isTooLongToKeep(const Attribute &attribute) {
+  constexpr size_t longestList = 1 << 20;
+  return std::visit(
+      Overloaded{[]<class T>(const std::vector<T> &list) { return list.size() > longestList; },
+                 [](const auto &) { return false; }},
+      attribute);
+}
+
 } // namespace
 
 ImportedNode makeComposite(OpContext &op, const Origin &origin, const Attributes &attributes,
@@ -81,10 +91,12 @@ ImportedNode makeComposite(OpContext &op, const Origin &origin, const Attributes
   if (body.empty())
     return {results};
 
-  const bool hasHiddenOperands =
-      op.hasSubgraph() || std::ranges::any_of(concat(op.operands(), results), isHidden);
-  Node node{Composite{origin.opType, attributes, std::move(body), op.defaultOpset(), op.mayFold(),
-                      hasHiddenOperands},
+  const bool keepsAttributes =
+      std::ranges::none_of(attributes | std::views::values, isTooLongToKeep);
+  const bool hasHiddenOperands = op.hasSubgraph() || !keepsAttributes ||
+                                 std::ranges::any_of(concat(op.operands(), results), isHidden);
+  Node node{Composite{origin.opType, keepsAttributes ? Attributes(attributes) : Attributes(),
+                      std::move(body), op.defaultOpset(), op.mayFold(), hasHiddenOperands},
             op.inputs(),
             outputs,
             {origin}};

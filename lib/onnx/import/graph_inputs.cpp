@@ -3,6 +3,7 @@
 #include "ir/expr/namesake.h"
 #include "ir/expr/shape.h"
 #include "ir/expr/typical.h"
+#include "ir/tensor/string_tensor.h"
 #include "support/text.h"
 
 #include <fmt/ranges.h>
@@ -37,9 +38,9 @@ size_t givenRank(const std::string &input, const SourceModel &model, const Impor
   if (options.shapes.contains(input))
     return options.shapes.at(input).size();
   if (options.constants.contains(input))
-    return options.constants.at(input).extents().size();
+    return outerExtents(options.constants.at(input)).size();
   if (model.initializers.contains(input))
-    return model.initializers.at(input).extents().size();
+    return outerExtents(model.initializers.at(input)).size();
   throw modelError("input '{}' declares no shape, so its rank is unknown", printable(input))
       .withNote(fmt::format("give one, as in --shape {}=?x3x224x224", input));
 }
@@ -62,7 +63,8 @@ bool isInitialized(const std::string &name, const SourceModel &model,
          !options.keptInputs.contains(name);
 }
 
-/// The inputs that no initializer stands in for, with a name for every dynamic axis.
+/// The inputs that no initializer stands in for, with a name for every dynamic axis. Strings gain
+/// the axis of their bytes.
 Inputs completedInputs(const SourceModel &model, const ImportOptions &options) {
   for (const std::string &name : options.keptInputs)
     checkKeptInput(name, model, options);
@@ -80,14 +82,17 @@ Inputs completedInputs(const SourceModel &model, const ImportOptions &options) {
       input.shape.emplace(givenRank(input.name, model, options), "");
     taken.insert(input.shape->begin(), input.shape->end());
   }
+  const auto unique = [&](std::string name) {
+    while (!taken.insert(name).second)
+      name += '_';
+    return name;
+  };
   for (DeclaredInput &input : inputs) {
-    for (auto [axis, extent] : std::views::enumerate(*input.shape)) {
-      if (std::string *name = std::get_if<std::string>(&extent); name && name->empty()) {
-        *name = fmt::format("{}_dim{}", toIdentifier(input.name), axis);
-        while (!taken.insert(*name).second)
-          *name += '_';
-      }
-    }
+    for (auto [axis, extent] : std::views::enumerate(*input.shape))
+      if (std::string *name = std::get_if<std::string>(&extent); name && name->empty())
+        *name = unique(fmt::format("{}_dim{}", toIdentifier(input.name), axis));
+    if (input.isString)
+      input.shape->emplace_back(unique(toIdentifier(input.name) + "_bytes"));
   }
   return inputs;
 }
@@ -158,9 +163,8 @@ public:
   void narrow(const DeclaredInput &input, const std::vector<std::optional<Interval>> &shape,
               std::string_view flag) {
     const std::string option = fmt::format("{} {}", flag, input.name);
-    if (shape.size() != input.shape->size())
-      throw usageError("{}: the input has rank {}, not {}", option, input.shape->size(),
-                       shape.size());
+    if (const size_t rank = input.shape->size() - (input.isString ? 1 : 0); shape.size() != rank)
+      throw usageError("{}: the input has rank {}, not {}", option, rank, shape.size());
     for (const auto &[extent, wanted] : std::views::zip(*input.shape, shape)) {
       if (!wanted)
         continue;
@@ -238,10 +242,12 @@ Dimensions applyOptions(const SourceGraph &graph, const Inputs &inputs,
         dimensions.narrow(findInput(inputs, name, "--shape"), shape, "--shape");
   for (const auto &[name, tensor] : options.constants) {
     const DeclaredInput &input = findInput(inputs, name, "--const");
-    if (tensor.dtype() != input.dtype)
-      throw usageError("--const {}: the input is {}, not {}", name, input.dtype, tensor.dtype());
+    const std::string_view wanted = input.isString ? "string" : toString(input.dtype);
+    if (elementTypeName(tensor) != wanted)
+      throw usageError("--const {}: the input is {}, not {}", name, wanted,
+                       elementTypeName(tensor));
     std::vector<std::optional<Interval>> shape;
-    for (const int64_t extent : tensor.extents())
+    for (const int64_t extent : outerExtents(tensor))
       shape.emplace_back(Interval{extent, extent});
     dimensions.narrow(input, shape, "--const");
   }
@@ -275,6 +281,8 @@ GraphInputs resolveInputs(const SourceModel &model, const ImportOptions &options
     const Value &fed =
         resolved.fed.emplace_back(input.name, input.dtype, dimensions.shapeOf(input));
     checkSize(fed);
+    if (input.isString)
+      resolved.strings.insert(input.name);
     resolved.sharedAxes.declare(fed, axisNames(input), !dimensions.isConditional(input.name));
   }
   for (const auto &[name, tensor] : model.initializers)

@@ -11,6 +11,8 @@ namespace modelc {
 struct GraphInputs {
   /// What a run is given, in the model's order.
   Values fed;
+  /// The names of those that are the bytes of strings.
+  std::set<std::string> strings;
   /// The initializers, and the inputs that --const fixes.
   Values constants;
   /// For errors further on: which shapes come from the options, and not from the model.

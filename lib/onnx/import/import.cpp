@@ -14,6 +14,8 @@
 #include "onnx/import/survey.h"
 #include "onnx/import/tied_weights.h"
 #include "onnx/import/unknown_operands.h"
+#include "onnx/import/zip_map.h"
+#include "onnx/ops/standard/strings.h"
 #include "support/overloaded.h"
 #include "support/text.h"
 
@@ -94,6 +96,22 @@ ImportedSection importSection(const Destination &outer, const Expr &iteration,
           std::move(results)};
 }
 
+/// The node as it is to be imported in this place. Nothing if that is as the file has it, since
+/// the lists of a tree ensemble are too long to copy.
+std::optional<SourceNode> adapted(const SourceNode &generic, const Scope &scope,
+                                  const Destination &destination) {
+  if (scope.isOfMainGraph() && !generic.attributes.contains("auto_pad"))
+    return std::nullopt;
+  SourceNode node = scope.specialize(generic);
+  if (destination.owner) // The model's author has never seen the names in a definition.
+    node.name = destination.owner->name;
+  // Some exporters spell the default so, and no plug-in should have to know that.
+  if (const auto padding = node.attributes.find("auto_pad"); padding != node.attributes.end())
+    if (const auto *mode = std::get_if<std::string>(&padding->second); mode && mode->empty())
+      node.attributes.erase(padding);
+  return node;
+}
+
 class Importer {
 public:
   Importer(const SourceModel &model, const CustomOperators &custom, Graph &graph,
@@ -109,7 +127,9 @@ public:
     graph.inputs = inputs.fed;
     Scope scope;
     for (const Value &value : concat(inputs.fed, inputs.constants))
-      scope.define(value.name(), value);
+      scope.define(value.name(),
+                   inputs.strings.contains(value.name()) ? StringTensor{value} : toOperand(value));
+    graph.meanings.strings = inputs.strings;
     unfolded = transposesOfTiedWeights(model.graph, inputs.constants);
     Section section{.sharedAxes = inputs.sharedAxes};
     for (const Requirement &requirement : foreseen)
@@ -126,6 +146,7 @@ public:
 
     for (const std::string &name : model.graph.outputs)
       addOutput(name, outputTensor(name, scope, {graph.nodes, section}));
+    graph.meanings.labels = labelsOfOutputs(model);
     graph.requirements = concat(std::move(section.requirements), foreseen);
     graph.remarks = std::move(section.remarks);
     removeUnusedNodes(graph.nodes, graph.outputs);
@@ -148,13 +169,8 @@ private:
   void importNodes(const SourceGraph &source, const Opsets &opsets, Scope &scope,
                    const Destination &destination) {
     for (const SourceNode *generic : inExecutionOrder(source.nodes)) {
-      SourceNode node = scope.specialize(*generic);
-      if (destination.owner) // The model's author has never seen the names in a definition.
-        node.name = destination.owner->name;
-      // Some exporters spell the default so, and no plug-in should have to know that.
-      if (const auto padding = node.attributes.find("auto_pad"); padding != node.attributes.end())
-        if (const auto *mode = std::get_if<std::string>(&padding->second); mode && mode->empty())
-          node.attributes.erase(padding);
+      const std::optional<SourceNode> copy = adapted(*generic, scope, destination);
+      const SourceNode &node = copy ? *copy : *generic;
       try {
         const Results results =
             model.functions.contains(node.opType)
@@ -328,6 +344,8 @@ private:
                     const Scope &scope) {
     const Schema schema = *findSchema(node.opType, op.opset());
     schema.check(node, withoutChoices(op.operands()));
+    if (Results results = blamingOperands([&] { return importOnStrings(op); }))
+      return results;
     const Overloaded listed{[](const Value &result) { return Operands{result}; },
                             [](const Values &results) { return toOperands(results); },
                             [](const Operands &results) { return results; }};
@@ -352,6 +370,8 @@ private:
   Results buildCustom(const SourceNode &node, OpContext &op, const Origin &origin) const {
     if (!node.subgraphs.empty() || std::ranges::any_of(op.operands(), isSequence))
       throw modelError("a custom operator cannot take a subgraph or a sequence");
+    if (std::ranges::any_of(op.operands(), isStrings))
+      throw modelError("a custom operator cannot take strings");
     Node primitive =
         custom.at(node.opType)({Composite{node.opType, node.attributes, {}, op.defaultOpset()},
                                 op.inputs(),
@@ -365,6 +385,10 @@ private:
   /// Undefined if the output is not a tensor.
   Value outputTensor(const std::string &name, const Scope &scope, const Destination &destination) {
     const Operand operand = destination.section.assumptions.narrow(scope.find({name}))[0];
+    if (const auto *strings = std::get_if<StringTensor>(&operand)) {
+      graph.meanings.strings.insert(name);
+      return strings->bytes;
+    }
     if (!std::holds_alternative<Choice>(operand))
       return tensorOf(operand);
     const SourceNode node{fmt::format("Output_{}", graph.outputs.size()), "If", {name}, {name}};
@@ -433,9 +457,9 @@ Graph importSource(const SourceModel &model, ImportOptions options) {
 } // namespace
 
 Graph importModel(const Path &file, const ImportOptions &options) {
-  const MappedFile contents(file, ErrorKind::Model);
+  const SourceModel model = readModel(file, options.onDataFile);
   try {
-    return importSource(decodeModel(contents.text(), file, options.onDataFile), options);
+    return importSource(model, options);
   } catch (const Error &error) {
     throw error.within(file.string());
   }
@@ -451,7 +475,8 @@ Values appendNode(Graph &graph, const Node &node, const CustomOperators &operato
     source.outputs.push_back(fmt::format("{}_output_{}", source.name, source.outputs.size()));
   source.reads = source.inputs;
   source.domain = domainOf(source.opType);
-  const Opsets opsets{{{"", composite.opset ? composite.opset : latestOpset}}};
+  Opsets opsets{{{"", composite.opset ? composite.opset : latestOpset}}};
+  opsets.versions.try_emplace(source.domain, latestOpsetOf(source.domain));
   const SourceModel model{.graph = {source.inputs, source.outputs, {source}, opsets}};
 
   Values outputs;

@@ -85,6 +85,12 @@ public:
     const auto found = node.attributes.find(name);
     return found == node.attributes.end() ? std::optional<T>() : std::get<T>(found->second);
   }
+  /// A list that may be too long to copy. Empty if the node lacks it.
+  template <class T> std::span<const T> list(std::string_view name) const {
+    const auto found = node.attributes.find(name);
+    return found == node.attributes.end() ? std::span<const T>()
+                                          : std::get<std::vector<T>>(found->second);
+  }
   template <class T> T attr(std::string_view name) const {
     if (const std::optional<T> value = findAttr<T>(name))
       return *value;

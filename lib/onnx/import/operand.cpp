@@ -11,7 +11,7 @@ void forEachTensor(Operand &operand, const std::function<void(Value &)> &action)
     if (tensor.defined())
       action(tensor);
   };
-  std::visit(Overloaded{ifDefined,
+  std::visit(Overloaded{ifDefined, [&](StringTensor &strings) { action(strings.bytes); },
                         [&](Sequence &list) { std::ranges::for_each(list.elements, ifDefined); },
                         [&](PackedSequence &packed) {
                           for (Value *part : {&packed.data, &packed.extents, &packed.offsets})

@@ -1,5 +1,5 @@
-// The kinds of ONNX value that the importer handles: tensors, sequences, optionals and tensors of
-// varying rank. The IR has only tensors, so the others are made of those.
+// The kinds of ONNX value that the importer handles: tensors, strings, sequences, optionals and
+// tensors of varying rank. The IR has only tensors, so the others are made of those.
 #pragma once
 
 #include "ir/expr/value.h"
@@ -7,6 +7,14 @@
 #include <variant>
 
 namespace modelc {
+
+/// A tensor of strings, as the bytes that string_tensor.h describes.
+struct StringTensor {
+  Value bytes;
+
+  Shape shape() const { return {bytes.shape().begin(), bytes.shape().end() - 1}; }
+  const Expr &width() const { return bytes.shape().back(); }
+};
 
 /// A sequence whose length is known when compiling is the list of its tensors.
 struct Sequence {
@@ -39,7 +47,7 @@ struct Choice {
 
 /// What a node reads or defines. An optional is whatever it holds; an empty one, like an omitted
 /// input, is an undefined Value.
-using Operand = std::variant<Value, Sequence, PackedSequence, Choice>;
+using Operand = std::variant<Value, StringTensor, Sequence, PackedSequence, Choice>;
 using Operands = std::vector<Operand>;
 
 struct Alternative {
@@ -54,13 +62,23 @@ inline bool isSequence(const Operand &operand) {
          std::holds_alternative<PackedSequence>(operand);
 }
 
-/// Undefined for anything but a tensor.
+inline bool isStrings(const Operand &operand) {
+  return std::holds_alternative<StringTensor>(operand);
+}
+
+/// Undefined for anything but a tensor of numbers.
 inline Value tensorOf(const Operand &operand) {
   return std::holds_alternative<Value>(operand) ? std::get<Value>(operand) : Value();
 }
 
 inline bool isPresent(const Operand &operand) {
-  return isSequence(operand) || tensorOf(operand).defined();
+  return isSequence(operand) || isStrings(operand) || tensorOf(operand).defined();
+}
+
+/// A constant that holds strings is a StringTensor.
+inline Operand toOperand(const Value &value) {
+  return value.constant() && value.constant()->holdsStrings() ? Operand(StringTensor{value})
+                                                              : value;
 }
 
 inline Operands toOperands(const Values &values) { return {values.begin(), values.end()}; }

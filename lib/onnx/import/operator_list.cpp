@@ -9,9 +9,10 @@ namespace modelc {
 namespace {
 
 std::string statusOf(const std::string &name) {
-  if (const std::optional<std::string> reason = whyUnsupported(name, latestOpset))
+  const int64_t opset = latestOpsetOf(domainOf(name));
+  if (const std::optional<std::string> reason = whyUnsupported(name, opset))
     return "refused: " + *reason;
-  return findOperator(name, latestOpset) ? "imported" : "expanded from ONNX's definition";
+  return findOperator(name, opset) ? "imported" : "expanded from ONNX's definition";
 }
 
 } // namespace

@@ -11,14 +11,15 @@ namespace modelc {
 namespace {
 
 constexpr std::array families{
-    activationOperators,  arithmeticOperators,    attentionOperators,   castOperators,
-    controlOperators,     convolutionOperators,   determinantOperators, einsumOperators,
-    gatherOperators,      generatorOperators,     logicOperators,       matMulOperators,
-    ngramOperators,       normalizationOperators, poolingOperators,     quantizationOperators,
-    randomOperators,      recurrentOperators,     reductionOperators,   reshapingOperators,
-    resizeOperators,      samplingOperators,      scatterOperators,     selectionOperators,
-    sequenceOperators,    signalOperators,        slicingOperators,     sortingOperators,
-    suppressionOperators,
+    activationOperators, arithmeticOperators,    attentionOperators,     castOperators,
+    controlOperators,    convolutionOperators,   determinantOperators,   einsumOperators,
+    encoderOperators,    featureOperators,       flexAttentionOperators, gatherOperators,
+    generatorOperators,  linearOperators,        logicOperators,         matMulOperators,
+    ngramOperators,      normalizationOperators, poolingOperators,       quantizationOperators,
+    randomOperators,     recurrentOperators,     reductionOperators,     reshapingOperators,
+    resizeOperators,     samplingOperators,      scatterOperators,       selectionOperators,
+    sequenceOperators,   signalOperators,        slicingOperators,       sortingOperators,
+    stringOperators,     suppressionOperators,   svmOperators,           treeOperators,
 };
 
 constexpr std::string_view microsoftDomain = "com.microsoft";
@@ -35,7 +36,11 @@ struct Gap {
 const std::vector<Gap> &gaps() {
   static const std::vector<Gap> gaps{
       {"image decoding", {"ImageDecoder"}},
-      {"strings", {"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"}},
+      {"regular expressions", {"RegexFullMatch"}},
+      {"text normalization", {"StringNormalizer"}},
+      {"the splitting of strings", {"StringSplit"}},
+      {"maps; convert the steps after it, and give those a matrix with a column for each key",
+       {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer"}},
   };
   return gaps;
 }
@@ -71,11 +76,16 @@ const Contrib *findContrib(std::string_view name, int64_t opset) {
 
 std::string whyUnknown(const std::string &name, int64_t opset) {
   const std::string_view domain = domainOf(name);
-  if (Schema::find(name, latestOpset))
-    return opset == 0 ? "the model imports no opset of ONNX's default domain"
+  const int64_t latest = latestOpsetOf(domain);
+  const std::string_view title = domain.empty() ? "ONNX's default domain" : domain;
+  if (latest > 0 && opset > latest)
+    return fmt::format("the model imports version {} of {}, and modelc knows those up to {}", opset,
+                       title, latest);
+  if (Schema::find(name, latest))
+    return opset == 0 ? fmt::format("the model imports no opset of {}", title)
                       : fmt::format("it is newer than opset {}, which the model imports", opset);
-  if (domain.empty())
-    return "it is neither in ONNX's default domain nor a function of the model";
+  if (latest > 0)
+    return fmt::format("it is neither in {} nor a function of the model", title);
   if (findContrib(name, microsoftOpset))
     return fmt::format("the model imports version {} of {}, and modelc knows only version {}",
                        opset, domain, microsoftOpset);
@@ -91,10 +101,6 @@ std::string whyUnknown(const std::string &name, int64_t opset) {
 }
 
 } // namespace
-
-std::string_view domainOf(std::string_view name) {
-  return name.substr(0, name.contains('.') ? name.rfind('.') : 0);
-}
 
 const Operator *findOperator(const std::string &name, int64_t opset) {
   if (Schema::find(name, opset))

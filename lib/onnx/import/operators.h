@@ -28,9 +28,6 @@ struct ContribOperator {
 
 using ContribOperators = std::vector<ContribOperator>;
 
-/// "com.acme" for "com.acme.Twist", and "" for "Conv".
-std::string_view domainOf(std::string_view name);
-
 // In these three, `opset` is the version of the operator's own domain, or 0 if it is not imported.
 
 /// Null if the operator has no importer.
@@ -47,8 +44,12 @@ Operators controlOperators();
 Operators convolutionOperators();
 Operators determinantOperators();
 Operators einsumOperators();
+Operators encoderOperators();
+Operators featureOperators();
+Operators flexAttentionOperators();
 Operators gatherOperators();
 Operators generatorOperators();
+Operators linearOperators();
 Operators logicOperators();
 Operators matMulOperators();
 Operators ngramOperators();
@@ -67,7 +68,10 @@ Operators sequenceOperators();
 Operators signalOperators();
 Operators slicingOperators();
 Operators sortingOperators();
+Operators stringOperators();
 Operators suppressionOperators();
+Operators svmOperators();
+Operators treeOperators();
 
 /// All the families in ops/microsoft/.
 const ContribOperators &contribOperators();

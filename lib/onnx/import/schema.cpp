@@ -26,8 +26,18 @@ bool accepts(const Parameter &parameter, const std::string &start) {
   });
 }
 
-bool accepts(const Parameter &parameter, DType type) {
-  return accepts(parameter, fmt::format("tensor({})", onnxTypeName(toOnnxType(type))));
+/// A tensor of numbers or strings, as a node is given it.
+struct Argument {
+  std::string name;
+  int onnxType;
+  std::string_view typeName;
+};
+
+Argument argumentOf(const Operand &operand, const std::string &name) {
+  if (isStrings(operand))
+    return {name, onnxStringType, "string"};
+  const Value tensor = tensorOf(operand);
+  return {tensor.name(), toOnnxType(tensor.dtype()), toString(tensor.dtype())};
 }
 
 void checkCount(std::string_view what, int64_t count, int least, int most) {
@@ -60,16 +70,22 @@ int closestVersion(const std::vector<int> &versions, int64_t opset) {
 } // namespace
 
 std::optional<Schema> Schema::find(const std::string &opType, int64_t opset) {
-  const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(opType, static_cast<int>(opset));
+  const std::string domain(domainOf(opType));
+  if (opset < 1 || opset > latestOpsetOf(domain))
+    return std::nullopt;
+  const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(
+      domain.empty() ? opType : opType.substr(domain.size() + 1), static_cast<int>(opset), domain);
   return schema ? std::optional(Schema(schema, opset)) : std::nullopt;
 }
 
 std::map<std::string, int> Schema::firstOpsets() {
   std::map<std::string, int> opsets;
   for (const onnx::OpSchema &version : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
-    if (!version.domain().empty())
+    const std::string &domain = version.domain();
+    if (latestOpsetOf(domain) == 0)
       continue;
-    int &first = opsets.try_emplace(version.Name(), version.SinceVersion()).first->second;
+    const std::string name = domain.empty() ? version.Name() : domain + "." + version.Name();
+    int &first = opsets.try_emplace(name, version.SinceVersion()).first->second;
     first = std::min(first, version.SinceVersion());
   }
   return opsets;
@@ -83,7 +99,7 @@ void Schema::check(const SourceNode &node, const Operands &inputs) const {
 }
 
 void Schema::checkInputs(const SourceNode &node, const Operands &inputs) const {
-  std::map<std::string, Value> firstOfType;
+  std::map<std::string, Argument> firstOfType;
   for (size_t i = 0; i < inputs.size(); ++i) {
     // A variadic parameter comes last, and takes all the remaining inputs.
     const Parameter &parameter = schema->inputs()[std::min(i, schema->inputs().size() - 1)];
@@ -92,21 +108,21 @@ void Schema::checkInputs(const SourceNode &node, const Operands &inputs) const {
         throw modelError("the input {} cannot be a sequence", parameter.GetName());
       continue;
     }
-    const Value input = tensorOf(inputs[i]);
-    if (!input.defined()) {
+    if (!isPresent(inputs[i])) {
       const bool isEmptyOptional = !node.inputs[i].empty() && accepts(parameter, "optional(");
       if (parameter.GetOption() != onnx::OpSchema::Optional && !isEmptyOptional)
         throw modelError("the input {} is missing", parameter.GetName());
       continue;
     }
-    if (!accepts(parameter, input.dtype()))
-      throw modelError("the input {} cannot be {} at opset {}", parameter.GetName(), input.dtype(),
+    const Argument input = argumentOf(inputs[i], node.inputs[i]);
+    if (!accepts(parameter, fmt::format("tensor({})", onnxTypeName(input.onnxType))))
+      throw modelError("the input {} cannot be {} at opset {}", parameter.GetName(), input.typeName,
                        opset);
-    const Value &first = firstOfType.try_emplace(parameter.GetTypeStr(), input).first->second;
-    if (first.dtype() != input.dtype() && parameter.GetIsHomogeneous())
+    const Argument &first = firstOfType.try_emplace(parameter.GetTypeStr(), input).first->second;
+    if (first.onnxType != input.onnxType && parameter.GetIsHomogeneous())
       throw modelError("'{}' and '{}' must have the same type, but are {} and {}",
-                       printable(first.name()), printable(input.name()), first.dtype(),
-                       input.dtype());
+                       printable(first.name), printable(input.name), first.typeName,
+                       input.typeName);
   }
 }
 

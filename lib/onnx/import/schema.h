@@ -11,9 +11,9 @@ namespace modelc {
 /// The definition of an operator, at one version of its domain.
 class Schema {
 public:
-  /// ONNX's own, for an operator of the default domain.
+  /// ONNX's own, for an operator of a domain that modelc implements.
   static std::optional<Schema> find(const std::string &opType, int64_t opset);
-  /// Every operator that ONNX defines in that domain, with the opset that introduced it.
+  /// Every operator that ONNX defines in those domains, with the opset that introduced it.
   static std::map<std::string, int> firstOpsets();
 
   /// `schema` must outlive this.

@@ -32,10 +32,10 @@ std::vector<UnsupportedNode> findUnsupportedNodes(const SourceModel &model,
 }
 
 std::optional<Survey> surveyModel(const Path &file, const CustomOperators &custom) try {
-  const MappedFile contents(file, ErrorKind::Model);
-  SourceModel model = decodeModel(contents.text(), file);
+  SourceModel model = readModel(file);
   std::erase_if(model.inputs, [](const DeclaredInput &input) { return !input.shape; });
-  return Survey{resolveInputs(model, {}).fed, findUnsupportedNodes(model, custom)};
+  const GraphInputs inputs = resolveInputs(model, {});
+  return Survey{inputs.fed, {inputs.strings}, findUnsupportedNodes(model, custom)};
 } catch (const Error &) {
   return std::nullopt;
 }

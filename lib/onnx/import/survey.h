@@ -22,6 +22,7 @@ std::vector<UnsupportedNode> findUnsupportedNodes(const SourceModel &model,
 struct Survey {
   /// The inputs that have a supported type and a declared rank.
   Values inputs;
+  PortMeanings meanings;
   std::vector<UnsupportedNode> unsupported;
 };
 

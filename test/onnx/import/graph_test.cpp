@@ -121,7 +121,7 @@ TEST_CASE("declared shapes of results are ignored") {
 
 TEST_CASE("one error lists everything that is unsupported") {
   checkRefused(R"(
-    g (float[4] x, string[1] s) => (y) {
+    g (float[4] x, complex64[1] s) => (y) {
       [first] a = Frobnicate(x)
       b = com.example.Shuffle(a)
       c = ImageDecoder(b)
@@ -129,7 +129,7 @@ TEST_CASE("one error lists everything that is unsupported") {
       y = Swish(d)
     })",
                {"operator Frobnicate, used by node 'first' and 1 more", "com.example.Shuffle",
-                "image decoding", "element type string", "newer than opset 20"});
+                "image decoding", "element type complex64", "newer than opset 20"});
   checkRefused(atOpset(99, "g (float x) => (y) { y = Neg(x) }"), {"opset 99"});
 }
 

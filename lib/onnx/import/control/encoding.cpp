@@ -62,6 +62,8 @@ Encoding::Case Encoding::Case::of(const Operand &operand, const InnerSymbols &in
         extent = Expr();
     return TensorType{tensor.dtype(), std::move(shape)};
   };
+  if (isStrings(operand))
+    throw modelError("strings are unsupported as the result of a branch or the state of a loop");
   if (const auto *packed = std::get_if<PackedSequence>(&operand))
     return {Kind::Packed, {}, typeOf(packed->data, packed->shape), packed->isRagged()};
   if (const Value tensor = tensorOf(operand); tensor.defined())

@@ -1,5 +1,6 @@
 // Operators that make a tensor from attributes, shapes or a few numbers.
 #include "ir/tensor/onnx_types.h"
+#include "ir/tensor/string_tensor.h"
 #include "onnx/import/axes.h"
 #include "onnx/import/operators.h"
 
@@ -20,13 +21,18 @@ Tensor constantValue(const OpContext &op) {
     return Tensor::ofIntegers(DType::Int64, {}, {*integer});
   if (const auto integers = op.findAttr<Ints>("value_ints"))
     return Tensor::ofIntegers(DType::Int64, {std::ssize(*integers)}, *integers);
-  throw modelError("it has no numeric value, and strings are unsupported");
+  if (const auto text = op.findAttr<std::string>("value_string"))
+    return packStrings({}, {&*text, 1});
+  if (const auto texts = op.findAttr<Strings>("value_strings"))
+    return packStrings({std::ssize(*texts)}, *texts);
+  throw modelError("it has no value");
 }
 
-Value importConstant(OpContext &op) { return {"constant", constantValue(op)}; }
+Operands importConstant(OpContext &op) { return {toOperand({"constant", constantValue(op)})}; }
 
 Value importConstantOfShape(OpContext &op) {
   const Tensor value = op.findAttr<Tensor>("value").value_or(Tensor(DType::Float32, {}));
+  op.require(!value.holdsStrings(), "the value cannot be a string");
   op.require(value.size() == 1, "the value must have one element, not {}", value.size());
   return op.map(op.shapeInput(0),
                 [&](const Indices &) { return constant(value.dtype(), value.at(0)); });
