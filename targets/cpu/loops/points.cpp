@@ -155,6 +155,16 @@ int64_t pieceLengthFor(const Loops &loops, int lanes) {
                            longestPiece);
 }
 
+/// Whether each lane of a reduction loads its own bytes, as for a list of strings. More lanes then
+/// only make more code.
+bool gathersBytes(const Loops &loops) {
+  return !loops.reductions.empty() &&
+         std::ranges::any_of(collect(loops.expressions(), Op::Load), [&](const Expr &load) {
+           const std::optional<Expr> stride = strideOf(offsetOf(load), loops.axes.back());
+           return byteSize(load.dtype()) == 1 && stride && !stride->isConstant();
+         });
+}
+
 } // namespace
 
 std::vector<int> lanesForPoints(const Loops &given, VectorUnit unit) {
@@ -166,8 +176,9 @@ std::vector<int> lanesForPoints(const Loops &given, VectorUnit unit) {
   const int wideLanes = unit.floatLanes() * vectorsInLockstep;
   const int narrow = std::min<uint64_t>(unit.floatLanes(), most);
   const int wide = std::min<uint64_t>(wideLanes, most);
-  const bool suitsWide = !loops.reductions.empty() || isLatencyBound(loops, wideLanes) ||
-                         movesNarrowElements(loops, wideLanes);
+  const bool suitsWide =
+      !gathersBytes(loops) && (!loops.reductions.empty() || isLatencyBound(loops, wideLanes) ||
+                               movesNarrowElements(loops, wideLanes));
   return suitsWide ? std::vector{wide, narrow} : std::vector{narrow, wide};
 }
 
