@@ -30,6 +30,8 @@ class Converted:
     inputs: list[Array]
     # The same model for other engines, by the name of its file.
     files: dict[str, bytes] = field(default_factory=dict)
+    # By name, the outputs that are taken from the fitted model instead of ONNX Runtime.
+    exact: dict[str, Array] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
         """The first data set has all the rows, and the second only the first row."""
@@ -45,5 +47,6 @@ class Converted:
             for name, labels in zipmap_labels(self.model).items():
                 matrix = [[row[label] for label in labels] for row in outputs[name]]
                 outputs[name] = np.array(matrix, np.float32)
+            outputs |= {name: values[rows] for name, values in self.exact.items()}
             write_tensors(folder / f"test_data_set_{index}", "input", inputs)
             write_tensors(folder / f"test_data_set_{index}", "output", outputs)

@@ -1,6 +1,7 @@
 """scikit-learn's models, converted by skl2onnx."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -102,6 +103,10 @@ def on_matrix(
     if dtype is np.float64:
         # Values that float32 cannot hold.
         rows /= 1.1
+    if isinstance(fitted, svm.OneClassSVM):
+        # ONNX Runtime sums the support vectors in float32, and is itself off by 4e-5.
+        scores = fitted.decision_function(rows).astype(np.float32).reshape(-1, 1)
+        return replace(convert(fitted, rows), exact={"scores": scores})
     return convert(fitted, rows)
 
 
