@@ -148,6 +148,13 @@ class FrameTest(unittest.TestCase):
                 self.assertEqual(results["flag"].tolist(), [True, False])
             self.assertEqual(self.model.run(frame[:0])["fare"].shape, (0, 1))
 
+    def test_bind_copies_every_column(self):
+        model = load("g (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }")
+        frame = pd.DataFrame({"a": np.ones(1, "float32"), "b": np.ones(1)})
+        run = model.bind(frame)
+        frame.loc[0, "a"] = frame.loc[0, "b"] = 7
+        self.assertEqual(run()["y"].tolist(), [2])
+
     def test_an_exact_name_comes_before_a_sanitized_one(self):
         results = self.run_with(pd.DataFrame, {"fare__usd_": [7, 8]})
         self.assertEqual(results["fare"].tolist(), [[7], [8]])

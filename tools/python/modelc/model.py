@@ -106,6 +106,9 @@ class Model:
         they had to be copied, and overwrites the arrays that the last one returned."""
         deadline = None if timeout is None else Deadline(timeout)
         tensors = self._tensors_of(inputs)
+        if frames.is_frame(inputs):
+            # Or only the columns that need no conversion would follow the frame's changes.
+            tensors = {name: column.copy() for name, column in tensors.items()}
         run = runs.bind(self._context, (self.inputs, self.outputs), tensors, deadline)
         on_gpu = [tensor for tensor in tensors.values() if is_on_gpu(tensor)]
         if timeout is None and not on_gpu:
