@@ -37,10 +37,17 @@ std::vector<std::string> namesIn(const Json &list) {
   return names;
 }
 
+std::string meaningOf(const Json &port) {
+  if (port.contains("labels"))
+    return ", the scores of " + port["labels"].dump();
+  return port.contains("is_string") ? ", strings padded with zeros" : "";
+}
+
 std::string describePorts(const Json &ports, std::string_view label) {
   std::string text;
   for (const Json &port : ports)
-    text += fmt::format("  {:<6} {}: {}\n", label, plainText(port["name"]), typeText(port));
+    text += fmt::format("  {:<6} {}: {}{}\n", label, plainText(port["name"]), typeText(port),
+                        meaningOf(port));
   return text;
 }
 
