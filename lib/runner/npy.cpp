@@ -197,7 +197,7 @@ Tensor stringsOf(const Tensor &units) {
 }
 
 /// UTF-32 along the last axis, as NumPy keeps `str`.
-Tensor codePointsOf(const Tensor &strings) {
+Tensor codePointsOf(const Tensor &strings, const Path &file) try {
   std::vector<std::u32string> texts;
   int64_t length = 1;
   for (const std::string &text : unpackStrings(strings))
@@ -207,6 +207,8 @@ Tensor codePointsOf(const Tensor &strings) {
     std::ranges::copy(std::as_bytes(std::span(texts[i])),
                       &units.mutableBytes()[i * length * sizeof(char32_t)]);
   return units;
+} catch (const Error &error) {
+  throw error.within(file.string()).withNote("--output-format=pb keeps any bytes");
 }
 
 } // namespace
@@ -256,7 +258,7 @@ Tensor readNpy(const Path &file) {
 }
 
 void writeNpy(const Path &file, const Tensor &tensor) {
-  const Tensor data = tensor.holdsStrings() ? codePointsOf(tensor) : tensor;
+  const Tensor data = tensor.holdsStrings() ? codePointsOf(tensor, file) : tensor;
   const std::optional<std::string> code =
       tensor.holdsStrings() ? fmt::format("U{}", data.extents().back()) : typeCode(tensor.dtype());
   if (!code)

@@ -27,7 +27,11 @@ Tensor fittedTo(const PortInfo &input, const Tensor &tensor) {
   if (!tensor.holdsStrings() ||
       (tensor.extents().back() >= width.min && tensor.extents().back() <= width.max))
     return tensor;
-  return packStrings(outerExtents(tensor), unpackStrings(tensor), width.min);
+  const Tensor packed = packStrings(outerExtents(tensor), unpackStrings(tensor), width.min);
+  if (packed.extents().back() > width.max)
+    throw usageError("input '{}' takes strings of at most {} bytes, not {}", printable(input.name),
+                     width.max, packed.extents().back());
+  return packed;
 }
 
 std::vector<std::string> namesOf(std::span<const PortInfo> ports) {

@@ -55,6 +55,8 @@ std::vector<Tensor> InputOptions::readOrMake(const CompiledLibrary &library) con
   for (const auto &[name, value] : dimensionsOf(library.inputs(), inputs))
     if (!given.contains(name))
       spdlog::info("using {0}={1}; choose another size with --dim {0}=N", name, value);
+  if (std::ranges::any_of(library.inputs(), &PortInfo::isString))
+    spdlog::info("using empty strings; give real rows with --input to try the model's categories");
   return inputs;
 }
 

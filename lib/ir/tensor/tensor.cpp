@@ -156,7 +156,7 @@ double Tensor::largestMagnitude() const {
 Tensor Tensor::asStrings() const {
   invariant(type == DType::UInt8 && !shape.empty(), "strings are bytes along an axis");
   Tensor marked = *this;
-  marked.isText = true;
+  marked.areStrings = true;
   return marked;
 }
 

@@ -44,8 +44,8 @@ public:
   const Extents &extents() const { return shape; }
   int64_t size() const { return count; }
 
-  /// Whether the bytes are those of strings; see string_tensor.h. Only files and ports care.
-  bool holdsStrings() const { return isText; }
+  /// Whether the bytes are those of strings; see string_tensor.h. A reshaped tensor is plain bytes.
+  bool holdsStrings() const { return areStrings; }
   Tensor asStrings() const;
 
   /// An element takes at least a byte here, so this unpacks a packed tensor.
@@ -84,7 +84,7 @@ private:
   Extents shape;
   int64_t count;
   int64_t stride;
-  bool isText = false;
+  bool areStrings = false;
   /// Of a packed tensor, null until bytes() is called.
   mutable std::shared_ptr<const std::byte> data;
   std::shared_ptr<const std::byte> packed;

@@ -198,8 +198,9 @@ private:
     if (type.has_map_type() || type.sequence_type().elem_type().has_map_type())
       model.outputsOfMaps.insert(proto.name());
     else if (type.value_case() != onnx::TypeProto::VALUE_NOT_SET && !type.has_tensor_type())
-      unsupported.add("kind of output", fmt::format("output '{}'", printable(proto.name())),
-                      "every output must be a dense tensor");
+      unsupported.add(
+          "kind of output", fmt::format("output '{}'", printable(proto.name())),
+          "it is a sequence, an optional or sparse, and every output must be a dense tensor");
     declareOutput(model.graph, proto);
   }
 

@@ -20,6 +20,8 @@ void keepLastToken(Graph &graph, const std::string &output) {
             fmt::format("its outputs are {}", graph.outputs | std::views::transform(&Value::name)));
   if (std::ranges::contains(graph.states, found - graph.outputs.begin(), &State::output))
     throw usageError("--last-token {}: --state keeps that output whole", output);
+  if (graph.meanings.strings.contains(output) || graph.meanings.labels.contains(output))
+    throw usageError("--last-token {}: that output holds strings or a ZipMap's scores", output);
   const Value &whole = *found;
   if (whole.rank() < 2 || whole.shape()[1].is(0))
     throw usageError("--last-token {}: the output is {}, which has no position along axis 1",

@@ -131,7 +131,7 @@ std::optional<Operands> importOnStrings(OpContext &op) {
   if (opType == "Cast" && op.attr("to", 0) == onnxStringType)
     return op.operands();
   throw modelError("strings are unsupported here")
-      .withNote("they can be moved, compared, joined and encoded, but not parsed or changed");
+      .withNote("docs/reference/tables.md lists the operators that take strings");
 }
 
 Operators stringOperators() { return {{"StringConcat", importStringConcat}}; }
