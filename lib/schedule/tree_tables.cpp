@@ -41,10 +41,6 @@ std::optional<std::vector<int64_t>> targetsOfTrees(const Forest &forest,
 
 } // namespace
 
-Value integerTable(std::string name, DType type, const std::vector<int64_t> &entries) {
-  return {std::move(name), Tensor::ofIntegers(type, {std::ssize(entries)}, entries)};
-}
-
 KeySlots::KeySlots(const SplitForest &splits, int64_t stride, const std::string &name)
     : featureCount(std::ssize(splits.features)), sides(splits.missingSides), stride(stride),
       features(integerTable(name + ".features", DType::UInt32, splits.features)) {}

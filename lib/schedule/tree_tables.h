@@ -1,12 +1,10 @@
 // The tables from which every target's kernels read a forest, and the expressions that read them.
 #pragma once
 
+#include "ir/expr/tables.h"
 #include "schedule/splits.h"
 
 namespace modelc {
-
-/// A constant list.
-Value integerTable(std::string name, DType type, const std::vector<int64_t> &entries);
 
 /// A row's keys lie in numbered slots. Slot 0 holds the lowest key, which is above no threshold.
 class KeySlots {

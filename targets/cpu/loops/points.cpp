@@ -155,8 +155,8 @@ int64_t pieceLengthFor(const Loops &loops, int lanes) {
                            longestPiece);
 }
 
-/// Whether each lane of a reduction loads its own bytes, as for a list of strings. More lanes then
-/// only make more code.
+/// Whether each lane of a reduction would load its own bytes, as for a list of strings. Vectors
+/// then only make more code.
 bool gathersBytes(const Loops &loops) {
   return !loops.reductions.empty() &&
          std::ranges::any_of(collect(loops.expressions(), Op::Load), [&](const Expr &load) {
@@ -169,16 +169,15 @@ bool gathersBytes(const Loops &loops) {
 
 std::vector<int> lanesForPoints(const Loops &given, VectorUnit unit) {
   const Loops loops = unrolled(given);
-  if (scattersWidely(loops) || copiesTriples(loops))
+  if (scattersWidely(loops) || copiesTriples(loops) || gathersBytes(loops))
     return {1};
   const auto longest = static_cast<uint64_t>(loops.axes.back().extent().bounds().max);
   const uint64_t most = std::min(std::bit_ceil(longest), mostLanes(loops));
   const int wideLanes = unit.floatLanes() * vectorsInLockstep;
   const int narrow = std::min<uint64_t>(unit.floatLanes(), most);
   const int wide = std::min<uint64_t>(wideLanes, most);
-  const bool suitsWide =
-      !gathersBytes(loops) && (!loops.reductions.empty() || isLatencyBound(loops, wideLanes) ||
-                               movesNarrowElements(loops, wideLanes));
+  const bool suitsWide = !loops.reductions.empty() || isLatencyBound(loops, wideLanes) ||
+                         movesNarrowElements(loops, wideLanes);
   return suitsWide ? std::vector{wide, narrow} : std::vector{narrow, wide};
 }
 

@@ -1,5 +1,6 @@
 #include "onnx/ops/ml/lookup.h"
 
+#include "ir/expr/tables.h"
 #include "ir/tensor/string_tensor.h"
 #include "onnx/ops/ml/attributes.h"
 #include "onnx/ops/standard/search.h"
@@ -33,15 +34,15 @@ Value search(OpContext &op, const Shape &shape, const Builder::Element &codeAt, 
     });
 
   const int64_t count = std::ssize(codes);
-  const auto table = [&](std::string_view role, auto entries) {
-    return Value(fmt::format("{}.{}", op.source().name, role),
-                 Tensor::ofIntegers(DType::Int64, {count}, entries | std::ranges::to<Ints>()));
-  };
-  const Value sorted = table("codes", codes | std::views::keys);
-  const Value positions = table("positions", codes | std::views::values);
-  const Value places = lastAtMost(op, shape, sorted, codeAt);
+  const Value sorted = integerTable(op.source().name + ".codes", DType::Int64,
+                                    codes | std::views::keys | std::ranges::to<Ints>());
+  const Value positions = integerTable(op.source().name + ".positions", DType::Int64,
+                                       codes | std::views::values | std::ranges::to<Ints>());
   return op.map(shape, [&](const Indices &at) {
-    const Expr place = positionIn(places(at), count);
+    // A binary search without branches, short enough to spell out.
+    Expr place = 0;
+    for (int64_t left = count; left > 1; left -= left / 2)
+      place = select(sorted({place + left / 2}) <= codeAt(at), place + left / 2, place);
     return select(equal(sorted({place}), codeAt(at)), positions({place}), absent);
   });
 }

@@ -120,15 +120,6 @@ Value segmentsOf(OpContext &op, const Value &starts, const Expr &total) {
   });
 }
 
-Value lastAtMost(OpContext &op, const Shape &shape, const Value &rising,
-                 const Builder::Element &element) {
-  return partitionPoints(op, shape, bitLength(rising.size()), [&](const Indices &at) {
-    return Partition{-1, rising.size() - 1, [&rising, x = element(at)](const Expr &position) {
-                       return rising({position + 1}) <= x;
-                     }};
-  });
-}
-
 Expr sortsBefore(const Expr &a, const Expr &b) {
   if (a.dtype() == DType::Bool)
     return !a & b;

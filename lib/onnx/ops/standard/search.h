@@ -30,11 +30,6 @@ Value segmentsOf(OpContext &op, const Value &starts, const Expr &total);
 /// For each row of `rising` and each number in [0, count), how many entries are no greater.
 Value upperBounds(OpContext &op, const Value &rising, const Expr &count);
 
-/// For each point of `shape`, the last position in the list `rising` whose entry is no greater than
-/// the point's, or -1.
-Value lastAtMost(OpContext &op, const Shape &shape, const Value &rising,
-                 const Builder::Element &element);
-
 /// Whether `a` is less than `b`, where NaN is greater than any number.
 Expr sortsBefore(const Expr &a, const Expr &b);
 
