@@ -23,7 +23,7 @@ Tensor withDefault(OpContext &op, const Tensor &values) {
   const std::optional<Tensor> given = listAttribute(op, "default_tensor");
   const int64_t count = lengthOf(values);
   if (given)
-    op.require(lengthOf(*given) == 1 && given->dtype() == values.dtype(),
+    op.require(lengthOf(*given) == 1 && elementTypeName(*given) == elementTypeName(values),
                "'default_tensor' must be one value of the type of {}, not {}", typeName(values),
                typeName(*given));
   if (values.holdsStrings()) {
@@ -41,8 +41,8 @@ Tensor withDefault(OpContext &op, const Tensor &values) {
 }
 
 Operands mapped(OpContext &op, const Tensor &keys, const Tensor &values) {
-  op.require(lengthOf(keys) == lengthOf(values), "it has {} keys, but {} values", lengthOf(keys),
-             lengthOf(values));
+  op.require(lengthOf(keys) == lengthOf(values), "it has {}, but {}",
+             counted(lengthOf(keys), "key", "keys"), counted(lengthOf(values), "value", "values"));
   const Value table(op.source().name + ".values", withDefault(op, values));
   return {entriesAt(op, toOperand(table), positionsIn(op, op.operands()[0], keys))};
 }

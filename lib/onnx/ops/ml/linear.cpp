@@ -19,7 +19,7 @@ Value linearScores(OpContext &op, int64_t count) {
 }
 
 Value importLinearRegressor(OpContext &op) {
-  return transformed(op, linearScores(op, op.attr("targets", 1)), postTransformOf(op));
+  return postTransformed(op, linearScores(op, op.attr("targets", 1)), postTransformOf(op));
 }
 
 /// How many rows of coefficients there are.
@@ -40,7 +40,7 @@ Operands importLinearClassifier(OpContext &op) {
   const Value scores = linearScores(op, count);
   const PostTransform transform = postTransformOf(op);
   if (count == classes)
-    return {labelsAt(op, labels, bestColumns(op, scores)), transformed(op, scores, transform)};
+    return {labelsAt(op, labels, bestColumns(op, scores)), postTransformed(op, scores, transform)};
   const Value columns = op.map({scores.shape()[0]}, [&](const Indices &at) {
     return cast(DType::Int64, scores({at[0], 0}) > 0);
   });

@@ -49,7 +49,7 @@ void remarkOnIgnoredTransform(OpContext &op) {
        "has one score, to which its post_transform is not applied, as in ONNX Runtime"});
 }
 
-Value transformed(OpContext &op, const Value &scores, PostTransform transform) {
+Value postTransformed(OpContext &op, const Value &scores, PostTransform transform) {
   if (scores.shape()[1].is(1) && transform != None && transform != Probit) {
     remarkOnIgnoredTransform(op);
     return scores;
@@ -69,22 +69,22 @@ Value transformed(OpContext &op, const Value &scores, PostTransform transform) {
   std::unreachable();
 }
 
-Expr twoClassScore(const Expr &score, const Expr &column, bool isProbability,
-                   PostTransform transform) {
+Expr splitScore(const Expr &score, const Expr &column, bool isProbability,
+                PostTransform transform) {
   const bool complements = transform == Probit || (isProbability && transform != Logistic);
   return select(equal(column, 1), score, complements ? 1 - score : -score);
 }
 
-PostTransform forOneScore(PostTransform transform) {
+PostTransform transformOfSplitScore(PostTransform transform) {
   return transform == Logistic || transform == Probit ? transform : None;
 }
 
 Value twoClassScores(OpContext &op, const Value &scores, bool isProbability,
                      PostTransform transform) {
   const Value both = op.map({scores.shape()[0], 2}, [&](const Indices &at) {
-    return twoClassScore(scores({at[0], 0}), at[1], isProbability, transform);
+    return splitScore(scores({at[0], 0}), at[1], isProbability, transform);
   });
-  return transformed(op, both, forOneScore(transform));
+  return postTransformed(op, both, transformOfSplitScore(transform));
 }
 
 Value bestColumns(OpContext &op, const Value &scores) {

@@ -13,14 +13,14 @@ enum class PostTransform : uint8_t { None, Softmax, Logistic, SoftmaxZero, Probi
 PostTransform postTransformOf(const OpContext &op);
 
 /// A single column takes only Probit. The user is told if another is ignored.
-Value transformed(OpContext &op, const Value &scores, PostTransform transform);
+Value postTransformed(OpContext &op, const Value &scores, PostTransform transform);
 void remarkOnIgnoredTransform(OpContext &op);
 
 /// The score of `column` 0 or 1 if the model has only one, `score`, for the second class. That is a
-/// probability, or else a margin. Of the transforms, only that of forOneScore() is then applied.
-Expr twoClassScore(const Expr &score, const Expr &column, bool isProbability,
-                   PostTransform transform);
-PostTransform forOneScore(PostTransform transform);
+/// probability, or else a margin. Of the transforms, only that of transformOfSplitScore() is then
+/// applied.
+Expr splitScore(const Expr &score, const Expr &column, bool isProbability, PostTransform transform);
+PostTransform transformOfSplitScore(PostTransform transform);
 /// Both steps, for scores [row, 1].
 Value twoClassScores(OpContext &op, const Value &scores, bool isProbability,
                      PostTransform transform);

@@ -1,5 +1,6 @@
 // SVMRegressor and SVMClassifier, whose attributes are laid out as LIBSVM keeps a model.
 #include "interpreter/interpreter.h"
+#include "ir/expr/tables.h"
 #include "onnx/import/operators.h"
 #include "onnx/ops/ml/attributes.h"
 #include "onnx/ops/ml/coupling.h"
@@ -102,7 +103,7 @@ Operands importLinearSvc(OpContext &op, const Tensor &labels) {
       return select(arePositive ? best >= 0.5 : best > 0, 1, columns(at));
     });
   }
-  return {labelsAt(op, labels, columns), transformed(op, scores, postTransformOf(op))};
+  return {labelsAt(op, labels, columns), postTransformed(op, scores, postTransformOf(op))};
 }
 
 /// One classifier for each pair of classes i < j, in row-major order.
@@ -121,7 +122,8 @@ public:
         seconds.push_back(j);
       }
     }
-    const Value first = table("firsts", firsts), second = table("seconds", seconds);
+    const Value first = integerTable(op.source().name + ".firsts", DType::Int32, firsts),
+                second = integerTable(op.source().name + ".seconds", DType::Int32, seconds);
     return op.map({rows(), pairs}, [&](const Indices &at) {
       const Expr i = cast(DType::Index, first({at[1]})), j = cast(DType::Index, second({at[1]}));
       return cast(DType::Float32, sums({at[0], i, j - 1}) + sums({at[0], j, i}) +
@@ -159,11 +161,6 @@ private:
     return clamp(i * (2 * classes - i - 1) / 2 + j - i - 1, 0, pairs - 1);
   }
 
-  Value table(std::string_view role, const Ints &entries) const {
-    return {fmt::format("{}.{}", op.source().name, role),
-            Tensor::ofIntegers(DType::Int32, {std::ssize(entries)}, entries)};
-  }
-
   /// [row, class, rival]: what a class's support vectors add against each of the other classes.
   Value sumsByClass() const {
     const std::span<const int64_t> counts = op.list<int64_t>("vectors_per_class");
@@ -174,7 +171,8 @@ private:
       op.require(count >= 0 && count <= largestExtent, "a class has {} support vectors", count);
       starts.push_back(starts.back() + count);
     }
-    const Value kernels = kernelValues(op, starts.back()), start = table("starts", starts);
+    const Value kernels = kernelValues(op, starts.back()),
+                start = integerTable(op.source().name + ".starts", DType::Int32, starts);
     const Value coefficients = floatsOfShape(op, "coefficients", {classes - 1, starts.back()});
     return op.reduce(Op::Add, {kernels.shape()[0], classes, classes - 1},
                      {std::ranges::max(counts)}, [&](const Indices &at, const Indices &position) {
@@ -199,10 +197,12 @@ Operands importSvmClassifier(OpContext &op) {
   const Operand winners = labelsAt(op, labels, bestColumns(op, classifiers.votes(decisions)));
   const PostTransform transform = postTransformOf(op);
   if (!op.list<double>("prob_a").empty())
-    return {winners, transformed(op, classifiers.probabilities(decisions), transform)};
+    return {winners, postTransformed(op, classifiers.probabilities(decisions), transform)};
+  // ONNX Runtime takes the decision for a probability as soon as there is a transform.
+  const bool isProbability = transform != PostTransform::None;
   if (lengthOf(labels) == 2)
-    return {winners, twoClassScores(op, decisions, transform != PostTransform::None, transform)};
-  return {winners, transformed(op, decisions, transform)};
+    return {winners, twoClassScores(op, decisions, isProbability, transform)};
+  return {winners, postTransformed(op, decisions, transform)};
 }
 
 } // namespace

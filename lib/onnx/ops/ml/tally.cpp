@@ -1,5 +1,6 @@
 #include "onnx/ops/ml/tally.h"
 
+#include "ir/expr/tables.h"
 #include "onnx/ops/ml/attributes.h"
 #include "support/text.h"
 
@@ -116,8 +117,7 @@ Tally::Tally(OpContext &op, StatedTrees trees, Op combiner, bool tracksVoters)
     countsVoters =
         std::ranges::any_of(trees.votes, [&](const Vote &v) { return !flags[v.target]; });
     if (std::ranges::contains(flags, 0))
-      areVoted = {op.source().name + ".voted",
-                  Tensor::ofIntegers(DType::Bool, {targetCount}, flags)};
+      areVoted = integerTable(op.source().name + ".voted", DType::Bool, flags);
   }
   if (countsVoters)
     trees.votes = withCounters(trees.votes);

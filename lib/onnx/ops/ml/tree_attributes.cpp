@@ -42,15 +42,14 @@ int64_t entryCount(const OpContext &op, const std::string &name) {
       found->second);
 }
 
-/// Each of the lists must be as long as `first`, in itself or as a tensor. One with a `?` may be
-/// absent.
+/// Each of the lists must be as long as `first`, in itself or as a tensor.
 void checkLengths(const OpContext &op, const std::string &first, const Strings &others,
                   const Namer &nameOf) {
   const int64_t wanted = entryCount(op, first);
-  for (const std::string &other : others) {
-    const std::string name = other.substr(0, other.find('?'));
+  const Strings optional{"nodes_hitrates", "nodes_missing_value_tracks_true"};
+  for (const std::string &name : others) {
     const int64_t length = entryCount(op, name) + entryCount(op, name + "_as_tensor");
-    if (length == wanted || (length == 0 && other.ends_with('?')))
+    if (length == wanted || (length == 0 && std::ranges::contains(optional, name)))
       continue;
     const int64_t common = std::min(length, wanted);
     const std::string place =
@@ -132,8 +131,8 @@ public:
         ids(op.list<int64_t>("nodes_nodeids")), nameOf(namer(trees, ids)) {
     checkLengths(op, "nodes_treeids",
                  {"nodes_nodeids", "nodes_modes", "nodes_featureids", "nodes_values",
-                  "nodes_truenodeids", "nodes_falsenodeids", "nodes_missing_value_tracks_true?",
-                  "nodes_hitrates?"},
+                  "nodes_truenodeids", "nodes_falsenodeids", "nodes_missing_value_tracks_true",
+                  "nodes_hitrates"},
                  nameOf);
     checkSize(std::ssize(trees));
     sortById();
@@ -261,8 +260,8 @@ public:
     const Namer nameOfLeaf = [](int64_t leaf) { return fmt::format("leaf {}", leaf); };
     checkLengths(op, "nodes_featureids",
                  {"nodes_modes", "nodes_splits", "nodes_truenodeids", "nodes_trueleafs",
-                  "nodes_falsenodeids", "nodes_falseleafs", "nodes_missing_value_tracks_true?",
-                  "nodes_hitrates?"},
+                  "nodes_falsenodeids", "nodes_falseleafs", "nodes_missing_value_tracks_true",
+                  "nodes_hitrates"},
                  nameOf);
     checkLengths(op, "leaf_targetids", {"leaf_weights"}, nameOfLeaf);
     StatedTrees result{.leafCount = entryCount(op, "leaf_targetids"), .dtype = arithmeticOf(op)};
@@ -366,11 +365,13 @@ Reals realsOf(const OpContext &op, const std::string &name) {
       continue;
     if (!reals.empty())
       throw modelError("it has both '{}' and '{}'", name, spelling);
-    if (const auto *tensor = std::get_if<Tensor>(&found->second))
-      for (int64_t i = 0; i < tensor->size(); ++i)
-        reals.push_back(tensor->realAt(i));
-    else
+    const auto *tensor = std::get_if<Tensor>(&found->second);
+    if (!tensor)
       reals = std::get<Reals>(found->second);
+    else if (tensor->holdsStrings())
+      throw modelError("the attribute '{}' must hold numbers, not strings", spelling);
+    for (int64_t i = 0; tensor && i < tensor->size(); ++i)
+      reals.push_back(tensor->realAt(i));
   }
   return reals;
 }

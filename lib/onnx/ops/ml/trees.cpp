@@ -45,8 +45,8 @@ Value regressed(OpContext &op, StatedTrees trees, int64_t targets, const std::st
   const Op combiner = aggregate == "MIN" ? Op::Min : aggregate == "MAX" ? Op::Max : Op::Add;
   const Tally tally(op, std::move(trees), combiner, combiner != Op::Add);
   const auto score = [&](const Indices &at) { return tally.total(at[0], at[1]) / divisor; };
-  return transformed(op, op.map({tally.rows(), targets}, withBases(op, tally, bases, score)),
-                     transform);
+  return postTransformed(op, op.map({tally.rows(), targets}, withBases(op, tally, bases, score)),
+                         transform);
 }
 
 Value importTreeEnsemble(OpContext &op) {
@@ -62,12 +62,22 @@ Value importTreeEnsemble(OpContext &op) {
                               static_cast<PostTransform>(transform)));
 }
 
+/// For a single target ONNX Runtime takes only a leaf's first vote. skl2onnx relies on that when it
+/// numbers a classifier's leaves, and repeats the vote for each class.
+void dropRepeatedVotes(StatedTrees &trees) {
+  std::ranges::stable_sort(trees.votes, {}, &Vote::leaf);
+  const auto repeats = std::ranges::unique(trees.votes, {}, &Vote::leaf);
+  trees.votes.erase(repeats.begin(), repeats.end());
+}
+
 Value importTreeEnsembleRegressor(OpContext &op) {
   const int64_t targets = targetCountOf(op, "target_ids");
+  const std::string aggregate = op.choice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"});
+  StatedTrees trees = readNodeLists(op, "target_", targets);
+  if (targets == 1)
+    dropRepeatedVotes(trees);
   return op.convert(DType::Float32,
-                    regressed(op, readNodeLists(op, "target_", targets), targets,
-                              op.choice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"}),
-                              postTransformOf(op)));
+                    regressed(op, std::move(trees), targets, aggregate, postTransformOf(op)));
 }
 
 /// ONNX Runtime's rules for two classes, which docs/reference/tables.md spells out.
@@ -98,11 +108,11 @@ public:
     const Value raw = op.map({tally.rows(), 2}, [&](const Indices &at) {
       const auto [first, second] = scoresOf(at[0]);
       return cast(DType::Float32,
-                  select(hasOneScore(at[0]), twoClassScore(first, at[1], isProbability, transform),
+                  select(hasOneScore(at[0]), splitScore(first, at[1], isProbability, transform),
                          select(equal(at[1], 0), first, second)));
     });
-    const Value changed = transformed(op, raw, transform);
-    if (forOneScore(transform) == transform)
+    const Value changed = postTransformed(op, raw, transform);
+    if (transformOfSplitScore(transform) == transform)
       return changed;
     return op.map(raw.shape(), [&](const Indices &at) {
       return select(hasOneScore(at[0]), raw(at), changed(at));
@@ -151,7 +161,7 @@ Operands importTreeEnsembleClassifier(OpContext &op) {
     return select((at[1] < bases.size()) | tally.hasVote(at[0], at[1]), scores(at), minusInfinity);
   });
   return {labelsAt(op, labels, bestColumns(op, eligible)),
-          transformed(op, op.convert(DType::Float32, scores), transform)};
+          postTransformed(op, op.convert(DType::Float32, scores), transform)};
 }
 
 } // namespace

@@ -37,7 +37,12 @@ TEST_CASE("LabelEncoder matches NaN, takes the last of a repeated key, and has d
   checkRefused(node("float[n]", "LabelEncoder<keys_int64s = [1], values_int64s = [1]>"),
                {"'x' is of type float32"});
   checkRefused(node("int64[n]", "LabelEncoder<keys_int64s = [1, 2], values_int64s = [1]>"),
-               {"2 keys, but 1 values"});
+               {"2 keys, but 1 value"});
+  checkRefused(
+      node(
+          "int64[n]",
+          R"(LabelEncoder<keys_int64s = [1], values_tensor = uint8[1] {1}, default_tensor = string[1] {"a"}>)"),
+      {"'default_tensor'"});
 }
 
 TEST_CASE("every key of a long list is found, and none between them") {

@@ -110,6 +110,16 @@ TEST_CASE("a target without a vote is 0 before its base value, whatever the aggr
                  {column({0, 1})}, {floats({2, 3}, {9, 20, 30, 10, 22, 30})});
 }
 
+TEST_CASE("a leaf's repeated votes add up, unless there is a single target") {
+  Changes changes{{"target_treeids", "[7, 7, 7]"},
+                  {"target_nodeids", "[1, 2, 1]"},
+                  {"target_ids", "[0, 0, 0]"},
+                  {"target_weights", "[1.0, 2.0, 4.0]"}};
+  checkOutputs(regressor(changes), {column({0, 1})}, {column({1, 2})});
+  changes["n_targets"] = "2";
+  checkOutputs(regressor(changes), {column({0, 1})}, {floats({2, 2}, {5, 0, 2, 0})});
+}
+
 TEST_CASE("TreeEnsemble tests sets, and its trees may share nodes") {
   const Tensor x = column({1, 2, 3, 4, nan});
   checkOutputs(ensemble({}), {x}, {floats({5, 2}, {10, 0, 0, -30, 10, 0, 0, 20, 0, -30})});
@@ -164,6 +174,9 @@ TEST_CASE("a malformed tree is refused with its tree and node") {
   checkRefused(regressor({{"nodes_modes", R"(["LEQ", "LEAF", "LEAF"])"}}),
                {"tree 7, node 0", "'LEQ'"});
   checkRefused(regressor({{"target_nodeids", "[1, 3]"}}), {"tree 7, node 3", "does not exist"});
+  checkRefused(
+      regressor({{"nodes_values", ""}, {"nodes_values_as_tensor", R"(string[3] {"a", "b", "c"})"}}),
+      {"must hold numbers"});
   checkRefused(classifier({{"class_ids", "[0, 2]"}}), {"tree 7, node 2 votes for number 2"});
 
   checkRefused(ensemble({{"nodes_falsenodeids", "[1, 0]"}, {"nodes_falseleafs", "[0, 0]"}}),
