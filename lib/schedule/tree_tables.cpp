@@ -3,6 +3,7 @@
 #include "ir/graph/primitives.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace modelc {
 namespace {
@@ -27,12 +28,11 @@ std::optional<std::vector<int64_t>> targetsOfTrees(const Forest &forest,
     return Forest::isLeaf(node) ? forest.firstTargets[~node] : targetsOfSplits[node];
   };
   for (const Child root : forest.roots) {
-    const std::vector<Child> order = splits.visit(root, seen);
-    for (auto node = order.rbegin(); node != order.rend(); ++node) {
-      const auto &[low, high] = splits.splits[*node].children;
+    for (const Child node : splits.visit(root, seen) | std::views::reverse) {
+      const auto &[low, high] = splits.splits[node].children;
       if (targetOf(low) != targetOf(high))
         return std::nullopt;
-      targetsOfSplits[*node] = targetOf(low);
+      targetsOfSplits[node] = targetOf(low);
     }
     targets.push_back(targetOf(root));
   }

@@ -10,7 +10,7 @@ namespace {
 
 /// [row, count].
 Value linearScores(OpContext &op, int64_t count) {
-  const Value products = productsWithRows(op, "coefficients", count);
+  Value products = productsWithRows(op, "coefficients", count);
   if (op.list<double>("intercepts").empty())
     return products;
   const Value intercepts = floatsOfShape(op, "intercepts", {count});

@@ -47,7 +47,7 @@ Value kernelValues(OpContext &op, int64_t vectorCount) {
     const Value squares = op.reduce({x.shape()[0], vectorCount}, {x.shape()[1]}, inOrder)[0];
     return op.map(squares.shape(), [&](const Indices &at) { return exp(squares(at) * -gamma); });
   }
-  const Value products = productsWithRows(op, "support_vectors", vectorCount);
+  Value products = productsWithRows(op, "support_vectors", vectorCount);
   if (kernel == "LINEAR")
     return products;
   return op.map(products.shape(), [&](const Indices &at) {

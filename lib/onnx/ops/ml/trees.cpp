@@ -111,7 +111,7 @@ public:
                   select(hasOneScore(at[0]), splitScore(first, at[1], isProbability, transform),
                          select(equal(at[1], 0), first, second)));
     });
-    const Value changed = postTransformed(op, raw, transform);
+    Value changed = postTransformed(op, raw, transform);
     if (transformOfSplitScore(transform) == transform)
       return changed;
     return op.map(raw.shape(), [&](const Indices &at) {
