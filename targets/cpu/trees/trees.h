@@ -1,5 +1,5 @@
-// The CPU's schedules for decision trees. None branches on the data, since a misprediction costs as
-// much as ten steps down a tree.
+// The CPU's schedules for decision trees. None branches on a split's outcome, since a misprediction
+// costs as much as ten steps down a tree.
 #pragma once
 
 #include "schedule/recipe.h"
