@@ -1,5 +1,6 @@
 #include "ir/graph/builder.h"
 
+#include "ir/expr/combine.h"
 #include "ir/expr/rewrite.h"
 #include "ir/expr/shape.h"
 #include "ir/graph/forest.h"
@@ -133,10 +134,7 @@ Value Builder::reduce(Op combiner, const Shape &shape, const Shape &reduced,
     const Indices zeros(shape.size(), 0);
     const auto parts = enumerate(reduced, [&](const Indices &at) { return element(zeros, at); });
     if (parts && !parts->empty() && isInteger(parts->front().dtype()))
-      return map(shape, [&](const Indices &) {
-        return *std::ranges::fold_left_first(
-            *parts, [&](const Expr &a, const Expr &b) { return binary(combiner, a, b); });
-      });
+      return map(shape, [&](const Indices &) { return combine(combiner, *parts); });
   }
   return reduce(shape, reduced, [&](const Indices &at, const Indices &term) {
     return std::vector{Accumulator::of(combiner, element(at, term))};

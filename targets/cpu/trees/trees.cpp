@@ -3,6 +3,7 @@
 #include "cpu/loops/loops_common.h"
 #include "cpu/loops/vector_math.h"
 #include "cpu/trees/sweep.h"
+#include "ir/expr/combine.h"
 #include "ir/expr/index.h"
 #include "support/arithmetic.h"
 
@@ -186,11 +187,8 @@ private:
                                    [&](const Expr &slot) { return keys.at(slot + places[i]); });
                }));
     };
-    const auto combined = [&](Op op, const Exprs &terms) {
-      return *std::ranges::fold_left_first(terms, std::bind_front(binary, op));
-    };
     const Expr depth = b.let(
-        "depth", combined(Op::Max, inLockstep([&](int64_t i) { return table.depth(own[i]); })));
+        "depth", combine(Op::Max, inLockstep([&](int64_t i) { return table.depth(own[i]); })));
     const bool asks = table.deepest > stepsUnasked + stepsBetweenQuestions;
     b.loop("step", asks ? min(depth, stepsUnasked) : depth, [&](const Expr &) { step(); });
     if (asks) {
@@ -201,7 +199,7 @@ private:
                  for (int64_t i = 0; i < stepsBetweenQuestions; ++i)
                    step();
                  const Exprs open = inLockstep([&](int64_t i) { return table.slot(nodes[i]); });
-                 b.assign({goesOn}, {!equal(combined(Op::Or, open), 0)});
+                 b.assign({goesOn}, {!equal(combine(Op::Or, open), 0)});
                });
              });
     }

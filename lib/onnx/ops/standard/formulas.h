@@ -1,18 +1,12 @@
 // Scalar formulas that several families of operators share.
 #pragma once
 
-#include "ir/expr/expr.h"
+#include "ir/expr/combine.h"
 #include "ir/tensor/float_format.h"
 
-#include <algorithm>
 #include <numbers>
 
 namespace modelc {
-
-/// The terms, of which there is at least one, joined by a binary operation.
-inline Expr combine(Op operation, const Exprs &terms) {
-  return *std::ranges::fold_left_first(terms, std::bind_front(binary, operation));
-}
 
 /// Converts a float to an integer or a small float type, or to the nearer end of its finite range.
 inline Expr saturate(DType type, const Expr &x) {
