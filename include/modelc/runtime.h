@@ -119,6 +119,9 @@ typedef struct ModelcRunOptions {
   double timeout_seconds;         /* 0: none. */
   ModelcPoll poll;                /* Called on the caller's thread after each 0.1 s of the run. */
   void *poll_data;
+
+  /* Random operators draw the same numbers in all runs that have the same seed. */
+  uint64_t seed;
 } ModelcRunOptions;
 
 /* Options may be null. Tensors come in port order and are dense and row-major. */

@@ -5,6 +5,7 @@
 #include "interpreter/rounding_noise.h"
 #include "interpreter/strided_copy.h"
 #include "ir/expr/product_operand.h"
+#include "ir/expr/run_seed.h"
 #include "ir/expr/shape.h"
 #include "ir/tensor/string_tensor.h"
 #include "support/error.h"
@@ -110,6 +111,7 @@ template <class Action> auto blamingTheModel(const Action &action) {
 std::vector<Tensor> interpretIn(Environment environment, Graph graph,
                                 std::span<const Tensor> inputs, const ResultObserver &observer) {
   applyIdioms(graph);
+  environment.symbols.try_emplace(runSeed(), 0);
   const Values ports = inputPorts(graph);
   if (inputs.size() != ports.size())
     throw usageError("the model takes {} inputs, not {}", ports.size(), inputs.size());
@@ -164,8 +166,8 @@ Values outputPorts(const Graph &graph) {
 }
 
 std::vector<Tensor> interpret(const Graph &graph, std::span<const Tensor> inputs,
-                              const ResultObserver &observer) {
-  return interpretIn({}, graph, inputs, observer);
+                              const ResultObserver &observer, uint64_t seed) {
+  return interpretIn({.symbols = {{runSeed(), seed}}}, graph, inputs, observer);
 }
 
 std::vector<Tensor> interpretWithNoise(const Graph &graph, std::span<const Tensor> inputs,

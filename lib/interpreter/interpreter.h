@@ -16,7 +16,7 @@ Values outputPorts(const Graph &graph);
 /// Runs a graph on its ports; any states are as in a new context. Inputs of the wrong type or
 /// shape, and bad indices in them, are usage errors.
 std::vector<Tensor> interpret(const Graph &graph, std::span<const Tensor> inputs,
-                              const ResultObserver &observer = {});
+                              const ResultObserver &observer = {}, uint64_t seed = 0);
 
 /// Constant-folds a node that reads only constants and mentions no symbol. An omitted output is
 /// empty. Returns nothing for any other node, or if a result is a large splat, or is larger than

@@ -137,8 +137,8 @@ Difference differenceOf(const Node &node, const PooledImages &images) {
   if (name == "MaxUnpool")
     return ofUnpool(node, images);
   if (name == "Dropout" && isAlwaysTraining(node))
-    return "is in training mode, and drops the same elements in every run; if that is not meant, "
-           "export the model in evaluation mode";
+    return "is in training mode, and drops the same elements in every run of one seed; if that is "
+           "not meant, export the model in evaluation mode";
   return std::nullopt;
 }
 

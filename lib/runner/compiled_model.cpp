@@ -97,7 +97,8 @@ void CompiledModel::run(const Binding &binding, const Observer &observer) {
   Observation observation{observer};
   const ModelcRunOptions runOptions = {.size = sizeof runOptions,
                                        .observer = observer ? Observation::notify : nullptr,
-                                       .observer_data = &observation};
+                                       .observer_data = &observation,
+                                       .seed = options.seed};
   const ModelcStatus status =
       loaded.api().run(context.get(), binding.inputViews.data(), binding.inputViews.size(),
                        binding.outputViews.data(), binding.outputViews.size(), &runOptions, &error);

@@ -14,6 +14,8 @@ struct ModelOptions {
   bool simulated = false;
   /// One of the library's, to take instead of the best.
   std::optional<std::string> cpuLevel;
+  /// For random operators, in every run.
+  uint64_t seed = 0;
 };
 
 /// A library with a model and a context, ready to run on host tensors.

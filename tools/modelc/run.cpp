@@ -7,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <charconv>
 #include <ranges>
 
 namespace modelc {
@@ -22,6 +23,16 @@ struct RunOptions {
   std::string outputFolder;
   std::string outputFormat = "npy";
 };
+
+/// CLI11 would read a negative or too large number as some other seed.
+uint64_t parseSeed(const std::string &text) {
+  uint64_t seed = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
+  if (error != std::errc() || end != text.data() + text.size())
+    throw usageError("--seed takes a whole number from 0 to {}, not '{}'", UINT64_MAX,
+                     printable(text));
+  return seed;
+}
 
 void present(const RunOptions &options, std::span<const std::string> names,
              std::span<const Tensor> outputs) {
@@ -52,7 +63,8 @@ void interpretModel(const RunOptions &options) {
     throw usageError("{}: --simulate needs a library compiled with --target=cuda", options.file);
   const Graph graph = importModel(options.file, {.operators = options.plugins.load().operators()});
   const std::vector<Tensor> inputs = options.inputs.read(valueNames(graph.inputs));
-  present(options, valueNames(graph.outputs), interpret(graph, inputs));
+  present(options, valueNames(graph.outputs),
+          interpret(graph, inputs, {}, options.execution.model.seed));
 }
 
 } // namespace
@@ -67,6 +79,12 @@ void addRunCommand(CLI::App &app, int & /*exitCode*/) {
       ->type_name("DIR");
   command.add_option("--output-format", options->outputFormat, "The format of those files")
       ->check(CLI::IsMember({"npy", "pb"}));
+  command
+      .add_option_function<std::string>(
+          "--seed",
+          [options](const std::string &text) { options->execution.model.seed = parseSeed(text); },
+          "For random operators (default 0)")
+      ->type_name("N");
   options->execution.addCpuTo(command);
   options->execution.addSimulationTo(command);
   options->plugins.addTo(command);

@@ -2,6 +2,7 @@
 
 #include "ir/expr/combine.h"
 #include "ir/expr/rewrite.h"
+#include "ir/expr/run_seed.h"
 #include "ir/expr/shape.h"
 #include "ir/graph/forest.h"
 #include "support/error.h"
@@ -28,8 +29,8 @@ std::optional<Exprs> enumerate(const Shape &shape, const Builder::Element &eleme
     return std::nullopt;
   Exprs elements;
   for (int64_t position = 0; position < *size; ++position) {
-    elements.push_back(element(unflatten(position, shape)));
-    if (elements.back().readsMemory() || elements.back().checksIndices())
+    const Expr &e = elements.emplace_back(element(unflatten(position, shape)));
+    if (e.readsMemory() || e.checksIndices() || dependsOn(e, runSeed()))
       return std::nullopt;
   }
   return elements;

@@ -2,6 +2,7 @@
 
 #include "ir/expr/index.h"
 #include "ir/expr/rewrite.h"
+#include "ir/expr/run_seed.h"
 #include "ir/expr/shape.h"
 
 namespace modelc {
@@ -43,7 +44,8 @@ void ElementTracer::trace(const Node &composite) {
     for (int64_t position = 0; !result.size().is(position); ++position) {
       const Expr own = elementAt(result, position);
       const Expr source = follow(definition(node, position).value_or(own));
-      const bool isCopyOrKnown = source.op() == Op::Load || !source.readsMemory();
+      const bool isKnown = !source.readsMemory() && !dependsOn(source, runSeed());
+      const bool isCopyOrKnown = source.op() == Op::Load || isKnown;
       elements.push_back(isCopyOrKnown && !source.checksIndices() ? source : own);
     }
     origins.emplace(result, std::move(elements));

@@ -189,6 +189,7 @@ Status Context::placeWorkspace(Device device, const ModelcWorkspace &offered) {
 Status Context::runPlan() {
   hostStatus = 0;
   observed = runOptions->observer ? 1 : 0;
+  seed = runOptions->seed;
   MODELC_TRY(static_cast<Status>(model.cpuLevel().run(this)));
   return checkIndices(hostStatus, runError);
 }

@@ -89,6 +89,8 @@ struct Frame {
   int64_t cancellable;
   /// For each state, its buffer and then its second buffer.
   void *const *states;
+  /// For random operators.
+  uint64_t seed;
 };
 
 /// A CPU that the library has kernels for.

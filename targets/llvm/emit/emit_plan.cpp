@@ -1,6 +1,7 @@
 #include "llvm/emit/emit_plan.h"
 
 #include "ir/expr/rewrite.h"
+#include "ir/expr/run_seed.h"
 #include "ir/expr/shape.h"
 #include "ir/tensor/onnx_types.h"
 #include "llvm/emit/expr_emitter.h"
@@ -82,6 +83,7 @@ public:
 
   void emit() {
     bindSymbols(plan.symbols, loadPointer(frame, offsetof(runtime::Frame, symbols)));
+    bindSymbols({runSeed()}, field(frame, offsetof(runtime::Frame, seed)));
     declareMeasuredSymbols();
     for (const Buffer &buffer : plan.buffers)
       if (!isGrowing(buffer))

@@ -1,5 +1,6 @@
-// Operators that draw random numbers. The generator is counter-based: a draw is a hash of its node
-// and position, so it needs no state and is the same on every target and in every run.
+// Operators that draw random numbers. The generator is counter-based: a draw is a hash of the run's
+// seed, its node and its position, so it needs no state and is the same on every target.
+#include "ir/expr/run_seed.h"
 #include "ir/tensor/onnx_types.h"
 #include "onnx/import/axes.h"
 #include "onnx/import/operators.h"
@@ -14,18 +15,23 @@ namespace {
 Expr word(const Expr &e) { return cast(DType::UInt64, e); }
 Expr real(const Expr &e) { return cast(DType::Float64, e); }
 
-/// Output number `counter` of the SplitMix64 generator that starts from `state`.
-Expr splitMix(const Expr &state, const Expr &counter) {
-  Expr z = state + (word(counter) + 1) * 0x9e3779b97f4a7c15;
+/// SplitMix64's finalizer: a permutation of the 64-bit words, which leaves 0 as it is.
+Expr scramble(Expr z) {
   z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
   z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
   return z ^ (z >> 31);
 }
 
+/// Output number `counter` of the SplitMix64 generator that starts from `state`.
+Expr splitMix(const Expr &state, const Expr &counter) {
+  return scramble(state + (word(counter) + 1) * 0x9e3779b97f4a7c15);
+}
+
 /// The draws of one node. They differ from node to node, and from trip to trip of a loop.
 class Draws {
 public:
-  Draws(const OpContext &op, int64_t seed) : key(splitMix(word(seed), op.position())) {
+  Draws(const OpContext &op, int64_t seed)
+      : key(splitMix(word(seed) ^ scramble(word(runSeed())), op.position())) {
     for (const Expr &iteration : op.enclosing().section.iterations)
       key = splitMix(key, iteration);
   }
