@@ -154,6 +154,7 @@ std::string compile(Graph graph, const CompileOptions &options) {
     plan.weightsFile =
         fmt::format("{}.{}.weights", plan.name, weightsHash.substr(0, hashDigitsInName));
   }
+  plan.provenance = options.provenance();
   if (options.dryRun)
     return toGraphJson(plan);
 

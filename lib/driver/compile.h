@@ -46,6 +46,9 @@ struct CompileOptions {
   Tuning tuning;
   std::map<size_t, Tuning> tuningOfLevel;
 
+  /// Called once the plan is made, so that the answer may be worked out meanwhile.
+  std::function<Provenance()> provenance = [] { return Provenance(); };
+
   WeightsPlace weights = WeightsPlace::BySize;
   /// Where to keep compiled code for later builds, if anywhere.
   Path cacheFolder;

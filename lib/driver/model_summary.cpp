@@ -3,6 +3,7 @@
 #include "ir/expr/namesake.h"
 #include "ir/graph/forest.h"
 #include "plan/formulas.h"
+#include "plan/report/provenance_text.h"
 #include "support/text.h"
 
 #include <fmt/format.h>
@@ -79,7 +80,7 @@ std::string listInterface(const Graph &graph) {
 } // namespace
 
 std::string summarizeAsText(const Graph &graph) {
-  std::string text = listInterface(graph);
+  std::string text = listInterface(graph) + describeMetadata(graph.info.metadata);
   text += fmt::format("\n{} nodes once constants are folded, {} of weights\n", graph.nodes.size(),
                       formatBytes(weightsBytes(graph)));
   for (const auto &[name, count] : countOperators(graph))
@@ -93,7 +94,8 @@ std::string summarizeAsJson(const Graph &graph) {
                  {"dimensions", describeDimensions(graph)},
                  {"unsupported", Json::array()},
                  {"operators", countOperators(graph)},
-                 {"weights_bytes", weightsBytes(graph)}});
+                 {"weights_bytes", weightsBytes(graph)},
+                 {"metadata", graph.info.metadata}});
 }
 
 std::string summarizeAsText(const Survey &survey) {

@@ -13,6 +13,7 @@ Plan assemblePlan(const Graph &graph, std::vector<AssignedRegion> regions) {
             .symbols = graph.symbols(),
             .requirements = graph.requirements,
             .meanings = graph.meanings,
+            .info = graph.info,
             .remarks = graph.remarks,
             .statistics = {graph.sourceNodeCount, graph.nodes.size()}};
   plan.states = planStates(graph, regions, plan.remarks);

@@ -125,6 +125,14 @@ struct Statistics {
   Expr bytesSavedByFusion = 0;
 };
 
+/// What a library was built from. It holds no path and no time, so builds stay reproducible.
+struct Provenance {
+  /// Such as "--dim=batch=1..8".
+  std::vector<std::string> options;
+  /// Empty if the graph came from no file.
+  std::string modelSha256;
+};
+
 /// By a kernel's name: what the device's compiler says that it takes, on each architecture.
 using ResourcesByKernel = std::map<std::string, std::vector<Details>>;
 
@@ -139,6 +147,8 @@ struct Plan {
   std::vector<Buffer> inputs;
   std::vector<Buffer> outputs;
   PortMeanings meanings;
+  ModelInfo info;
+  Provenance provenance;
   std::vector<PlannedState> states;
   std::vector<Partition> partitions;
   Steps steps;

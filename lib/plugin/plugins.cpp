@@ -17,7 +17,7 @@ Path bundleFolder() {
 }
 
 Path fileOf(const std::string &backend) {
-  if (backend.contains('/') || backend.ends_with(".so"))
+  if (isPluginFile(backend))
     return backend;
   if (!std::ranges::contains(bundledPlugins(), backend))
     throw usageError("--backend: there is no back end '{}'", backend)
@@ -91,6 +91,10 @@ Passes Plugins::passes() const {
          std::span(plugin->functions().passes, plugin->functions().pass_count))
       all.push_back(passOf(plugin, pass, operators()));
   return all;
+}
+
+bool isPluginFile(std::string_view backend) {
+  return backend.contains('/') || backend.ends_with(".so");
 }
 
 std::vector<std::string> builtInBackends() { return {"cublas", "cuda", "cpu"}; }

@@ -39,6 +39,8 @@ private:
   std::vector<Path> paths;
 };
 
+/// Whether a value of --backend is a path, and not a name.
+bool isPluginFile(std::string_view backend);
 std::vector<std::string> builtInBackends();
 /// The names of the plug-ins that come with modelc.
 std::vector<std::string> bundledPlugins();

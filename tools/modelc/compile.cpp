@@ -2,6 +2,7 @@
 #include "driver/depfile.h"
 #include "driver/dump.h"
 #include "progress.h"
+#include "provenance.h"
 #include "tune/levels.h"
 #include "tune/report.h"
 
@@ -25,7 +26,7 @@ struct CompileCommand {
   void addTo(CLI::App &command);
   void settleOptions(const CLI::App &command);
   void followTuningFile();
-  void run();
+  void run(const CLI::App &command);
 };
 
 void CompileCommand::addTo(CLI::App &command) {
@@ -59,7 +60,7 @@ void CompileCommand::followTuningFile() {
     options.tuning = following(build.readGpuPicks(), decisions[gpuToTuneFor(options)]);
 }
 
-void CompileCommand::run() {
+void CompileCommand::run(const CLI::App &command) {
   std::string graphJson;
   // If nothing reads the log any longer, dying of that would leave temporary files.
   const auto onBrokenPipe = std::signal(SIGPIPE, SIG_IGN);
@@ -67,6 +68,8 @@ void CompileCommand::run() {
     Progress progress;
     options.onStage = [&](std::string_view stage) { progress.enter(stage); };
     progress.enter("reading the model");
+    ProvenanceRecorder recorder(command, build.model);
+    options.provenance = [&] { return recorder.finish(); };
     Graph graph = build.importGraph();
     if (!depfile.empty()) {
       checkDepfile(depfile, options.library, build.sources);
@@ -97,7 +100,7 @@ void addCompileCommand(CLI::App &app, int & /*exitCode*/) {
   state->addTo(command);
   command.callback([state, &command] {
     state->settleOptions(command);
-    state->run();
+    state->run(command);
   });
 }
 

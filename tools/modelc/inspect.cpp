@@ -1,6 +1,7 @@
 #include "driver/dump.h"
 #include "driver/model_summary.h"
 #include "model_options.h"
+#include "plan/report/provenance_text.h"
 #include "runner/compiled_library.h"
 
 #include <CLI/CLI.hpp>
@@ -48,8 +49,13 @@ void inspect(const InspectOptions &options) {
   const std::string format = options.json                 ? "json"
                              : options.dumpFormat.empty() ? "text"
                                                           : options.dumpFormat;
-  fmt::print("{}", dumpGraph(graphJsonOf(options.file), format));
-  if (!options.json && options.dumpFormat.empty() && isLoadable(options.file))
+  const std::string graphJson = graphJsonOf(options.file);
+  fmt::print("{}", dumpGraph(graphJson, format));
+  if (options.json || !options.dumpFormat.empty())
+    return;
+  if (const std::string provenance = describeProvenance(graphJson); !provenance.empty())
+    fmt::print("\n{}", provenance);
+  if (isLoadable(options.file))
     printCpuLevel(CompiledLibrary(options.file));
 }
 

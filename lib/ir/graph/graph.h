@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/graph/extern.h"
+#include "ir/graph/model_info.h"
 #include "ir/graph/port_meaning.h"
 #include "ir/graph/primitives.h"
 
@@ -124,6 +125,7 @@ struct Graph {
   Values inputs;
   Values outputs;
   PortMeanings meanings;
+  ModelInfo info;
   std::vector<State> states;
   /// Composites, each after those it reads from.
   std::vector<Node> nodes;

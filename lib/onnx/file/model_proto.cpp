@@ -70,6 +70,19 @@ void declareOutput(SourceGraph &graph, const onnx::ValueInfoProto &proto) {
                                                  std::ranges::to<std::vector>());
 }
 
+ModelInfo infoOf(const onnx::ModelProto &proto) {
+  ModelInfo info{.producerName = proto.producer_name(),
+                 .producerVersion = proto.producer_version(),
+                 .graphName = proto.graph().name(),
+                 .domain = proto.domain(),
+                 .description = proto.doc_string(),
+                 .graphDescription = proto.graph().doc_string(),
+                 .version = proto.model_version()};
+  for (const onnx::StringStringEntryProto &entry : proto.metadata_props())
+    info.metadata[entry.key()] = entry.value();
+  return info;
+}
+
 /// Converts the parts of a model, and sets aside those whose types modelc lacks.
 class Converter {
 public:
@@ -77,7 +90,7 @@ public:
 
   SourceModel model(onnx::ModelProto &proto) {
     const onnx::GraphProto &graph = proto.graph();
-    SourceModel model{.name = graph.name()};
+    SourceModel model{.info = infoOf(proto)};
     if (proto.ir_version() < 3) // Opsets arrived with version 3 of the format.
       model.graph.opsets.versions[""] = 1;
     model.graph.opsets = withImports(model.graph.opsets, proto.opset_import());

@@ -72,7 +72,7 @@ struct DeclaredInput {
 };
 
 struct SourceModel {
-  std::string name;
+  ModelInfo info;
   std::vector<DeclaredInput> inputs;
   std::map<std::string, Tensor> initializers;
   SourceGraph graph;

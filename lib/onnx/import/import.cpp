@@ -123,7 +123,8 @@ public:
            const std::vector<Requirement> &foreseen) {
     if (model.graph.outputs.empty())
       throw modelError("the graph has no outputs");
-    graph.name = model.name;
+    graph.name = model.info.graphName;
+    graph.info = model.info;
     graph.inputs = inputs.fed;
     Scope scope;
     for (const Value &value : concat(inputs.fed, inputs.constants))

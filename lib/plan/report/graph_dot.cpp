@@ -18,16 +18,11 @@ constexpr std::array fills{"#dff0d8", "#d9e8f7", "#fcebcf", "#e9dff3", "#f9dfdf"
 constexpr size_t longestLine = 64;
 constexpr size_t mostNodeNames = 4;
 
-std::string shortened(std::string line) {
+std::string drawable(std::string line) {
   for (const std::string_view notInXml : {"\uFFFE", "\uFFFF"})
     for (size_t at = 0; (at = line.find(notInXml)) != std::string::npos;)
       line.replace(at, notInXml.size(), "?");
-  if (line.size() <= longestLine)
-    return line;
-  size_t end = longestLine;
-  while ((line[end] & 0xc0) == 0x80) // Not within a character.
-    --end;
-  return line.replace(end, std::string::npos, "...");
+  return shortened(std::move(line), longestLine);
 }
 
 /// A string that shows these lines as they are. Graphviz would read entities such as &lt; in it.
@@ -35,7 +30,7 @@ std::string label(const Lines &lines) {
   std::string text;
   for (const std::string &line : lines) {
     text += text.empty() ? "" : "\\n";
-    for (const char c : shortened(line))
+    for (const char c : drawable(line))
       text += c == '&' ? "&amp;" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
   }
   return fmt::format("label=\"{}\"", text);

@@ -55,7 +55,9 @@ public:
          {"name", plan.name},
          {"target", plan.target},
          {"precision", plan.precision},
-         {"provenance", objectOf({{"cpu_levels", plan.cpuLevels}})},
+         {"provenance", provenance()},
+         {"model", describeModel(plan.info)},
+         {"metadata", plan.info.metadata},
          {"dimensions", listOf(oneOfEachName(plan.symbols), describeDimension)},
          {"inputs", listOf(plan.inputs, port)},
          {"outputs", listOf(plan.outputs, port)},
@@ -78,6 +80,24 @@ private:
   /// A number if it is one, else a formula.
   Json quantity(const Expr &e) {
     return e.isConstant() ? Json(*e.asInteger()) : Json(formulas.textOf(e));
+  }
+
+  Json provenance() const {
+    const auto &[options, modelSha256] = plan.provenance;
+    return {{"version", MODELC_VERSION},
+            {"options", options},
+            {"cpu_levels", plan.cpuLevels},
+            {"model_sha256", modelSha256.empty() ? Json() : Json(modelSha256)}};
+  }
+
+  static Json describeModel(const ModelInfo &info) {
+    return {{"producer_name", info.producerName},
+            {"producer_version", info.producerVersion},
+            {"graph_name", info.graphName},
+            {"domain", info.domain},
+            {"description", info.description},
+            {"graph_description", info.graphDescription},
+            {"version", info.version}};
   }
 
   static Json describeFormula(const Formulas::Definition &formula) {

@@ -24,6 +24,14 @@ std::string plainText(const Json &json) {
   return json.is_string() ? printable(json.get<std::string>()) : json.dump();
 }
 
+std::string shortened(std::string line, size_t longest) {
+  if (line.size() <= longest)
+    return line;
+  while (longest > 0 && (line[longest] & 0xc0) == 0x80)
+    --longest;
+  return line.replace(longest, std::string::npos, "...");
+}
+
 std::string listText(const Json &list, std::string_view separator) {
   std::vector<std::string> items;
   for (const Json &item : list)

@@ -9,6 +9,8 @@ namespace modelc {
 
 /// A name or a quantity.
 std::string plainText(const nlohmann::json &json);
+/// Cuts a longer line to about this many bytes, between two characters, and adds "...".
+std::string shortened(std::string line, size_t longest);
 std::string listText(const nlohmann::json &list, std::string_view separator);
 std::string bytesText(const nlohmann::json &quantity);
 std::string flopsText(const nlohmann::json &quantity);
