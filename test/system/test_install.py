@@ -71,6 +71,15 @@ class Installed(Workplace):
             "verify", "digits.so", "--data", DIGITS_DATA, "--simulate", PATH=os.environ["PATH"]
         )
 
+    def test_the_cpp_example_builds_with_the_installed_headers(self):
+        self.alone("compile", DIGITS)
+        self.call(
+            *("c++", "-std=c++20", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Werror"),
+            *(ROOT / "examples/cpp/classify.cpp", "-I.", "-I", self.prefix / "include"),
+            self.folder / "digits.so",
+        )
+        self.assertIn("digit 0, with probability", self.call("./a.out"))
+
     def test_cmake_rebuilds_when_the_model_or_its_data_changes(self):
         (self.folder / "CMakeLists.txt").write_text(PROJECT)
         shutil.copy(CLASSIFY, self.folder)

@@ -42,14 +42,14 @@ def built_units(root: Path) -> dict[Path, Unit]:
 
 
 def is_c(file: Path, root: Path) -> bool:
-    return file.suffix == ".c" or file.is_relative_to(root / "include")
+    return file.suffix == ".c" or (file.suffix == ".h" and file.is_relative_to(root / "include"))
 
 
 def standalone_unit(file: Path, root: Path, built: dict[Path, Unit]) -> Unit:
     """For a file with no compile command: a header, or a source that a custom command builds."""
     common = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"]
     common += [f"-I{root / folder}" for folder in ("include", "lib", "targets", "test")]
-    kind = "-header" if file.suffix in {".h", ".cuh"} else ""
+    kind = "-header" if file.suffix in {".h", ".hpp", ".cuh"} else ""
     if is_c(file, root):
         flags = [f"-xc{kind}", "-std=c99", *common]
     else:

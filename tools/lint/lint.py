@@ -9,7 +9,7 @@ from pathlib import Path
 import clang_tidy
 
 ROOT = Path(__file__).resolve().parents[2]
-C_FAMILY = {".c", ".cpp", ".h"}
+C_FAMILY = {".c", ".cpp", ".h", ".hpp"}
 # clang-tidy reads these as C++, so only where a compile_flags.txt supplies CUDA's built-in names.
 CUDA = {".cu", ".cuh"}
 
