@@ -16,7 +16,7 @@ import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from modelc import abi, elf
 
@@ -102,6 +102,8 @@ class Library:
         knows_state = self.api.size > abi.Api.set_state.offset
         self.has_state: bool = knows_state and self.api.port_count(abi.STATE) > 0
         graph = json.loads(self.api.graph_json())
+        self.metadata: dict[str, str] = graph.get("metadata", {})
+        self.provenance: dict[str, Any] = graph.get("provenance", {})
         self._weights_name: str | None = graph.get("weights_file")
         # By the index of a ZipMap's output.
         self.labels: dict[int, tuple[int | str, ...]] = {

@@ -1,5 +1,6 @@
 """A compiled library with a context."""
 
+import copy
 import ctypes as c
 import itertools
 import json
@@ -87,6 +88,17 @@ class Model:
     def graph(self) -> dict[str, Any]:
         """The graph JSON."""
         return dict(json.loads(self._api.graph_json()))
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The ONNX model's `metadata_props`."""
+        return dict(self._context.library.metadata)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """How the library was built: modelc's version, the options, the CPU levels and the model's
+        hash. An older library knows fewer of these."""
+        return copy.deepcopy(self._context.library.provenance)
 
     def run(self, inputs: Inputs, *, timeout: float | None = None) -> dict[str, Array]:
         """Takes NumPy arrays or any DLPack tensors by name, or a DataFrame, and returns new arrays.
