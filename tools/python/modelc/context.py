@@ -37,23 +37,30 @@ class Deadline:
         return abi.ModelTimeoutError(abi.STOPPED, message)
 
 
-def _release(library: Library, model: c.c_void_p, handle: c.c_void_p) -> None:
-    library.api.release_context(handle)
-    library.api.release_model(model)
+def _release_with(owner: object, release: Callable[[], None]) -> None:
+    # At exit a daemon thread may still be running the model.
+    weakref.finalize(owner, release).atexit = False  # type: ignore[misc]
+
+
+class SharedModel:
+    """A ModelcModel: the weights, and on a GPU the kernels. It outlives its contexts."""
+
+    def __init__(self, library: Library, options: abi.ModelOptions) -> None:
+        handle = c.c_void_p()
+        call(library.api.create_model, c.byref(options), c.byref(handle))
+        _release_with(self, lambda: library.api.release_model(handle))
+        self.library, self.handle = library, handle
 
 
 class Context:
     """`handle` is for whoever has the turn. After a fork it is null until `open` is called, unless
     the model has state."""
 
-    def __init__(self, library: Library, model: abi.ModelOptions, threads: int) -> None:
-        self.library, self._threads = library, threads
-        self._model, self.handle = c.c_void_p(), c.c_void_p()
+    def __init__(self, model: SharedModel, threads: int) -> None:
+        self.model, self.library, self._threads = model, model.library, threads
+        self.handle = handle = c.c_void_p()
         self._start_in_process(threading.main_thread().ident)
-        call(library.api.create_model, c.byref(model), c.byref(self._model))
-        # At exit a daemon thread may still be running the model.
-        release = weakref.finalize(self, _release, library, self._model, self.handle)
-        release.atexit = False  # type: ignore[misc]
+        _release_with(self, lambda: model.library.api.release_context(handle))
         _contexts.add(self)
         self.open()
 
@@ -67,7 +74,8 @@ class Context:
 
     def open(self) -> None:
         options = abi.ContextOptions(c.sizeof(abi.ContextOptions), self._threads)
-        call(self.library.api.create_context, self._model, c.byref(options), c.byref(self.handle))
+        create = self.library.api.create_context
+        call(create, self.model.handle, c.byref(options), c.byref(self.handle))
 
     def leave_to_parent(self) -> None:
         """Called in the child of a fork. A thread that is gone may hold the lock, and an older

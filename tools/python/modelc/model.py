@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from modelc import abi, frames, runs, strings
-from modelc.context import Context, Deadline, call
+from modelc.context import Context, Deadline, SharedModel, call
 from modelc.library import open_library
 from modelc.ports import Port, buffer_rank, buffer_type, describe_ports
 from modelc.tensors import Array, export_in_order, is_foreign, is_on_gpu, view
@@ -54,7 +54,7 @@ def _tensor_for(port: Port, value: Any) -> Any:
 
 
 class Model:
-    """Runs on one model take turns; load it again for runs that overlap. They share the weights."""
+    """Runs on one model take turns; clone it for runs that overlap. They share the weights."""
 
     def __init__(
         self,
@@ -72,8 +72,6 @@ class Model:
         self.outputs = describe_ports(library, abi.OUTPUT)
         self.states = describe_ports(library, abi.STATE) if library.has_state else []
         self._inputs_by_name = {port.name: port for port in self.inputs}
-        self._prepared: dict[Signature | None, runs.PreparedRun] = {}
-        self._misses = itertools.count()
         weights = weights_file or library.weights_beside(path)
         options = abi.ModelOptions(
             c.sizeof(abi.ModelOptions),
@@ -81,8 +79,20 @@ class Model:
             os.fsencode(weights) if weights else None,
             None if cpu_level is None else _encode(cpu_level),
         )
-        self._context = Context(library, options, threads)
+        self._use(Context(SharedModel(library, options), threads))
         self.cpu_level = cpu_level or library.best_cpu_level()
+
+    def _use(self, context: Context) -> None:
+        self._context = context
+        self._prepared: dict[Signature | None, runs.PreparedRun] = {}
+        self._misses = itertools.count()
+
+    def clone(self, threads: int = 0) -> "Model":
+        """A model whose runs overlap with this one's. It shares the weights, on a GPU too, and
+        reads no file. It has its own workspace and threads, and starts with a reset state."""
+        clone = copy.copy(self)
+        clone._use(Context(self._context.model, threads))
+        return clone
 
     @property
     def graph(self) -> dict[str, Any]:
