@@ -96,6 +96,7 @@ class RunOptions(c.Structure):
         ("timeout_seconds", c.c_double),
         ("poll", Callback),
         ("poll_data", _pointer),
+        ("seed", c.c_uint64),
     )
 
 

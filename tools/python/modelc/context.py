@@ -97,16 +97,17 @@ class Context:
         finally:
             lock.release()
 
-    def options_until(self, deadline: Deadline) -> object:
-        options = abi.RunOptions(c.sizeof(abi.RunOptions))
-        if not self.library.can_cancel:
+    def options_for(self, deadline: Deadline | None, seed: int) -> object:
+        options = abi.RunOptions(c.sizeof(abi.RunOptions), seed=seed)
+        if self.library.can_cancel:
+            if deadline is not None:
+                options.timeout_seconds = deadline.seconds_left()
+            if threading.get_ident() == self.main_thread:
+                options.poll = self._watcher.callback
+        elif deadline is not None:
             # An older library can only be stopped after a kernel, by its observer.
             options.observer = self._watcher.callback
             self._watcher.deadline = deadline.time
-        else:
-            options.timeout_seconds = deadline.seconds_left()
-            if threading.get_ident() == self.main_thread:
-                options.poll = self._watcher.callback
         return c.byref(options)
 
     def failure(self, status: int, message: bytes, deadline: Deadline | None) -> BaseException:

@@ -104,6 +104,7 @@ class Library:
         graph = json.loads(self.api.graph_json())
         self.metadata: dict[str, str] = graph.get("metadata", {})
         self.provenance: dict[str, Any] = graph.get("provenance", {})
+        self.takes_seed = "version" in self.provenance
         self._weights_name: str | None = graph.get("weights_file")
         # By the index of a ZipMap's output.
         self.labels: dict[int, tuple[int | str, ...]] = {

@@ -110,16 +110,21 @@ class Model:
         hash. An older library knows fewer of these."""
         return copy.deepcopy(self._context.library.provenance)
 
-    def run(self, inputs: Inputs, *, timeout: float | None = None) -> dict[str, Array]:
+    def run(
+        self, inputs: Inputs, *, timeout: float | None = None, seed: int = 0
+    ) -> dict[str, Array]:
         """Takes NumPy arrays or any DLPack tensors by name, or a DataFrame, and returns new arrays.
-        Raises ModelTimeoutError if that takes more than `timeout` seconds."""
+        Raises ModelTimeoutError if that takes more than `timeout` seconds. Each `seed` gives random
+        operators other numbers."""
         deadline = None if timeout is None else Deadline(timeout)
+        if seed != 0:
+            seed = self._checked_seed(seed)
         if type(inputs) is dict:
             # Another thread may refill the caller's dict while this one waits for its turn.
             inputs = inputs.copy()
             if prepared := self._prepared.get(_signature_of(inputs)):
-                return prepared(inputs, deadline)
-        return self._run_converted(inputs, deadline)
+                return prepared(inputs, deadline, seed)
+        return self._run_converted(inputs, deadline, seed)
 
     def bind(
         self, inputs: Inputs, *, timeout: float | None = None
@@ -202,19 +207,29 @@ class Model:
             raise ValueError(f"the model's inputs are {list(ports)}, not {list(inputs)}")
         return {name: _tensor_for(ports[name], inputs[name]) for name in inputs}
 
-    def _run_converted(self, inputs: Inputs, deadline: Deadline | None) -> dict[str, Array]:
+    def _checked_seed(self, seed: int) -> int:
+        seed = operator.index(seed)
+        if not 0 <= seed < 2**64:
+            raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {seed}")
+        if not self._context.library.takes_seed:
+            raise ValueError("this library is too old to take a seed; compile it again")
+        return seed
+
+    def _run_converted(
+        self, inputs: Inputs, deadline: Deadline | None, seed: int
+    ) -> dict[str, Array]:
         tensors, ports = self._tensors_of(inputs), (self.inputs, self.outputs)
         signature = _signature_of(tensors)
         if prepared := self._prepared.get(signature):
-            return prepared(tensors, deadline)
+            return prepared(tensors, deadline, seed)
         # The shapes of the outputs may depend on a state.
         if signature is None or self.states or not self._is_worth_preparing():
-            return runs.bind(self._context, ports, tensors, deadline)(deadline)
+            return runs.bind(self._context, ports, tensors, deadline)(deadline, seed)
         with self._context.turn(deadline):
             self._prepared[signature] = prepared = runs.prepare(self._context, ports, tensors)
             if len(self._prepared) > _MOST_PREPARED_RUNS:
                 del self._prepared[next(iter(self._prepared))]
-        return prepared(tensors, deadline)
+        return prepared(tensors, deadline, seed)
 
     def _is_worth_preparing(self) -> bool:
         has_room = len(self._prepared) < _MOST_PREPARED_RUNS

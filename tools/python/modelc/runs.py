@@ -17,8 +17,8 @@ from modelc.tensors import Array, address_of, copy_of, dense, view
 # is many times slower at some alignments.
 _MOST_STAGED_BYTES = 2048
 
-# Takes inputs of the shapes and types that it was prepared for.
-PreparedRun = Callable[[dict[str, Array], Deadline | None], dict[str, Array]]
+# Takes inputs of the shapes and types that it was prepared for, a deadline and a seed.
+PreparedRun = Callable[[dict[str, Array], Deadline | None, int], dict[str, Array]]
 
 
 class Arguments:
@@ -41,17 +41,17 @@ class Arguments:
         call(output_shape, context.handle, self.sources, len(self.sources), index, shape)
         return np.empty([max(extent, 0) for extent in shape], dtype)
 
-    def _starter(self, context: Context) -> Callable[[Deadline | None], None]:
+    def _starter(self, context: Context) -> Callable[[Deadline | None, int], None]:
         run, handle, message = context.library.api.run, context.handle, abi.Message()
         sources, targets, error = c.byref(self.sources), c.byref(self.targets), c.byref(message)
         source_count = c.c_size_t.from_param(len(self.sources))
         target_count = c.c_size_t.from_param(len(self.targets))
 
-        def start(deadline: Deadline | None) -> None:
+        def start(deadline: Deadline | None, seed: int) -> None:
             if not handle:
                 context.open()
-            if deadline is not None:
-                options = context.options_until(deadline)
+            if deadline is not None or seed:
+                options = context.options_for(deadline, seed)
             elif get_ident() == context.main_thread:
                 options = context.main_thread_options
             else:
@@ -94,9 +94,11 @@ def bind(
             readers.append((port.name, _reader(context, port, index, array)))
     alive = (views, arguments)
 
-    def run_bound(deadline: Deadline | None = None, _alive: object = alive) -> dict[str, Array]:
+    def run_bound(
+        deadline: Deadline | None = None, seed: int = 0, _alive: object = alive
+    ) -> dict[str, Array]:
         with context.lock if deadline is None else context.turn(deadline):
-            start(deadline)
+            start(deadline, seed)
             for name, read in readers:
                 results[name] = read()
         return results
@@ -134,7 +136,9 @@ def prepare(
             large_outputs.append((port, arguments.targets[index], array.shape, array.dtype))
     has_large = bool(large_inputs or large_outputs)
 
-    def start_with_large(inputs: dict[str, Array], deadline: Deadline | None) -> dict[str, Array]:
+    def start_with_large(
+        inputs: dict[str, Array], deadline: Deadline | None, seed: int
+    ) -> dict[str, Array]:
         alive, arrays = [], {}
         for name, tensor in large_inputs:
             alive.append(array := dense(name, inputs[name]))
@@ -142,21 +146,23 @@ def prepare(
         for port, tensor, shape, dtype in large_outputs:
             arrays[port.name] = array = np.empty(shape, dtype)
             tensor.data = address_of(array)
-        start(deadline)
+        start(deadline, seed)
         for port, *_ in large_outputs:
             if port.is_string:
                 arrays[port.name] = strings.decode(arrays[port.name])
         return arrays
 
-    def run_prepared(inputs: dict[str, Array], deadline: Deadline | None) -> dict[str, Array]:
+    def run_prepared(
+        inputs: dict[str, Array], deadline: Deadline | None, seed: int
+    ) -> dict[str, Array]:
         results = {}
         with context.lock if deadline is None else context.turn(deadline):
             for name, array in staged_inputs:
                 array[...] = inputs[name]
             if has_large:
-                large = start_with_large(inputs, deadline)
+                large = start_with_large(inputs, deadline, seed)
             else:
-                start(deadline)
+                start(deadline, seed)
             for name, read in readers:
                 results[name] = large[name] if read is None else read()
         return results
