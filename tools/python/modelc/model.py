@@ -16,8 +16,8 @@ import numpy as np
 from modelc import abi, frames, runs, strings
 from modelc.context import Context, Deadline, SharedModel, call
 from modelc.library import open_library
-from modelc.ports import Port, buffer_rank, buffer_type, describe_ports
-from modelc.tensors import Array, export_in_order, is_foreign, is_on_gpu, view
+from modelc.ports import Port, buffer_rank, buffer_type, describe_ports, port_named
+from modelc.tensors import Array, check_writable, export_in_order, is_foreign, is_on_gpu, view
 
 FilePath = str | os.PathLike[str]
 # A mapping from the inputs' names, or a pandas or Polars DataFrame.
@@ -111,14 +111,21 @@ class Model:
         return copy.deepcopy(self._context.library.provenance)
 
     def run(
-        self, inputs: Inputs, *, timeout: float | None = None, seed: int = 0
-    ) -> dict[str, Array]:
-        """Takes NumPy arrays or any DLPack tensors by name, or a DataFrame, and returns new arrays.
-        Raises ModelTimeoutError if that takes more than `timeout` seconds. Each `seed` gives random
-        operators other numbers."""
+        self,
+        inputs: Inputs,
+        outputs: Mapping[str, Any] | None = None,
+        *,
+        timeout: float | None = None,
+        seed: int = 0,
+    ) -> dict[str, Any]:
+        """Takes NumPy arrays or any DLPack tensors by name, or a DataFrame. Writes into the tensors
+        in `outputs`, and returns them with new arrays for the rest. Raises ModelTimeoutError if that
+        takes more than `timeout` seconds. Each `seed` gives random operators other numbers."""
         deadline = None if timeout is None else Deadline(timeout)
         if seed != 0:
             seed = self._checked_seed(seed)
+        if outputs is not None:
+            return self._bind(self._tensors_of(inputs), outputs, deadline)(deadline, seed)
         if type(inputs) is dict:
             # Another thread may refill the caller's dict while this one waits for its turn.
             inputs = inputs.copy()
@@ -127,21 +134,25 @@ class Model:
         return self._run_converted(inputs, deadline, seed)
 
     def bind(
-        self, inputs: Inputs, *, timeout: float | None = None
-    ) -> Callable[[], dict[str, Array]]:
+        self,
+        inputs: Inputs,
+        outputs: Mapping[str, Any] | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> Callable[[], dict[str, Any]]:
         """Prepares a run that can be repeated cheaply. Each reads what the inputs then hold, unless
-        they had to be copied, and overwrites the arrays that the last one returned."""
+        they had to be copied, and overwrites the tensors that the last one returned."""
         deadline = None if timeout is None else Deadline(timeout)
-        tensors = self._tensors_of(inputs)
+        tensors, outputs = self._tensors_of(inputs), {} if outputs is None else outputs
         if frames.is_frame(inputs):
             # Or only the columns that need no conversion would follow the frame's changes.
             tensors = {name: column.copy() for name, column in tensors.items()}
-        run = runs.bind(self._context, (self.inputs, self.outputs), tensors, deadline)
-        on_gpu = [tensor for tensor in tensors.values() if is_on_gpu(tensor)]
+        run = self._bind(tensors, outputs, deadline)
+        on_gpu = list(filter(is_on_gpu, (*tensors.values(), *outputs.values())))
         if timeout is None and not on_gpu:
             return run
 
-        def run_in_order() -> dict[str, Array]:
+        def run_in_order() -> dict[str, Any]:
             for tensor in on_gpu:
                 export_in_order(tensor)
             return run(None if timeout is None else Deadline(timeout))
@@ -171,7 +182,7 @@ class Model:
     def get_state(self, name: str) -> Array:
         """Copies the state that feeds the input `name` into a new array."""
         with self._turn_at_state() as handle:
-            port = self._state_named(name)
+            port = port_named(name, self.states, "states")
             dtype, shape = buffer_type(port, "state"), (c.c_int64 * buffer_rank(port))()
             call(self._api.state_shape, handle, _encode(name), shape)
             array = np.empty(tuple(shape), dtype)
@@ -182,7 +193,8 @@ class Model:
     def set_state(self, name: str, value: Any) -> None:
         """Copies a NumPy array or a DLPack tensor into the state that feeds the input `name`."""
         with self._turn_at_state() as handle:
-            tensor, _alive = view(name, _tensor_for(self._state_named(name), value))
+            port = port_named(name, self.states, "states")
+            tensor, _alive = view(name, _tensor_for(port, value))
             call(self._api.set_state, handle, _encode(name), c.byref(tensor))
 
     @contextmanager
@@ -192,12 +204,6 @@ class Model:
         with self._context.lock:
             yield self._context.handle
 
-    def _state_named(self, name: str) -> Port:
-        for port in self.states:
-            if port.name == name:
-                return port
-        raise ValueError(f"the model's states are {[p.name for p in self.states]}, not '{name}'")
-
     def _tensors_of(self, inputs: Inputs) -> dict[str, Any]:
         """A NumPy array or a DLPack tensor for each input, in the caller's order."""
         if not isinstance(inputs, dict) and frames.is_frame(inputs):
@@ -206,6 +212,20 @@ class Model:
         if set(inputs) != ports.keys():
             raise ValueError(f"the model's inputs are {list(ports)}, not {list(inputs)}")
         return {name: _tensor_for(ports[name], inputs[name]) for name in inputs}
+
+    def _bind(
+        self, inputs: dict[str, Any], outputs: Mapping[str, Any], deadline: Deadline | None
+    ) -> Callable[..., dict[str, Any]]:
+        if not isinstance(outputs, Mapping):
+            raise TypeError(f"outputs must map names to tensors, not be a {type(outputs).__name__}")
+        outputs = dict(outputs)
+        for name, tensor in outputs.items():
+            port = port_named(name, self.outputs, "outputs")
+            if port.has_data_dependent_shape or port.is_string:
+                why = "holds strings" if port.is_string else "has a shape that the data decides"
+                raise ValueError(f"output '{name}' {why}, so only a run can make its array")
+            check_writable(name, tensor)
+        return runs.bind(self._context, (self.inputs, self.outputs), inputs, outputs, deadline)
 
     def _checked_seed(self, seed: int) -> int:
         seed = operator.index(seed)
@@ -224,7 +244,7 @@ class Model:
             return prepared(tensors, deadline, seed)
         # The shapes of the outputs may depend on a state.
         if signature is None or self.states or not self._is_worth_preparing():
-            return runs.bind(self._context, ports, tensors, deadline)(deadline, seed)
+            return runs.bind(self._context, ports, tensors, {}, deadline)(deadline, seed)
         with self._context.turn(deadline):
             self._prepared[signature] = prepared = runs.prepare(self._context, ports, tensors)
             if len(self._prepared) > _MOST_PREPARED_RUNS:

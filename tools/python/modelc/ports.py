@@ -40,6 +40,14 @@ def buffer_rank(port: Port) -> int:
     return len(port.shape) + port.is_string
 
 
+def port_named(name: str, ports: list[Port], side: str) -> Port:
+    """`side` is "inputs", "outputs" or "states"."""
+    for port in ports:
+        if port.name == name:
+            return port
+    raise ValueError(f"the model's {side} are {[port.name for port in ports]}, not '{name}'")
+
+
 def describe_ports(library: Library, side: int) -> list[Port]:
     return [_describe(library, side, index) for index in range(library.api.port_count(side))]
 

@@ -22,17 +22,26 @@ PreparedRun = Callable[[dict[str, Array], Deadline | None, int], dict[str, Array
 
 
 class Arguments:
-    """What the library's `run` takes, with new arrays for the outputs. Whoever makes or starts it
-    has the context's turn. `start` keeps the descriptions of the tensors alive, but not their data.
-    """
+    """What the library's `run` takes, with new arrays for the outputs that are not `given`. Whoever
+    makes or starts it has the context's turn. `start` keeps the descriptions of the tensors alive,
+    but not their data."""
 
-    def __init__(self, context: Context, inputs: list[abi.Tensor], ports: list[Port]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        inputs: list[abi.Tensor],
+        ports: list[Port],
+        given: Mapping[str, Any],
+    ) -> None:
         if not context.handle:
             context.open()
         self.sources = (abi.Tensor * len(inputs))(*inputs)
-        self.arrays = [self._allocate(context, port, index) for index, port in enumerate(ports)]
-        outputs = [view("output", array)[0] for array in self.arrays]
-        self.targets = (abi.Tensor * len(outputs))(*outputs)
+        self.arrays = [
+            given[port.name] if port.name in given else self._allocate(context, port, index)
+            for index, port in enumerate(ports)
+        ]
+        self._views = [view("output", array) for array in self.arrays]
+        self.targets = (abi.Tensor * len(ports))(*(tensor for tensor, _ in self._views))
         self.start = self._starter(context)
 
     def _allocate(self, context: Context, port: Port, index: int) -> Array:
@@ -80,13 +89,15 @@ def bind(
     context: Context,
     ports: tuple[list[Port], list[Port]],
     inputs: Mapping[str, Any],
+    outputs: Mapping[str, Any],
     deadline: Deadline | None,
 ) -> Callable[..., dict[str, Array]]:
-    """A run that reads these tensors in place, and always writes into the same arrays."""
+    """A run that reads these tensors in place, and always writes into the same ones: `outputs`, and
+    new arrays for the rest."""
     input_ports, output_ports = ports
     views = [view(port.name, inputs[port.name]) for port in input_ports]
     with context.turn(deadline):
-        arguments = Arguments(context, [tensor for tensor, _ in views], output_ports)
+        arguments = Arguments(context, [tensor for tensor, _ in views], output_ports, outputs)
     start, results, readers = arguments.start, {}, []
     for index, (port, array) in enumerate(zip(output_ports, arguments.arrays, strict=True)):
         results[port.name] = array
@@ -118,7 +129,7 @@ def prepare(
     input_ports, output_ports = ports
     staged = {name: dense(name, x.copy()) for name, x in examples.items() if _is_small(x)}
     views = [view(port.name, staged.get(port.name, examples[port.name])) for port in input_ports]
-    arguments = Arguments(context, [tensor for tensor, _ in views], output_ports)
+    arguments = Arguments(context, [tensor for tensor, _ in views], output_ports, {})
     start, staged_inputs = arguments.start, list(staged.items())
     large_inputs = [
         (port.name, tensor)

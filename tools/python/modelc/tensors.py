@@ -50,6 +50,20 @@ def dense(name: str, array: Array) -> Array:
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
+def check_writable(name: str, tensor: Any) -> None:
+    """Checks that a run can write into the tensor itself, since a copy would lose the result. The
+    library checks the type and shape, and the layout of a DLPack tensor."""
+    if is_foreign(tensor):
+        return
+    if not isinstance(tensor, np.ndarray):
+        kind = type(tensor).__name__
+        raise TypeError(f"output '{name}' needs a NumPy array or a DLPack tensor, not a {kind}")
+    if not tensor.flags.writeable:
+        raise ValueError(f"the array for output '{name}' is read-only")
+    if dense(name, tensor) is not tensor:
+        raise ValueError(f"the array for output '{name}' is strided, unaligned or byte-swapped")
+
+
 def address_of(array: Array) -> int:
     """Of a dense array."""
     try:
