@@ -81,6 +81,8 @@ class Model:
         )
         self._use(Context(SharedModel(library, options), threads))
         self.cpu_level = cpu_level or library.best_cpu_level()
+        # Libraries began to record modelc's version when they began to take a seed.
+        self.takes_seed = "version" in library.provenance
 
     def _use(self, context: Context) -> None:
         self._context = context
@@ -119,8 +121,8 @@ class Model:
         seed: int = 0,
     ) -> dict[str, Any]:
         """Takes NumPy arrays or any DLPack tensors by name, or a DataFrame. Writes into the tensors
-        in `outputs`, and returns them with new arrays for the rest. Raises ModelTimeoutError if that
-        takes more than `timeout` seconds. Each `seed` gives random operators other numbers."""
+        in `outputs`, and returns them with new arrays for the rest. Raises ModelTimeoutError if
+        that takes more than `timeout` seconds. Each `seed` gives random operators new numbers."""
         deadline = None if timeout is None else Deadline(timeout)
         if seed != 0:
             seed = self._checked_seed(seed)
@@ -231,7 +233,7 @@ class Model:
         seed = operator.index(seed)
         if not 0 <= seed < 2**64:
             raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {seed}")
-        if not self._context.library.takes_seed:
+        if not self.takes_seed:
             raise ValueError("this library is too old to take a seed; compile it again")
         return seed
 
