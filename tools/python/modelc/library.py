@@ -16,12 +16,12 @@ import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, Any, BinaryIO, NamedTuple
 
 from modelc import abi, elf
 
 # A file's times move in ticks, so one that changed this recently could change again unnoticed.
-_SETTLING_NS = 50_000_000
+SETTLING_NS = 50_000_000
 _MFD_CLOEXEC = 1
 _LONGEST_LABEL = 249
 _DESCRIPTORS = Path("/proc/self/fd")
@@ -31,9 +31,20 @@ _libc.dlclose.argtypes = (c.c_void_p,)
 _serial_numbers = itertools.count(1)
 
 
-def _version_of(file: BinaryIO) -> tuple[int, ...]:
-    status = os.fstat(file.fileno())
-    return (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+class FileVersion(NamedTuple):
+    device: int
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+def version_of(file: Path | int) -> FileVersion:
+    """By its path or its descriptor."""
+    status = os.stat(file)  # noqa: PTH116
+    return FileVersion(
+        status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    )
 
 
 @contextlib.contextmanager
@@ -63,11 +74,11 @@ def _load_from_beside(path: Path, name: bytes) -> None:
 
 def _load_copy(source: BinaryIO, path: Path) -> c.CDLL:
     with _private_file(path) as (copy, copy_name):
-        before = _version_of(source)
+        before = version_of(source.fileno())
         shutil.copyfileobj(source, copy)
         copy.flush()
         # Not the time of its last change of status, which a rename over it also sets.
-        if _version_of(source)[:-1] != before[:-1]:
+        if version_of(source.fileno())[:-1] != before[:-1]:
             raise OSError(f"{path} is being written; load it when that has finished")
         if copy.tell() == 0:
             raise OSError(f"{path} is empty or truncated; copy or compile it again")
@@ -104,7 +115,6 @@ class Library:
         graph = json.loads(self.api.graph_json())
         self.metadata: dict[str, str] = graph.get("metadata", {})
         self.provenance: dict[str, Any] = graph.get("provenance", {})
-        self.takes_seed = "version" in self.provenance
         self._weights_name: str | None = graph.get("weights_file")
         # By the index of a ZipMap's output.
         self.labels: dict[int, tuple[int | str, ...]] = {
@@ -127,14 +137,14 @@ class Library:
         return beside if beside.exists() else path.resolve().parent / self._weights_name
 
 
-_loaded: "weakref.WeakValueDictionary[tuple[int, ...], Library]" = weakref.WeakValueDictionary()
+_loaded: "weakref.WeakValueDictionary[FileVersion, Library]" = weakref.WeakValueDictionary()
 
 
 def open_library(path: Path) -> Library:
     """Models of one unchanged file share a copy."""
     with path.open("rb") as source:
-        version = _version_of(source)
-        is_settled = abs(time.time_ns() - version[-1]) > _SETTLING_NS
+        version = version_of(source.fileno())
+        is_settled = abs(time.time_ns() - version.changed_ns) > SETTLING_NS
         library = _loaded.get(version) or Library(source, path)
         if is_settled:
             _loaded[version] = library
