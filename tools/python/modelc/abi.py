@@ -5,7 +5,7 @@ import ctypes as c
 VERSION = 1
 INPUT, OUTPUT, STATE = 0, 1, 2
 CPU, CUDA, CUDA_MANAGED = 1, 2, 13
-STOPPED = 8
+CUDA_UNAVAILABLE, STOPPED, BAD_WEIGHTS = 6, 8, 10
 Message = c.c_char * 1024
 
 

@@ -44,6 +44,11 @@ def _is_whole(data: mmap.mmap) -> bool:
         return False
 
 
+def is_elf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
 def check(data: mmap.mmap, path: Path) -> None:
     """The loader would crash on a truncated library, run the initializers of a foreign one, and
     call one for another architecture missing."""
