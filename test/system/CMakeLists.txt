@@ -26,8 +26,16 @@ system_test(gpu_pack unsanitized)
 system_test(install unsanitized)
 system_test(limits unsanitized)
 system_test(python_loading unsanitized)
+system_test(score unsanitized)
+system_test(serve_batching unsanitized)
+system_test(serve_protocol unsanitized)
+system_test(serve_setup unsanitized)
 system_test(older_x86 slow)
 system_test(size slow)
+# This one needs Ray, from PyPI, and the machine to itself.
+set(system_python ${PROJECT_SOURCE_DIR}/tools/setup/ray_python)
+system_test(ray slow)
+set_tests_properties("system: ray" PROPERTIES RUN_SERIAL ON)
 
 # Tests build these themselves. This gives the linter their flags.
 add_library(system_programs OBJECT EXCLUDE_FROM_ALL run_raw.c stress.c)
