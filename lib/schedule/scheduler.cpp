@@ -1,5 +1,6 @@
 #include "schedule/scheduler.h"
 
+#include "schedule/work_details.h"
 #include "support/error.h"
 
 #include <algorithm>
@@ -29,10 +30,19 @@ std::vector<Loops> takeCommonPreparations(Recipes &recipes) {
   return common;
 }
 
+void describe(Launch &launch, const Recipe &recipe, const FusedKernel &kernel) {
+  launch.details.emplace(launch.details.begin(), "schedule", recipe.schedule);
+  if (touchesOnlyPart(kernel))
+    launch.details.emplace_back("touches", "part");
+}
+
 Launch buildLaunch(const Recipe &recipe, const Unaligned &unaligned, const FusedKernel &kernel) {
   Launch launch = recipe.build(unaligned);
   launch.flops = kernel.flops();
-  launch.details.insert(launch.details.begin(), {"schedule", recipe.schedule});
+  describe(launch, recipe, kernel);
+  // The last of several stages is given all the FLOPs, but only combines the results.
+  if (const auto type = multipliedType(kernel); type && recipe.earlierStages.empty())
+    launch.details.emplace_back("multiplies", *type);
   if (!kernel.label.empty()) {
     Kernel labelled = *launch.kernel;
     labelled.name = kernel.label;
@@ -157,7 +167,7 @@ std::vector<Variant> Scheduler::variantsOf(const Recipe &recipe, bool hasStandIn
   for (const auto &buildStage : recipe.earlierStages)
     addLaunch([&](const Unaligned &unaligned) {
       Launch stage = buildStage(unaligned);
-      stage.details.emplace(stage.details.begin(), "schedule", recipe.schedule);
+      describe(stage, recipe, kernel);
       return stage;
     });
   addLaunch([&](const Unaligned &unaligned) { return buildLaunch(recipe, unaligned, kernel); });

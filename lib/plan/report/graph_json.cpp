@@ -2,6 +2,7 @@
 
 #include "ir/expr/namesake.h"
 #include "ir/expr/shape.h"
+#include "ir/expr/typical.h"
 #include "plan/formulas.h"
 #include "plan/host_waits.h"
 #include "support/flat_hash.h"
@@ -112,7 +113,10 @@ private:
   }
 
   static Json describeDimension(const Expr &symbol) {
-    return {{"name", symbol.name()}, {"min", symbol.bounds().min}, {"max", symbol.bounds().max}};
+    Json json{{"name", symbol.name()}, {"min", symbol.bounds().min}, {"max", symbol.bounds().max}};
+    if (const std::optional<int64_t> typical = statedValue(symbol))
+      json["typical"] = *typical;
+    return json;
   }
 
   static Json describeRemark(const Remark &remark) {
