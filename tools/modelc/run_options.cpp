@@ -1,9 +1,11 @@
 #include "run_options.h"
 
+#include "runner/given_shapes.h"
 #include "runner/seeded_inputs.h"
 #include "runner/simulation.h"
 #include "runner/tensor_files.h"
 #include "runner/test_case.h"
+#include "support/concat.h"
 
 #include <CLI/CLI.hpp>
 #include <spdlog/spdlog.h>
@@ -32,6 +34,10 @@ void InputOptions::addDimensionsTo(CLI::App &command) {
       ->type_name("NAME=N")
       ->allow_extra_args(false)
       ->excludes("--input", "--data");
+  command.add_option("--shape", shapes, "The same by input; ? leaves an axis alone")
+      ->type_name("INPUT=1x3x640x640")
+      ->allow_extra_args(false)
+      ->excludes("--input", "--data");
 }
 
 std::vector<Tensor> InputOptions::read(std::span<const std::string> names) const {
@@ -43,10 +49,15 @@ std::vector<Tensor> InputOptions::read(std::span<const std::string> names) const
   return readTestData(dataSets.empty() ? Path(dataFolder) : dataSets[0], "input", names);
 }
 
+DimensionValues InputOptions::givenDimensions(const CompiledLibrary &library) const {
+  return withShapes(parseDimensions(dimensions), shapes,
+                    concat(library.inputs(), library.states()));
+}
+
 std::vector<Tensor> InputOptions::readOrMake(const CompiledLibrary &library) const {
   if (areGiven())
     return read(namesOf(library.inputs()));
-  DimensionValues given = parseDimensions(dimensions);
+  DimensionValues given = givenDimensions(library);
   std::erase_if(given, [&](const auto &dimension) {
     return hasDimension(library.states(), dimension.first) &&
            !hasDimension(library.inputs(), dimension.first);

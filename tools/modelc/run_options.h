@@ -6,21 +6,24 @@
 
 namespace modelc {
 
-/// INPUTS: --input or --data, or seeded inputs sized by --dim.
+/// INPUTS: --input or --data, or seeded inputs sized by --dim and --shape.
 struct InputOptions {
   void addTo(CLI::App &command);
-  /// Adds --dim, for a command that calls readOrMake.
+  /// Adds --dim and --shape, for a command that calls readOrMake.
   void addDimensionsTo(CLI::App &command);
 
   bool areGiven() const { return !files.empty() || !dataFolder.empty(); }
   /// Of a case's folder, this takes the first data set.
   std::vector<Tensor> read(std::span<const std::string> names) const;
+  /// What --dim and --shape say.
+  DimensionValues givenDimensions(const CompiledLibrary &library) const;
   /// Makes seeded inputs if no files are given.
   std::vector<Tensor> readOrMake(const CompiledLibrary &library) const;
 
   std::vector<std::string> files;
   std::string dataFolder;
   std::vector<std::string> dimensions;
+  std::vector<std::string> shapes;
 };
 
 /// --threads, --cpu-level and --simulate.
