@@ -1,7 +1,7 @@
 // Formats the timings that `modelc bench` prints, as text or as JSON.
 #pragma once
 
-#include "runner/profile.h"
+#include "runner/profile_table.h"
 #include "runner/timing.h"
 
 namespace modelc {
@@ -13,10 +13,10 @@ struct BenchReport {
   Timing timing;
   DimensionValues dimensions;
   std::optional<std::string> cpuLevel;
-  std::optional<std::vector<KernelProfile>> kernels;
+  std::optional<Profile> profile;
 };
 
-std::string toText(const BenchReport &report);
+std::string toText(const BenchReport &report, ProfileView view);
 std::string toJson(const BenchReport &report);
 
 } // namespace modelc

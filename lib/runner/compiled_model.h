@@ -45,6 +45,8 @@ public:
 
   const CompiledLibrary &library() const { return loaded; }
   std::string_view graphJson() const { return loaded.graphJson(); }
+  /// 0: as many as the process may use.
+  int64_t threads() const { return options.threads; }
   /// The one that it runs at. An older library does not say.
   std::optional<std::string> cpuLevel() const {
     return options.cpuLevel ? options.cpuLevel : loaded.bestCpuLevel();

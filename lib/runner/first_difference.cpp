@@ -2,7 +2,7 @@
 
 #include "interpreter/interpreter.h"
 #include "ir/expr/shape.h"
-#include "runner/formula.h"
+#include "plan/report/formula_value.h"
 
 #include <nlohmann/json.hpp>
 

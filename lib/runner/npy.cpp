@@ -1,9 +1,9 @@
 #include "runner/npy.h"
 
 #include "ir/tensor/string_tensor.h"
-#include "runner/scanner.h"
 #include "support/concat.h"
 #include "support/file_formats.h"
+#include "support/scanner.h"
 #include "support/text.h"
 
 #include <boost/locale/encoding_utf.hpp>

@@ -3,13 +3,9 @@
 #pragma once
 
 #include "ir/tensor/string_tensor.h"
-
-#include <map>
+#include "plan/report/formula_value.h"
 
 namespace modelc {
-
-/// Values of dynamic dimensions, by name.
-using DimensionValues = std::map<std::string, int64_t>;
 
 struct AxisInfo {
   /// "3", "batch", "2*length".

@@ -1,12 +1,13 @@
 #include "runner/profile.h"
 
-#include "runner/formula.h"
 #include "runner/timing.h"
+#include "support/parallel.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 namespace modelc {
 namespace {
@@ -37,32 +38,39 @@ std::vector<Usage> observeRun(CompiledModel &model, const CompiledModel::Binding
   return usage;
 }
 
-/// `perCall` is a number or a formula.
-std::optional<double> billionsPerSecond(const json &perCall, const KernelProfile &kernel,
-                                        const DimensionValues &dimensions) {
-  const std::optional<double> amount = perCall.is_string()
-                                           ? evaluateFormula(perCall.get<std::string>(), dimensions)
-                                           : perCall.get<double>();
-  if (!amount || kernel.milliseconds == 0)
-    return std::nullopt;
-  return *amount * static_cast<double>(kernel.calls) / kernel.milliseconds / 1e6;
+/// Marks the first kernel to run in each partition that waits for a copy. The caller's tensors are
+/// on the host, so the first on the GPU always does.
+void markCopies(std::vector<KernelProfile> &kernels, const json &graph) {
+  std::set<json> waiting;
+  for (const json &copy : graph.value("copies", json::array()))
+    waiting.insert(copy["before_partition"]);
+  bool hasUsedGpu = false;
+  for (auto [kernel, entry] : std::views::zip(kernels, graph["kernels"])) {
+    if (kernel.calls == 0)
+      continue;
+    const bool isFirstOnGpu = kernel.work.isOnGpu && !std::exchange(hasUsedGpu, true);
+    kernel.includesCopy = waiting.erase(entry.value("partition", json())) > 0 || isFirstOnGpu;
+  }
 }
 
-/// The function of the last variant that runs at a CPU level. Nothing if none does.
-std::optional<std::string> functionAt(const std::optional<std::string> &level, const json &entry) {
-  if (!entry.contains("/variants/0/cpu_levels"_json_pointer))
-    return entry.at("name");
-  for (const json &variant : entry["variants"] | std::views::reverse)
-    if (std::ranges::contains(variant["cpu_levels"], json(level.value_or(""))))
-      return variant["function"];
-  return std::nullopt;
+void addPeaks(Profile &profile, int64_t threads) {
+  bool usesCpu = false, usesGpu = false;
+  double mostBytes = profile.weightsBytes;
+  for (const KernelProfile &kernel : profile.kernels) {
+    (kernel.work.isOnGpu ? usesGpu : usesCpu) = true;
+    mostBytes = std::max(mostBytes, kernel.work.bytes.value_or(0));
+  }
+  if (usesCpu)
+    profile.cpuPeaks =
+        measureCpuPeaks(threads > 0 ? static_cast<int>(threads) : availableCpus(), mostBytes);
+  if (usesGpu)
+    profile.gpuPeaks = lookUpGpuPeaks();
 }
 
 } // namespace
 
-std::vector<KernelProfile> profileKernels(CompiledModel &model,
-                                          const CompiledModel::Binding &binding,
-                                          const DimensionValues &given, double seconds) {
+Profile profileKernels(CompiledModel &model, const CompiledModel::Binding &binding,
+                       const DimensionValues &dimensions, double seconds) {
   const json graph = json::parse(model.graphJson());
   const json &entries = graph.at("kernels");
   std::vector<std::vector<double>> samples(entries.size());
@@ -75,24 +83,21 @@ std::vector<KernelProfile> profileKernels(CompiledModel &model,
       samples[i].push_back(usage[i].milliseconds);
   }
 
-  const DimensionValues dimensions = withFormulas(given, graph);
   const std::optional<std::string> level = model.cpuLevel();
-  std::vector<KernelProfile> kernels;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    const json &entry = entries[i];
-    const std::optional<std::string> function = functionAt(level, entry);
-    if (!function)
-      continue;
-    KernelProfile kernel = {.name = *function,
-                            .nodes = entry.at("nodes"),
-                            .ops = entry.at("ops"),
-                            .calls = usage[i].calls,
-                            .milliseconds = summarize(samples[i]).medianMs};
-    kernel.gigaflopsPerSecond = billionsPerSecond(entry.at("flops"), kernel, dimensions);
-    kernel.gigabytesPerSecond = billionsPerSecond(entry.at("bytes"), kernel, dimensions);
-    kernels.push_back(std::move(kernel));
-  }
-  return kernels;
+  const std::vector<KernelWork> work = workOfKernels(graph, dimensions, level);
+  Profile profile{.weightsBytes = graph.value("/memory/weights_bytes"_json_pointer, 0.0)};
+  for (size_t i = 0; i < entries.size(); ++i)
+    profile.kernels.push_back({.name = functionAt(level, entries[i]).value_or(""),
+                               .nodes = entries[i].at("nodes"),
+                               .ops = entries[i].at("ops"),
+                               .work = work[i],
+                               .calls = usage[i].calls,
+                               .milliseconds = summarize(samples[i]).medianMs});
+  markCopies(profile.kernels, graph);
+  // Those are for other CPU levels.
+  std::erase_if(profile.kernels, [](const KernelProfile &kernel) { return kernel.name.empty(); });
+  addPeaks(profile, model.threads());
+  return profile;
 }
 
 } // namespace modelc

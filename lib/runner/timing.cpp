@@ -1,5 +1,7 @@
 #include "runner/timing.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace modelc {
@@ -13,6 +15,11 @@ constexpr size_t fewestRuns = 5;
 constexpr size_t mostRuns = 5'000'000;
 
 } // namespace
+
+std::string durationText(double milliseconds) {
+  return milliseconds < 0.1 ? fmt::format("{:.2f} us", milliseconds * 1000)
+                            : fmt::format("{:.3f} ms", milliseconds);
+}
 
 Timing summarize(std::vector<double> milliseconds) {
   std::ranges::sort(milliseconds);

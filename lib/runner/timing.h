@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <vector>
 
 namespace modelc {
@@ -26,6 +27,9 @@ struct Timing {
   double p90Ms = 0;
   double p99Ms = 0;
 };
+
+/// "12.50 us", "3.125 ms".
+std::string durationText(double milliseconds);
 
 /// Percentiles by nearest rank, of at least one sample.
 Timing summarize(std::vector<double> milliseconds);

@@ -2,8 +2,8 @@
 #include "interpreter/interpreter.h"
 #include "models/model_writer.h"
 #include "models/targets.h"
+#include "plan/report/formula_value.h"
 #include "runner/compiled_model.h"
-#include "runner/formula.h"
 
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 #include "random/guarded_run.h"
 
 #include "ir/tensor/dlpack_types.h"
-#include "runner/formula.h"
+#include "plan/report/formula_value.h"
 #include "runtime/core/program.h"
 #include "support/error.h"
 

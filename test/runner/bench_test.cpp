@@ -1,9 +1,7 @@
+#include "plan/report/formula_value.h"
 #include "runner/checks.h"
-#include "runner/formula.h"
 #include "runner/profile.h"
 #include "runner/timing.h"
-
-#include <catch2/catch_approx.hpp>
 
 #include <numeric>
 
@@ -38,16 +36,18 @@ TEST_CASE("formulas are evaluated at the run's dimensions") {
     CHECK(evaluateFormula(wrong, dimensions) == std::nullopt);
 }
 
-TEST_CASE("a profile gives each kernel its time and rates") {
+TEST_CASE("a profile gives each kernel its time and its work") {
   CompiledModel model(program("lookup"), {.threads = 1});
   const std::vector<Tensor> inputs = {Tensor(DType::Float32, {100'000, 4}),
                                       Tensor(DType::Float32, {100'000}), longs({0})};
-  const std::vector<KernelProfile> kernels = profileKernels(
-      model, model.bind(inputs), dimensionsOf(model.library().inputs(), inputs), 0.05);
+  const std::vector<KernelProfile> kernels =
+      profileKernels(model, model.bind(inputs), dimensionsOf(model.library().inputs(), inputs),
+                     0.05)
+          .kernels;
   REQUIRE(kernels.size() == 2);
   const KernelProfile &scale = kernels[0];
   CHECK(scale.ops == std::vector<std::string>{"Mul", "Add"});
   CHECK(scale.calls == 1);
   CHECK(scale.milliseconds > kernels[1].milliseconds);
-  CHECK(scale.gigaflopsPerSecond.value() * scale.milliseconds * 1e6 == Catch::Approx(800'000));
+  CHECK(scale.work.flops == 800'000);
 }

@@ -6,6 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+
 using namespace modelc;
 using namespace modelc::test;
 using Catch::Matchers::StartsWith;
@@ -79,6 +81,8 @@ TEST_CASE_METHOD(Workplace, "bench prints JSON or a table, and logs only to stde
          report["median_ms"] <= report["p90_ms"] && report["p90_ms"] <= report["p99_ms"]));
   CHECK((report["runs"] >= 5 && report["load_ms"] > 0 && report["dimensions"]["rows"] == 64));
   CHECK(report["kernels"][1]["name"] == "pick");
+  const double gigaflops = report["kernels"][0]["gflops_per_s"];
+  CHECK(std::lround(gigaflops * report["kernels"][0]["median_ms"].get<double>() * 1e6) == 8 * 64);
   CHECK_THAT(result.errors, StartsWith("info: using count=1"));
 
   CHECK_THAT(modelc({"bench", "lookup.so", "--seconds=0", "--profile"}).output,

@@ -1,8 +1,10 @@
 #include "run_options.h"
 #include "runner/bench_report.h"
 #include "runner/seeded_inputs.h"
+#include "runner/trace.h"
 
 #include <CLI/CLI.hpp>
+#include <spdlog/spdlog.h>
 
 namespace modelc {
 namespace {
@@ -12,7 +14,8 @@ struct BenchOptions {
   InputOptions inputs;
   ExecutionOptions execution;
   double seconds = 2;
-  bool profile = false;
+  std::optional<std::string> profile;
+  std::optional<Path> traceFile;
   bool json = false;
 };
 
@@ -35,8 +38,29 @@ void fillStates(CompiledModel &model, const DimensionValues &given, DimensionVal
   model.startEachRunFrom(std::move(values));
 }
 
+/// Nothing for no profile. As for any flag, --profile=true and --profile=false work too.
+std::optional<ProfileView> parseView(const std::string &name) {
+  if (name == "op")
+    return ProfileView::Operator;
+  if (name == "order")
+    return ProfileView::Order;
+  bool isOn = true;
+  if (name != "kernel" && !CLI::detail::lexical_cast(name, isOn))
+    throw usageError("--profile takes kernel, op or order, not '{}'", name);
+  return isOn ? std::optional(ProfileView::Kernel) : std::nullopt;
+}
+
+void writeTrace(const Path &file, CompiledModel &model, const CompiledModel::Binding &binding) {
+  const Trace trace = traceRun(model, binding);
+  writeFile(file, toJson(trace, model));
+  if (trace.isCutShort)
+    spdlog::warn("the trace has only the run's first {} kernel calls", mostTracedCalls);
+  spdlog::info("wrote {}, which ui.perfetto.dev opens", file.string());
+}
+
 void bench(const BenchOptions &options) {
   requireNonNegative("--seconds", options.seconds);
+  const std::optional<ProfileView> view = options.profile.and_then(parseView);
   BenchReport report;
 
   const Stopwatch loading;
@@ -47,16 +71,19 @@ void bench(const BenchOptions &options) {
   const std::vector<Tensor> inputs = options.inputs.readOrMake(model.library());
   report.dimensions = dimensionsOf(model.library().inputs(), inputs);
   if (!model.library().states().empty())
-    fillStates(model, parseDimensions(options.inputs.dimensions), report.dimensions);
+    fillStates(model, options.inputs.givenDimensions(model.library()), report.dimensions);
   const CompiledModel::Binding binding = model.bind(inputs);
   const Stopwatch firstRun;
   model.run(binding);
   report.firstRunMs = firstRun.milliseconds();
 
   report.timing = timeRuns([&] { model.run(binding); }, options.seconds);
-  if (options.profile)
-    report.kernels = profileKernels(model, binding, report.dimensions, options.seconds);
-  fmt::print("{}", options.json ? toJson(report) : toText(report));
+  if (options.traceFile)
+    writeTrace(*options.traceFile, model, binding);
+  if (view)
+    report.profile = profileKernels(model, binding, report.dimensions, options.seconds);
+  fmt::print("{}",
+             options.json ? toJson(report) : toText(report, view.value_or(ProfileView::Kernel)));
 }
 
 } // namespace
@@ -69,7 +96,13 @@ void addBenchCommand(CLI::App &app, int & /*exitCode*/) {
   options->inputs.addDimensionsTo(command);
   options->execution.addCpuTo(command);
   command.add_option("--seconds", options->seconds, "How long to measure")->capture_default_str();
-  command.add_flag("--profile", options->profile, "Then time each kernel, for as long again");
+  command.add_flag("--profile{kernel}", options->profile,
+                   "Then time each kernel, for as long again; list them by =kernel, =op or =order");
+  command
+      .add_option_function<std::string>(
+          "--trace", [options](const std::string &file) { options->traceFile = file; },
+          "Write a timeline of one run, for Perfetto")
+      ->type_name("FILE");
   command.add_flag("--json", options->json, "Print one JSON object");
   command.callback([options] { bench(*options); });
 }

@@ -1,6 +1,6 @@
-#include "runner/formula.h"
+#include "plan/report/formula_value.h"
 
-#include "runner/scanner.h"
+#include "support/scanner.h"
 
 #include <nlohmann/json.hpp>
 
@@ -153,6 +153,12 @@ private:
 
 std::optional<double> evaluateFormula(std::string_view formula, const DimensionValues &dimensions) {
   return Evaluator(formula, dimensions).evaluate();
+}
+
+std::optional<double> evaluateQuantity(const nlohmann::json &quantity,
+                                       const DimensionValues &dimensions) {
+  return quantity.is_string() ? evaluateFormula(quantity.get<std::string>(), dimensions)
+                              : quantity.get<double>();
 }
 
 DimensionValues withFormulas(DimensionValues dimensions, const nlohmann::json &graph) {
