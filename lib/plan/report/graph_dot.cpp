@@ -1,5 +1,7 @@
 #include "plan/report/graph_dot.h"
 
+#include "plan/report/dot_text.h"
+#include "plan/report/graph_overview.h"
 #include "plan/report/json_text.h"
 
 #include <fmt/ranges.h>
@@ -15,26 +17,9 @@ using Lines = std::vector<std::string>;
 
 /// One for each back end, in order of appearance.
 constexpr std::array fills{"#dff0d8", "#d9e8f7", "#fcebcf", "#e9dff3", "#f9dfdf", "#ececec"};
-constexpr size_t longestLine = 64;
 constexpr size_t mostNodeNames = 4;
-
-std::string drawable(std::string line) {
-  for (const std::string_view notInXml : {"\uFFFE", "\uFFFF"})
-    for (size_t at = 0; (at = line.find(notInXml)) != std::string::npos;)
-      line.replace(at, notInXml.size(), "?");
-  return shortened(std::move(line), longestLine);
-}
-
-/// A string that shows these lines as they are. Graphviz would read entities such as &lt; in it.
-std::string label(const Lines &lines) {
-  std::string text;
-  for (const std::string &line : lines) {
-    text += text.empty() ? "" : "\\n";
-    for (const char c : drawable(line))
-      text += c == '&' ? "&amp;" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-  }
-  return fmt::format("label=\"{}\"", text);
-}
+/// More kernels than fit on a screen or two.
+constexpr size_t fewestKernelsForOverview = 20;
 
 Lines describeKernel(const Json &kernel) {
   Lines lines{listText(kernel["ops"], "+")};
@@ -73,6 +58,9 @@ public:
         connect(input, deviceOf(kernel), "kernel" + i);
     for (const auto &[i, port] : graph["outputs"].items())
       connect(port["name"], port["device"], addPort("output" + i, port));
+    // Last, or the clusters would inherit it.
+    if (graph["kernels"].size() >= fewestKernelsForOverview)
+      text += fmt::format("  labelloc=t; {};\n", overviewLabel(graph, partitionFills));
     return text + "}\n";
   }
 
@@ -82,7 +70,7 @@ private:
   }
 
   std::string addPort(std::string id, const Json &port) {
-    text += fmt::format("  {} [shape=oval, {}];\n", id, label({plainText(port["name"])}));
+    text += fmt::format("  {} [shape=oval, {}];\n", id, dotLabel({plainText(port["name"])}));
     return id;
   }
 
@@ -90,7 +78,7 @@ private:
     Lines boxes(graph["partitions"].size());
     for (const auto &[i, kernel] : graph["kernels"].items()) {
       boxes.at(kernel["partition"]) +=
-          fmt::format("    kernel{} [{}];\n", i, label(describeKernel(kernel)));
+          fmt::format("    kernel{} [{}];\n", i, dotLabel(describeKernel(kernel)));
       for (const Json &output : kernel["outputs"])
         writers[output].push_back("kernel" + i);
     }
@@ -99,20 +87,21 @@ private:
       const size_t id = partition["id"];
       const size_t number =
           backends.try_emplace(partition["backend"], backends.size()).first->second;
+      partitionFills.emplace_back(fills[number % fills.size()]);
       Lines title{fmt::format("partition {}: {}", id, plainText(partition["backend"]))};
       if (const std::string reason = plainText(partition["reason"]); !reason.empty())
         title.push_back(reason);
       text += fmt::format(
           "  subgraph cluster{} {{\n    style=filled; color=gray; fillcolor=\"{}\"; {};\n{}  }}\n",
-          id, fills[number % fills.size()], label(title), boxes.at(id));
+          id, partitionFills.back(), dotLabel(title), boxes.at(id));
     }
   }
 
   void addCopy(const std::string &id, const Json &copy) {
     text += fmt::format(
         "  {} [shape=hexagon, color=red, fontcolor=red, {}];\n", id,
-        label({fmt::format("copy {} to {}", plainText(copy["from"]), plainText(copy["to"])),
-               bytesText(copy["bytes"])}));
+        dotLabel({fmt::format("copy {} to {}", plainText(copy["from"]), plainText(copy["to"])),
+                  bytesText(copy["bytes"])}));
     connect(copy["tensor"], copy["from"], id);
     copies[{copy["tensor"], copy["to"]}] = id;
   }
@@ -123,7 +112,7 @@ private:
     const bool isCopy = copy != copies.end() || reader.starts_with("copy");
     for (const std::string &writer : copy != copies.end() ? Lines{copy->second} : writersOf(tensor))
       text += fmt::format("  {} -> {} [{}{}];\n", writer, reader,
-                          label({" " + typeText(*tensors.at(tensor))}),
+                          dotLabel({" " + typeText(*tensors.at(tensor))}),
                           isCopy ? ", color=red, style=dashed" : "");
   }
 
@@ -149,6 +138,7 @@ private:
   std::map<std::string, Lines> movedFrom;
   /// By tensor and destination.
   std::map<std::pair<std::string, std::string>, std::string> copies;
+  std::vector<std::string> partitionFills;
   std::string text;
 };
 
