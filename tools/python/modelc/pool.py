@@ -1,6 +1,7 @@
 """Lets the runs of several threads overlap, on clones of one model."""
 
 import contextlib
+import heapq
 import os
 import queue
 import threading
@@ -41,23 +42,26 @@ class Pool:
         self._start_in_process()
 
     def _start_in_process(self) -> None:
-        idle: queue.PriorityQueue[int] = queue.PriorityQueue()
-        for index in range(self._size):
-            idle.put(index)
-        self._idle, self._turnstile, self._process = idle, threading.Lock(), os.getpid()
+        # A heap, with a ticket for each entry. A PriorityQueue takes longer than a small model.
+        idle, tickets = list(range(self._size)), queue.SimpleQueue[None]()
+        for _ in idle:
+            tickets.put(None)
+        self._turns, self._process = (idle, tickets, threading.Lock()), os.getpid()
 
     def run(self, inputs: dict[str, Any], seed: int) -> dict[str, Any]:
         if self._process != os.getpid():
             # The threads that had models at the fork are gone.
             self._start_in_process()
-        idle = self._idle
+        idle, tickets, turnstile = self._turns
         # Or a thread that calls in a loop would take its model back before a waiting one woke.
-        with self._turnstile:
-            index = idle.get()
+        with turnstile:
+            tickets.get()
+            index = heapq.heappop(idle)
         try:
             return (self._models.get(index) or self._add(index)).run(inputs, seed=seed)
         finally:
-            idle.put(index)
+            heapq.heappush(idle, index)
+            tickets.put(None)
 
     def _add(self, index: int) -> Model:
         # It shares the CPUs with all before it. So N CPUs get at most N log N threads, not N * N.
