@@ -148,16 +148,12 @@ class LocalRay(WithServer):
         self.assertEqual(psutil.wait_procs(processes, PATIENCE_SECONDS)[1], [])
 
     def check_ports(self, processes):
-        """Ray has no option for the gRPC port that each replica opens on every interface."""
-        exposed = []
         for process in processes:
             found = process.as_dict(["cmdline", "net_connections"])
             self.assertNotIn("dashboard/dashboard.py", " ".join(found["cmdline"] or []))
             for connection in found["net_connections"] or []:
                 address = ipaddress.ip_address(connection.laddr.ip.removeprefix("::ffff:"))
-                if not address.is_loopback:
-                    exposed.append(process)
-        self.assertEqual(exposed, replicas_under(self.server.pid))
+                self.assertTrue(address.is_loopback, found)
 
     def test_requests_are_batched_until_their_rows_affect_each_other(self):
         self.serve(self.library(RUNNING_SUM), "--max-batch-size=4", "--batch-wait-ms=5000")

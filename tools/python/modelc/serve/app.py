@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from modelc.serve.batching import Batcher, Outcome, Runnable
+from modelc.serve.cluster import keep_replica_on_loopback
 from modelc.serve.interface import Interface, Tensors
 from modelc.serve.routes import Routes
 from modelc.serve.settings import Settings, parse_settings
@@ -26,6 +27,7 @@ class Replica:
     def __init__(
         self, load: Callable[[int], Runnable], interface: Interface, settings: Settings
     ) -> None:
+        keep_replica_on_loopback()
         model = load(settings.threads)
         self._batcher = batcher = Batcher(
             model, interface, settings.max_batch_size, settings.timeout

@@ -30,6 +30,17 @@ def without_api_server() -> contextlib.AbstractContextManager[object]:
     return mock.patch("ray._private.node.Node.start_api_server")
 
 
+def keep_replica_on_loopback() -> None:
+    """Call it in a replica that is starting. Ray would then open a gRPC port for it on every
+    interface, even in a cluster that keeps to loopback, and has no option for that."""
+    import ray
+    from ray.serve._private import replica
+
+    if ray.util.get_node_ip_address() == "127.0.0.1":
+        add_port = replica.add_port_to_grpc_server
+        replica.add_port_to_grpc_server = lambda server, _: add_port(server, "127.0.0.1:0")
+
+
 def start_local_ray(cpus: int, gpus: float = 0) -> None:
     configure_ray(loopback=True)
     import ray
