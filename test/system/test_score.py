@@ -37,6 +37,25 @@ class Scoring(Serving):
         with self.assertRaisesRegex(TypeError, "must be 'numpy' or 'pyarrow'"):
             predict(pd.DataFrame(batch))
 
+    def test_a_matrix_of_several_columns(self):
+        model = "g (float[n,3] x) => (y) { y = Neg(x) }"
+        batch = {"a": np.array([1, 2]), "b": np.array([0.5, np.nan]), "c": lists([[3, 4], [5, 6]])}
+        for labels, x in (
+            ("bab", [[0.5, 1, 0.5], [np.nan, 2, np.nan]]),
+            ("ca", [[3, 4, 1], [5, 6, 2]]),
+        ):
+            predict = self.predictor(model, columns={"x": list(labels)}, keep=[])
+            self.check_tensors(predict(batch), {"y": -np.array(x, "float32")})
+        for cause, columns in {
+            r"as in columns=\{'x': \[": None,
+            r"input 'x' needs \['d'\]": {"x": ["a", "b", "d"]},
+            "input 'x'.*3": {"x": "c"},
+            "of 0 columns": {"x": []},
+            "'z'": {"z": "a"},
+        }.items():
+            with self.assertRaisesRegex((ValueError, RuntimeError), cause):
+                self.predictor(model, columns=columns)(batch)
+
     def test_strings_and_tensors_in_runs_within_the_librarys_bound(self):
         predict = self.predictor(LOOKUP, "--dim=n=0..4", keep=[])
         for rows in (1, 4, 11):

@@ -19,13 +19,20 @@ def is_frame(value: object) -> bool:
     return any(isinstance(value, getattr(package, "DataFrame", ())) for package in packages)
 
 
-def columns_of(frame: Any, ports: list[Port]) -> dict[str, Array]:
-    """An array for each port, of the port's type and rank."""
-    arrays = {}
-    for port, label in zip(ports, _labels_for(ports, list(frame.columns)), strict=True):
-        values = _converted(f"column {label!r}", frame[label], port)
-        arrays[port.name] = values.reshape(values.shape + (1,) * (len(port.shape) - values.ndim))
-    return arrays
+def columns_of(
+    frame: Any, ports: list[Port], usage: str = "run({{'{}': array}})"
+) -> dict[str, Array]:
+    """An array for each port. `usage` shows, given its name, how to pass a matrix instead."""
+    labels = _labels_for(ports, list(frame.columns), usage)
+    return {
+        port.name: column_for(port, frame, label) for port, label in zip(ports, labels, strict=True)
+    }
+
+
+def column_for(port: Port, frame: Any, label: Any) -> Array:
+    """Of the port's type and rank."""
+    values = _converted(f"column {label!r}", frame[label], port)
+    return values.reshape(values.shape + (1,) * (len(port.shape) - values.ndim))
 
 
 def _sanitized(label: object) -> str:
@@ -34,7 +41,7 @@ def _sanitized(label: object) -> str:
     return f"_{name}" if re.match("[0-9]", name) else name
 
 
-def _labels_for(ports: list[Port], labels: list[Any]) -> list[Any]:
+def _labels_for(ports: list[Port], labels: list[Any], usage: str) -> list[Any]:
     exact, sanitized, found = defaultdict(list), defaultdict(list), []
     for label in labels:
         exact[label].append(label)
@@ -45,7 +52,7 @@ def _labels_for(ports: list[Port], labels: list[Any]) -> list[Any]:
             raise ValueError(f"the input '{port.name}' could be any of the columns {matches}")
         if not matches:
             is_matrix = len(port.shape) == 2 and port.shape[1] != 1
-            advice = f"; it takes a matrix, as in run({{'{port.name}': array}})" * is_matrix
+            advice = f"; it takes a matrix, as in {usage.format(port.name)}" * is_matrix
             raise ValueError(f"none of the columns {labels} is the input '{port.name}'{advice}")
         found += matches
     return found

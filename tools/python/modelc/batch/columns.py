@@ -1,16 +1,19 @@
 """A batch's columns as a model's inputs, by the rules for a data frame."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from modelc import frames
-from modelc.ports import Port
-from modelc.serve.interface import Tensors
+from modelc.ports import Port, port_named
+from modelc.serve.interface import Tensors, shape_text
 from modelc.tensors import Array
+
+# For some inputs, the column that holds it, or those that make it up side by side.
+Sources = Mapping[str, str | Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,42 @@ class _Frame:
         return _Column(_stacked(label, self.read(label)))
 
 
-def inputs_from(labels: list[str], read: Callable[[str], Array], ports: list[Port]) -> Tensors:
+def checked_sources(sources: Sources, ports: list[Port]) -> dict[str, list[str]]:
+    lists = {
+        name: [each] if isinstance(each, str) else list(each) for name, each in sources.items()
+    }
+    for name, labels in lists.items():
+        port = port_named(name, ports, "inputs")
+        if not labels or (len(labels) > 1 and len(port.shape) != 2):
+            raise ValueError(
+                f"input '{name}' has the shape {shape_text(port)}, so it cannot be made of "
+                f"{len(labels)} columns"
+            )
+    return lists
+
+
+def inputs_from(
+    labels: list[str],
+    read: Callable[[str], Array],
+    ports: list[Port],
+    sources: dict[str, list[str]],
+) -> Tensors:
     """Reads only the columns that the model takes."""
-    arrays = frames.columns_of(_Frame(labels, read), ports)
+    frame, others = _Frame(labels, read), [port for port in ports if port.name not in sources]
+    arrays = frames.columns_of(frame, others, "columns={{'{}': ['a', 'b']}}")
+    for port in ports:
+        if port.name in sources:
+            arrays[port.name] = _joined(port, frame, sources[port.name])
     return {port.name: _unflattened(arrays[port.name], port) for port in ports}
+
+
+def _joined(port: Port, frame: _Frame, labels: list[str]) -> Array:
+    if missing := [label for label in labels if label not in frame.columns]:
+        raise ValueError(
+            f"input '{port.name}' needs {missing}, but the columns are {frame.columns}"
+        )
+    parts = [frames.column_for(port, frame, label) for label in labels]
+    return np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
 
 
 def _stacked(label: str, values: Array) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from modelc.batch.columns import inputs_from
+from modelc.batch.columns import Sources, checked_sources, inputs_from
 from modelc.serve import rows
 from modelc.serve.interface import Interface, Tensors, shape_text
 from modelc.serve.shipping import Shipment, ship
@@ -17,11 +17,18 @@ logger = logging.getLogger(__name__)
 
 class Predictor:
     """The class to give to `map_batches`, for batches in the format "numpy" or "pyarrow".
+    An input takes the column of its name, unless `columns` gives it another, or a list of them.
     `keep` names the columns that stay beside the outputs; by default all do."""
 
     def __init__(
-        self, shipment: Shipment, *, threads: int = 1, keep: Sequence[str] | None = None
+        self,
+        shipment: Shipment,
+        *,
+        columns: Sources | None = None,
+        keep: Sequence[str] | None = None,
+        threads: int = 1,
     ) -> None:
+        self._sources = checked_sources(columns or {}, shipment.interface.inputs)
         self._interface, self._keep = shipment.interface, keep
         self._most_rows = _most_rows(shipment.interface)
         self._model = shipment.load(threads)
@@ -53,7 +60,7 @@ class Predictor:
         return kept
 
     def _predict(self, labels: list[str], read: Callable[[str], Array]) -> Tensors:
-        inputs = inputs_from(labels, read, self._interface.inputs)
+        inputs = inputs_from(labels, read, self._interface.inputs, self._sources)
         count = len(next(iter(inputs.values())))
         if count == 0:
             return {}
@@ -84,6 +91,7 @@ def score(
     dataset: Any,
     library: str | os.PathLike[str],
     *,
+    columns: Sources | None = None,
     keep: Sequence[str] | None = None,
     threads: int = 1,
     batch_size: int = 1024,
@@ -94,13 +102,14 @@ def score(
     if threads < 1:
         raise ValueError(f"threads must be 1 or more, not {threads}")
     shipment = ship(library, shared_weights=shared_weights)
-    # Here its refusal is a plain error, and not that of a worker that failed to start.
+    # Here a refusal is a plain error, and not that of a worker that failed to start.
     _most_rows(shipment.interface)
+    checked_sources(columns or {}, shipment.interface.inputs)
     resources = {"num_cpus": threads, "num_gpus": int(shipment.interface.uses_gpu)}
     return dataset.map_batches(
         Predictor,
         fn_constructor_args=[shipment],
-        fn_constructor_kwargs={"threads": threads, "keep": keep},
+        fn_constructor_kwargs={"columns": columns, "keep": keep, "threads": threads},
         batch_size=batch_size,
         # The columns that are kept then keep their types. NumPy has no integers with nulls.
         batch_format="pyarrow",
