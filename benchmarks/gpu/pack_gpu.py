@@ -23,14 +23,6 @@ LICENSES = ["share/doc/modelc/LICENSE", "share/doc/modelc/licenses/**/*"]
 DROPPED = ("libdnnl.", "libgomp.")
 
 
-def write_icu_stub(file: Path) -> None:
-    """LLVM links libxml2 for Windows manifests, and that links ICU. modelc calls neither."""
-    source = file.with_name("stub.c")
-    source.write_text(f"const char icudt{file.name.split('.')[2]}_dat[64] = {{0}};\n")
-    output_of("cc", "-shared", "-nostdlib", f"-Wl,-soname,{file.name}", source, "-o", file)
-    source.unlink()
-
-
 def slim(installed: Path, folder: Path) -> None:
     """Copies what compiling and simulating need, without symbols."""
     if not all(any(installed.glob(pattern)) for pattern in KEPT):
@@ -42,9 +34,7 @@ def slim(installed: Path, folder: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         with file.open("rb") as stream:
             is_binary = stream.read(4) == b"\x7fELF"
-        if file.name.startswith("libicudata."):
-            write_icu_stub(copy)
-        elif is_binary:
+        if is_binary:
             output_of("strip", file, "-o", copy)
         else:
             shutil.copy(file, copy)

@@ -24,6 +24,19 @@ def needed_by(binary: Path, environment: Path) -> set[Path]:
     return {path for path in found if path.resolve().is_relative_to(environment)}
 
 
+def copy_library(library: Path, copy: Path, environment: Path) -> None:
+    if match := re.fullmatch(r"libicudata\.so\.(\d+)", library.name):
+        # LLVM links libxml2 for Windows manifests, and that links ICU. modelc calls neither, so an
+        # empty table stands in for 30 MB.
+        source = f"const char icudt{match[1]}_dat[64] = {{0}};"
+        command = [environment / "bin/clang", "--no-default-config", "-fuse-ld=lld", "-nostdlib"]
+        options = ["-shared", f"-Wl,-soname,{library.name}", "-x", "c", "-", "-o", str(copy)]
+        subprocess.run([*command, *options], input=source, text=True, check=True)
+    else:
+        strip = environment / "bin/strip"
+        subprocess.run([strip, "--strip-unneeded", library, "-o", copy], check=True)
+
+
 def set_search_path(cmake: Path, binary: Path, folder: Path) -> None:
     """Replaces the environment's path, which its compiler writes into all that it links."""
     relative = os.path.relpath(folder, binary.parent)
@@ -76,7 +89,7 @@ def install(build: Path, staging: Path, environment: Path) -> None:
         libraries |= needed_by(binary, environment)
     bundled.mkdir(parents=True)
     for library in libraries:
-        shutil.copy(library, bundled / library.name)
+        copy_library(library, bundled / library.name, environment)
     for binary in binaries:
         set_search_path(cmake, binary, bundled)
     add_licenses(libraries, environment, staging / "share/doc/modelc/licenses")
