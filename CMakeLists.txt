@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
+if(SKBUILD)
+  include(cmake/wheel_toolchain.cmake)
+endif()
 project(modelc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(MODELC_BUILD_TESTS "Build the tests" ON)

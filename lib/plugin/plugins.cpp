@@ -2,6 +2,7 @@
 
 #include "ir/expr/shape.h"
 #include "plugin/plugin.h"
+#include "support/process.h"
 
 #include <fmt/ranges.h>
 
@@ -12,9 +13,7 @@ namespace {
 
 bool isBuiltIn(std::string_view name) { return std::ranges::contains(builtInBackends(), name); }
 
-Path bundleFolder() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/modelc";
-}
+Path bundleFolder() { return installPrefix() / "lib/modelc"; }
 
 Path fileOf(const std::string &backend) {
   if (isPluginFile(backend))

@@ -87,4 +87,8 @@ std::optional<Path> findProgram(std::string_view name) {
   return std::nullopt;
 }
 
+Path installPrefix() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+}
+
 } // namespace modelc

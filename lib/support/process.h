@@ -24,4 +24,7 @@ ProcessResult runProcess(const std::vector<std::string> &arguments,
 /// The first executable of that name on the PATH.
 std::optional<Path> findProgram(std::string_view name);
 
+/// The folder that holds the running program's `bin`.
+Path installPrefix();
+
 } // namespace modelc

@@ -32,6 +32,7 @@ system_test(serve_protocol unsanitized)
 system_test(serve_setup unsanitized)
 system_test(older_x86 slow)
 system_test(size slow)
+system_test(wheel slow)
 # This one needs Ray, from PyPI, and the machine to itself.
 set(system_python ${PROJECT_SOURCE_DIR}/tools/setup/ray_python)
 system_test(ray slow)

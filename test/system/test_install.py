@@ -80,6 +80,19 @@ class Installed(Workplace):
         )
         self.assertIn("digit 0, with probability", self.call("./a.out"))
 
+    def test_in_a_wheel_it_prefers_nvidias_wheel_to_the_path(self):
+        package = self.folder / "site/modelc_compiler"
+        shutil.copytree(self.prefix, package, copy_function=os.link)
+        shutil.copytree(ROOT / "tools/wheel/modelc_compiler", package, dirs_exist_ok=True)
+        command = (sys.executable, "-c", "from modelc_compiler import main; main()")
+        command += ("compile", DIGITS, *FOR_CUDA)
+        variables = {"PYTHONPATH": "site", "PATH": str(self.folder / "path")}
+        self.assertIn("modelc[cuda]", self.call(*command, status=4, env=variables))
+        self.script("path/nvcc", "echo nvcc of path >&2; exit 1")
+        self.assertIn("of path", self.call(*command, status=4, env=variables))
+        self.script("site/nvidia/cu13/bin/nvcc", "echo nvcc of wheel >&2; exit 1")
+        self.assertIn("of wheel", self.call(*command, status=4, env=variables))
+
     def test_cmake_rebuilds_when_the_model_or_its_data_changes(self):
         (self.folder / "CMakeLists.txt").write_text(PROJECT)
         shutil.copy(CLASSIFY, self.folder)

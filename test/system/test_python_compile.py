@@ -81,7 +81,7 @@ modelc.compile("m.onnx")"""
 class Finding(PythonWorkplace):
     def test_the_package_comes_before_the_variable_and_that_before_the_path(self):
         shutil.copytree(ROOT / "tools/python/modelc", self.folder / "site/modelc")
-        packaged = self.script("site/modelc/_compiler/bin/modelc", "echo packaged")
+        packaged = self.script("site/modelc_compiler/bin/modelc", "echo packaged")
         chosen = self.script("chosen", "echo chosen")
         self.script("bin/modelc", "echo on the path")
 

@@ -26,6 +26,10 @@ bool isFile(const Path &path) {
   return std::filesystem::is_regular_file(path, ignored);
 }
 
+/// The packages of modelc's wheel and of NVIDIA's lie side by side.
+bool isFromWheel() { return installPrefix().filename() == "modelc_compiler"; }
+Path nvccOfWheels() { return installPrefix().parent_path() / "nvidia/cu13/bin/nvcc"; }
+
 Path chooseNvcc(const NvccOptions &options) {
   if (!options.program.empty()) {
     if (const auto found = findProgram(options.program.string());
@@ -37,10 +41,13 @@ Path chooseNvcc(const NvccOptions &options) {
   }
   if (const char *home = std::getenv("CUDA_HOME"); home && isFile(Path(home) / "bin/nvcc"))
     return std::filesystem::absolute(Path(home) / "bin/nvcc");
+  if (isFromWheel() && isFile(nvccOfWheels()))
+    return nvccOfWheels();
   if (const std::optional<Path> found = findProgram("nvcc"))
     return *found;
   throw environmentError("--target=cuda needs nvcc, which is not in CUDA_HOME or on the PATH")
-      .withNote("install the CUDA Toolkit (no GPU is needed), or pass --nvcc=PATH");
+      .withNote(fmt::format("install {} (no GPU is needed), or pass --nvcc=PATH",
+                            isFromWheel() ? "the extra modelc[cuda]" : "the CUDA Toolkit"));
 }
 
 Error explainFailure(const Path &nvcc, const ProcessResult &result) {
@@ -52,6 +59,9 @@ Error explainFailure(const Path &nvcc, const ProcessResult &result) {
     return modelError("nvcc rejected the body of a plug-in's kernel:\n{}", messages);
   if (messages.contains("kernels.cu("))
     return internalError("nvcc rejected the generated code:\n" + messages);
+  if (messages.contains("host compiler properties"))
+    return environmentError("nvcc cannot run a C++ compiler:\n{}", messages)
+        .withNote("put gcc and g++ on the PATH, or name one in NVCC_CCBIN");
   return environmentError("'{}' failed with status {}:\n{}", nvcc.string(), result.status,
                           messages);
 }

@@ -15,7 +15,8 @@ from modelc.model import FilePath
 # The compiler's exit code when the machine lacks something, such as nvcc.
 ENVIRONMENT_FAILURE = 4
 
-_PACKAGED = Path(__file__).parent / "_compiler/bin/modelc"
+# The wheel has it in a package beside this one.
+_PACKAGED = Path(__file__).parents[1] / "modelc_compiler/bin/modelc"
 # These take their several values as one, with commas. Other options are repeated.
 _COMMA_SEPARATED = {"cpu", "cuda_arch"}
 
