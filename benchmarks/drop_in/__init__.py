@@ -1,0 +1,1 @@
+"""What benchmarks/drop_in/run runs: other projects' packages on modelc.InferenceSession."""
