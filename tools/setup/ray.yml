@@ -12,7 +12,7 @@ dependencies:
       - tritonclient[http]==2.76.0
       - onnx==1.24.0
       - onnxruntime==1.32.0
-      # The tests look for Ray's processes and ports.
+      # To look for Ray's processes and ports.
       - psutil
       # benchmarks/main.py imports it.
       - matplotlib==3.11.2

@@ -1,0 +1,1 @@
+"""Throughput and latency of the server, with modelc and with ONNX Runtime inside it."""
