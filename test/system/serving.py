@@ -1,11 +1,7 @@
 """What the tests of serving and of batch scoring share."""
 
-import sys
-
 import numpy as np
-from harness import ROOT, Workplace, parse
-
-sys.path.insert(0, str(ROOT / "tools/python"))
+from harness import Workplace, parse
 
 # Each row's answer is exact, and tells which row it was. An index over 3 is an error.
 LOOKUP = """g (float[n,2] x, int64[n] index, string[n] word) => (y, echo) {
