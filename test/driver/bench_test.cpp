@@ -30,7 +30,7 @@ public:
 
 } // namespace
 
-TEST_CASE_METHOD(Bench, "--shape sizes the seeded inputs") {
+TEST_CASE_METHOD(Bench, "bench sizes the seeded inputs by --shape") {
   const auto dimensions = [&](const Words &options) {
     return Json::parse(succeed(with(options)))["dimensions"];
   };
