@@ -75,6 +75,9 @@ inline size_t byteCount(DLDataType type, const Shape &shape) {
   return bytes;
 }
 
+/// DLPack has no device 0, so a DLTensor cannot start as all zeros.
+inline constexpr DLTensor blankTensor{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0};
+
 inline const char *nullIfEmpty(const std::string &text) {
   return text.empty() ? nullptr : text.c_str();
 }
@@ -85,8 +88,8 @@ inline const char *nullIfEmpty(const std::string &text) {
 class Tensor {
 public:
   /// Of zeros.
-  Tensor(DLDataType type, Shape shape)
-      : type(type), extents(std::move(shape)), storage(detail::byteCount(type, extents)) {}
+  Tensor(DLDataType elementType, Shape shape)
+      : type(elementType), extents(std::move(shape)), storage(detail::byteCount(type, extents)) {}
 
   DLDataType dataType() const { return type; }
   const Shape &shape() const { return extents; }
@@ -147,12 +150,11 @@ private:
                                              " elements do not have the shape " +
                                              detail::toString(extents));
     described.data = const_cast<std::byte *>(bytes.data());
-    described.device = {kDLCPU, 0};
     described.ndim = static_cast<int32_t>(extents.size());
     described.dtype = type;
   }
 
-  DLTensor described{};
+  DLTensor described = detail::blankTensor;
   Shape extents;
 };
 
@@ -330,7 +332,7 @@ public:
 
   /// A copy of an output of the last run, whose shape the data decided.
   Tensor ownedOutput(size_t index) {
-    DLTensor owned{};
+    DLTensor owned = detail::blankTensor;
     detail::call(api().owned_output, handle(), index, &owned);
     Tensor copy(owned.dtype, Shape(owned.shape, owned.shape + owned.ndim));
     std::copy_n(static_cast<const std::byte *>(owned.data), copy.bytes().size(),
@@ -379,9 +381,7 @@ public:
 private:
   struct Release {
     Model model;
-    void operator()(ModelcContext *context) const {
-      model.library().api().release_context(context);
-    }
+    void operator()(ModelcContext *handle) const { model.library().api().release_context(handle); }
   };
 
   const ModelcApi &api() const { return model().library().api(); }

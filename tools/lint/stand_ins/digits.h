@@ -4,6 +4,6 @@
 
 #include "modelc/runtime.h"
 
-const ModelcApi *digits_get_api(uint32_t version);
+const ModelcApi *digits_get_api(uint32_t version); // NOLINT(*-naming)
 
 #endif
