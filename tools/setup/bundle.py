@@ -29,7 +29,7 @@ def copy_library(library: Path, copy: Path, environment: Path) -> None:
         # LLVM links libxml2 for Windows manifests, and that links ICU. modelc calls neither, so an
         # empty table stands in for 30 MB.
         source = f"const char icudt{match[1]}_dat[64] = {{0}};"
-        command = [environment / "bin/clang", "--no-default-config", "-fuse-ld=lld", "-nostdlib"]
+        command = [f"{environment}/bin/clang", "--no-default-config", "-fuse-ld=lld", "-nostdlib"]
         options = ["-shared", f"-Wl,-soname,{library.name}", "-x", "c", "-", "-o", str(copy)]
         subprocess.run([*command, *options], input=source, text=True, check=True)
     else:
