@@ -22,8 +22,8 @@ ENGINES = ["onnxruntime", "modelc"]
 VERSIONS = """from importlib.metadata import version
 print(", ".join(f"{name} {version(name)}" for name in ("magika", "rapidocr", "onnxruntime")))"""
 TIMES = ["sessions", "first answer", "each file"]
-# Scores are from 0 to 1. Magika's model magnifies rounding errors: on these files ONNX Runtime's own
-# scores are up to 1.7e-3 from those computed in float64.
+# Scores are from 0 to 1. Magika's model magnifies rounding errors: on these files each engine's
+# scores are up to 2e-3 from those computed in float64.
 LARGEST_SCORE_ERRORS = {"magika": 1e-3, "rapidocr": 1e-4}
 
 
