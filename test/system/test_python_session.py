@@ -139,6 +139,14 @@ class Describing(PythonWorkplace):
             },
         )
 
+    def test_a_version_of_zero_is_not_a_missing_one(self):
+        model = layers()
+        self.assertEqual(
+            modelc.InferenceSession(self.save(model)).get_modelmeta().version, 2**63 - 1
+        )
+        model.model_version = 0
+        self.assertEqual(modelc.InferenceSession(self.save(model)).get_modelmeta().version, 0)
+
 
 class Running(PythonWorkplace):
     def test_outputs_come_in_the_order_asked_for(self):

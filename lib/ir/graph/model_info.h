@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 namespace modelc {
@@ -14,7 +15,7 @@ struct ModelInfo {
   std::string domain;
   std::string description;
   std::string graphDescription;
-  int64_t version = 0;
+  std::optional<int64_t> version;
   /// ONNX's `metadata_props`. Of a repeated key, the last value counts.
   std::map<std::string, std::string> metadata;
 };

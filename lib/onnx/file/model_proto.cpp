@@ -76,8 +76,9 @@ ModelInfo infoOf(const onnx::ModelProto &proto) {
                  .graphName = proto.graph().name(),
                  .domain = proto.domain(),
                  .description = proto.doc_string(),
-                 .graphDescription = proto.graph().doc_string(),
-                 .version = proto.model_version()};
+                 .graphDescription = proto.graph().doc_string()};
+  if (proto.has_model_version())
+    info.version = proto.model_version();
   for (const onnx::StringStringEntryProto &entry : proto.metadata_props())
     info.metadata[entry.key()] = entry.value();
   return info;

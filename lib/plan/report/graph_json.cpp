@@ -98,7 +98,7 @@ private:
             {"domain", info.domain},
             {"description", info.description},
             {"graph_description", info.graphDescription},
-            {"version", info.version}};
+            {"version", info.version ? Json(*info.version) : Json()}};
   }
 
   static Json describeFormula(const Formulas::Definition &formula) {

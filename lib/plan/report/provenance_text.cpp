@@ -32,7 +32,7 @@ std::string describeProvenance(std::string_view graphJson) {
   return line("compiler", "modelc " + plainText(provenance["version"])) +
          line("options", listText(provenance["options"], " ")) +
          line("model", hash.is_null() ? "" : "sha256:" + plainText(hash)) +
-         line("version", model["version"] == 0 ? "" : plainText(model["version"])) +
+         line("version", model["version"].is_null() ? "" : plainText(model["version"])) +
          line("producer", brief(model["producer_name"]) + (producerVersion.empty() ? "" : " ") +
                               producerVersion) +
          line("domain", brief(model["domain"])) + line("about", brief(model["description"])) +

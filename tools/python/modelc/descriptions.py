@@ -38,7 +38,7 @@ def metadata_of(graph: Json) -> ModelMetadata:
     names = ("producer_name", "graph_name", "domain", "description", "graph_description")
     return ModelMetadata(
         **{name: stated.get(name, "") for name in names},
-        version=stated.get("version") or _NO_VERSION,
+        version=_NO_VERSION if stated.get("version") is None else stated["version"],
         custom_metadata_map=graph.get("metadata", {}),
     )
 
