@@ -39,6 +39,11 @@ Graph importReference(const CompiledLibrary &library, const Path &model,
   for (const auto &state : described.value("states", nlohmann::json::array()))
     options.states.emplace_back(state["name"], state["output"]);
   options.lastTokens = described.value("last_tokens", options.lastTokens);
+  constexpr std::string_view split = "--split-dim=";
+  for (const std::string option :
+       described.value("/provenance/options"_json_pointer, nlohmann::json::array()))
+    if (option.starts_with(split))
+      options.splitDimensions.insert(option.substr(split.size()));
   try {
     Graph graph = importModel(model, options);
     checkSameNames("inputs", inputPorts(graph), library.inputs());

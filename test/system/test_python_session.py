@@ -100,6 +100,16 @@ class Creating(PythonWorkplace):
         self.assertEqual([arg.shape for arg in session.get_inputs()], [[5, 1], [1]])
         assert_array_equal(session.run(None, {"x": [[1]] * 5, "w": [7]})[0], [[7]] * 5)
 
+    def test_axes_of_one_name_may_be_let_differ(self):
+        graph, x = "g (float[n,n] x) => (float[n,n] y) { y = Transpose(x) }", np.eye(2, 3, 1, "f")
+        self.assertRaisesRegex(
+            modelc.ModelError, "makes n 2", session_of(graph).run, None, {"x": x}
+        )
+        session = session_of(graph, compile_options={"split_dim": "n"})
+        assert_array_equal(session.run(None, {"x": x})[0], x.T, strict=True)
+        self.load(parse(graph), split_dim="n")
+        self.assertIn("y: ok", self.modelc("verify", "m.so", "--model=m.onnx", "--shape=x=2x3"))
+
 
 class Describing(PythonWorkplace):
     def test_ports(self):

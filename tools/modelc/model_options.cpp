@@ -69,6 +69,8 @@ void InputBindings::addTo(CLI::App &command) {
   addRepeatable(command, "--dim", dimensions, "NAME=N|MIN..MAX",
                 "Fix or bound a symbolic dimension");
   addRepeatable(command, "--shape", shapes, "INPUT=1x?x2..8", "The same by input");
+  addRepeatable(command, "--split-dim", splitDimensions, "NAME",
+                "Let the axes that share this name differ in extent");
   addRepeatable(command, "--typical", typicalValues, "NAME=N",
                 "The usual value of a dynamic dimension, to optimize for");
   addConstantsTo(command);
@@ -85,6 +87,7 @@ ImportOptions InputBindings::read(const Plugins &plugins) const {
     if (!options.constants.emplace(name, readTensorFile(file)).second)
       throw usageError("--const names '{}' twice", name);
   }
+  options.splitDimensions = {splitDimensions.begin(), splitDimensions.end()};
   options.typicalValues = parseTypicalValues(typicalValues);
   options.keptInputs = {keptInputs.begin(), keptInputs.end()};
   for (const std::string &text : states)

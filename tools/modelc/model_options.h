@@ -28,7 +28,7 @@ struct TargetOptions {
   std::string precision = "fp32";
 };
 
-/// --const and --keep-input, and optionally --dim, --shape, --typical, --state and --last-token.
+/// --const and --keep-input, and optionally the options for dimensions, --state and --last-token.
 struct InputBindings {
   void addConstantsTo(CLI::App &command);
   void addTo(CLI::App &command);
@@ -36,8 +36,8 @@ struct InputBindings {
   /// Those of --const.
   std::vector<Path> files() const;
 
-  std::vector<std::string> dimensions, shapes, typicalValues, constants, keptInputs, states,
-      lastTokens;
+  std::vector<std::string> dimensions, shapes, splitDimensions, typicalValues, constants,
+      keptInputs, states, lastTokens;
 };
 
 /// --print-after and --time-passes. Both write to stderr.

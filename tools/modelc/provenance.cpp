@@ -15,7 +15,8 @@ constexpr std::array recordedOptions{
     "--target",         "--cpu",        "--triple",       "--cuda-arch",  "--dependent-launch",
     "--precision",      "--keep-fp32",  "--dim",          "--shape",      "--typical",
     "--const",          "--keep-input", "--state",        "--last-token", "--backend",
-    "--backend-option", "--place",      "--disable-pass", "--tuning",     "--weights"};
+    "--backend-option", "--place",      "--disable-pass", "--tuning",     "--weights",
+    "--split-dim"};
 
 std::string byContents(const Path &file) { return "sha256:" + llvmgen::sha256Of(file); }
 

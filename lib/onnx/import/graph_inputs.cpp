@@ -63,6 +63,20 @@ bool isInitialized(const std::string &name, const SourceModel &model,
          !options.keptInputs.contains(name);
 }
 
+/// Leaves the axes of that name unnamed, so that each becomes a dimension of its own.
+void splitDimension(Inputs &inputs, const std::string &name) {
+  bool isFound = false;
+  for (DeclaredInput &input : inputs)
+    for (DeclaredExtent &extent : *input.shape)
+      if (extent == DeclaredExtent(name)) {
+        extent = "";
+        isFound = true;
+      }
+  if (!isFound)
+    throw usageError("--split-dim {}: no input has an axis of that name", name)
+        .withNote("'modelc inspect' lists the model's dimensions");
+}
+
 /// The inputs that no initializer stands in for, with a name for every dynamic axis. Strings gain
 /// the axis of their bytes.
 Inputs completedInputs(const SourceModel &model, const ImportOptions &options) {
@@ -82,6 +96,8 @@ Inputs completedInputs(const SourceModel &model, const ImportOptions &options) {
       input.shape.emplace(givenRank(input.name, model, options), "");
     taken.insert(input.shape->begin(), input.shape->end());
   }
+  for (const std::string &name : options.splitDimensions)
+    splitDimension(inputs, name);
   const auto unique = [&](std::string name) {
     while (!taken.insert(name).second)
       name += '_';

@@ -33,6 +33,8 @@ struct ImportOptions {
   std::vector<std::pair<std::string, std::string>> states;
   /// --last-token: outputs of which only the last position along axis 1 is wanted.
   std::set<std::string> lastTokens;
+  /// --split-dim: names that the model gives to axes which need not be equal.
+  std::set<std::string> splitDimensions;
 };
 
 /// Reads, checks and imports a model, folding constants on the way. A file named *.onnxtxt holds

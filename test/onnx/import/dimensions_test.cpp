@@ -26,11 +26,19 @@ TEST_CASE("options fix or bound a dimension in every input that has it") {
   CHECK(graph.inputs[0].shape()[2].bounds().max == 8);
 }
 
+TEST_CASE("a dimension that is split becomes one for each axis") {
+  const Graph graph =
+      importVerified(twoInputs, {.dimensions = {{"b_dim0", {4, 4}}}, .splitDimensions = {"n"}});
+  CHECK(typeName(graph.inputs[0]) == "float32[a_dim0,3,a_dim2]");
+  CHECK(typeName(graph.inputs[1]) == "float32[4,b_dim1]");
+}
+
 TEST_CASE("options that name nothing or contradict the model are usage errors") {
   const auto check = [](const ImportOptions &options, const std::vector<std::string> &phrases) {
     checkFails(ErrorKind::Usage, [&] { importModelText(twoInputs, options); }, phrases);
   };
   check({.dimensions = {{"m", {1, 1}}}}, {"--dim m", "\"n\""});
+  check({.splitDimensions = {"m"}}, {"--split-dim m", "no input has"});
   check({.shapes = {{"c", {}}}}, {"--shape c", "no such input"});
   check({.shapes = {{"b", {std::nullopt}}}}, {"rank 2, not 1"});
   check({.shapes = {{"a", {std::nullopt, Interval{4, 9}, std::nullopt}}}}, {"fixes at 3"});
