@@ -1,5 +1,6 @@
 """modelc.InferenceSession, as ONNX Runtime's callers use it, with the spellings of its 1.32."""
 
+import contextlib
 import os
 import signal
 import threading
@@ -259,6 +260,24 @@ class Threads(PythonWorkplace):
         threading.Thread(target=interject).start()
         self.assertRaises(InterruptedError, session.run, None, {"trips": 2**62})
         self.assertEqual(answers, [3])
+
+    def test_interrupts_at_any_moment_leave_it_usable_from_any_thread(self):
+        session, answers = session_of(TWO), []
+        previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+        self.addCleanup(signal.signal, signal.SIGALRM, previous)
+        session.run(None, FEED)
+        for microseconds in range(3000):
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 1e-4 + microseconds % 97 * 1e-6)
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    session.run(None, FEED)
+                time.sleep(1e-3)
+        other = threading.Thread(
+            target=lambda: answers.extend(session.run(["j"], FEED)), daemon=True
+        )
+        other.start()
+        other.join(30)
+        self.assertEqual(answers, [-3])
 
     def test_the_child_of_a_fork_runs_though_every_model_was_busy(self):
         session, is_done = session_of(COUNT), threading.Event()

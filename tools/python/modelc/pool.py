@@ -1,7 +1,6 @@
 """Lets the runs of several threads overlap, on clones of one model."""
 
 import contextlib
-import heapq
 import os
 import queue
 import threading
@@ -42,26 +41,31 @@ class Pool:
         self._start_in_process()
 
     def _start_in_process(self) -> None:
-        # A heap, with a ticket for each entry. A PriorityQueue takes longer than a small model.
-        idle, tickets = list(range(self._size)), queue.SimpleQueue[None]()
-        for _ in idle:
-            tickets.put(None)
-        self._turns, self._process = (idle, tickets, threading.Lock()), os.getpid()
+        # The thread that has each model, a signal that one is idle, and the queue of callers.
+        users: list[int | None] = [None] * self._size
+        self._sharing = users, queue.SimpleQueue[None](), threading.Lock()
+        self._process = os.getpid()
 
     def run(self, inputs: dict[str, Any], seed: int) -> dict[str, Any]:
         if self._process != os.getpid():
             # The threads that had models at the fork are gone.
             self._start_in_process()
-        idle, tickets, turnstile = self._turns
+        (users, freed, turnstile), caller = self._sharing, threading.get_ident()
         # Or a thread that calls in a loop would take its model back before a waiting one woke.
         with turnstile:
-            tickets.get()
-            index = heapq.heappop(idle)
+            # Ctrl-C can strike between any two lines, and leave a model marked as this thread's.
+            # Taking that one again means that no second is ever lost.
+            holder = caller if caller in users else None
+            while holder not in users:
+                freed.get()
+            index = users.index(holder)
+            users[index] = caller
         try:
             return (self._models.get(index) or self._add(index)).run(inputs, seed=seed)
         finally:
-            heapq.heappush(idle, index)
-            tickets.put(None)
+            users[index] = None
+            if freed.empty():
+                freed.put(None)
 
     def _add(self, index: int) -> Model:
         # It shares the CPUs with all before it. So N CPUs get at most N log N threads, not N * N.
