@@ -191,6 +191,16 @@ class Sharing(CacheTest):
                     os.truncate(file, file.stat().st_size // 2)
                 self.assertEqual([answer(path), answer(path)], [1, 1])
 
+    def test_so_is_damage_that_keeps_a_files_size(self):
+        answer(path := self.save(table(1)))
+        for pattern in ("libraries/*/*.so", "libraries/*/*.weights", "notes/*"):
+            with self.subTest(pattern), self.compiles(1):
+                for file in self.cache.glob(pattern):
+                    data = file.read_bytes()
+                    kept = data[:4096] if file.suffix else b"5"
+                    file.write_bytes(kept.ljust(len(data)))
+                self.assertEqual([answer(path), answer(path)], [1, 1])
+
     def test_the_least_recently_used_makes_way(self):
         self.set_variables(MODELC_SESSION_CACHE_MB=2)
         paths = [self.save(table(n), f"{n}.onnx") for n in range(4)]

@@ -2,7 +2,8 @@
 
 Only the compiler knows which files a model needs besides its own, so a library is found in two
 steps, as in ccache's direct mode. A *recipe* is all that is known beforehand, and leads to a note
-that lists those files. The recipe and their contents then name the library's folder.
+that lists those files. The recipe and their contents then name the library's folder, and that name
+leads to a note of the folder's checksums.
 """
 
 import contextlib
@@ -107,24 +108,27 @@ class _Request:
         contents = [fingerprints.of_file(self._beside / file, self._notes) for file in files]
         return name_for([self._recipe, files, contents])
 
+    def _checksums(self, folder: Path) -> list[str]:
+        return [fingerprints.of_file(file, self._notes) for file in sorted(folder.glob("model.*"))]
+
     def find(self) -> tuple[Model, Hold] | None:
         """None if the library is missing or damaged."""
-        files = self._notes.get(self._recipe)
-        if files is None:
+        if (files := self._notes.get(self._recipe)) is None:
             return None
         try:
-            folder = self._store.libraries / self._folder_name(files)
-            hold = Hold(folder)
-            return self._load(folder / _LIBRARY), hold
+            name = self._folder_name(files)
+            hold = Hold(folder := self._store.libraries / name)
+            if self._checksums(folder) == self._notes.get(name):
+                return self._load(folder / _LIBRARY), hold
         except abi.ModelError as error:
             if error.status != abi.BAD_WEIGHTS:
                 raise
-        except (OSError, ValueError):
+        except (OSError, TypeError, ValueError):
             pass
         return None
 
     def build(self, most_bytes: int) -> tuple[Model, Hold]:
-        with self._store.turn(self._recipe):
+        with self._store.build_lock(self._recipe):
             if found := self.find():
                 return found
             with self._store.draft() as draft:
@@ -157,8 +161,11 @@ class _Request:
                 self._current_recipe() == self._recipe
                 and self._current_origin() == self._origin
                 and not any(_changed_since(started_ns, self._beside / file) for file in files)
+                and self._store.publish(draft, name)
             ):
-                self._store.publish(draft, name)
+                # The hashes of files that have settled are noted, so the next start reads none.
+                time.sleep(SETTLING_NS / 1e9)
+                self._notes.put(name, self._checksums(self._store.libraries / name))
                 self._notes.put(self._recipe, files)
 
 

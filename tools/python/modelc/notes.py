@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-# Each takes a block of the disk, and a model needs two or more.
-_MOST_NOTES = 2000
+# Each takes a block of the disk, and a model needs six or more.
+_MOST_NOTES = 5000
 
 
 def name_for(key: object) -> str:

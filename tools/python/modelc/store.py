@@ -54,14 +54,14 @@ def _is_abandoned(draft: Path) -> bool:
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self.libraries, self._turns = folder / "libraries", folder / "turns"
+        self.libraries, self._locks = folder / "libraries", folder / "locks"
 
     @contextlib.contextmanager
-    def turn(self, name: str) -> Iterator[None]:
+    def build_lock(self, name: str) -> Iterator[None]:
         """Those who would build the same library take turns, so that only the first does."""
-        self._turns.mkdir(exist_ok=True)
+        self._locks.mkdir(exist_ok=True)
         # Names share 256 files, which can then stay: removing a lock's file would be a race.
-        with (self._turns / name[:2]).open("ab") as lock:
+        with (self._locks / name[:2]).open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
                 yield
@@ -79,15 +79,18 @@ class Store:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def publish(self, draft: Path, name: str) -> None:
-        """Replaces any damaged folder of that name, unless that one is held."""
-        # Nothing checks the contents of a weights file, so a power cut must not leave half of one.
+    def publish(self, draft: Path, name: str) -> bool:
+        """Replaces any damaged folder of that name, and fails if that one is held."""
+        # A checksum is not taken again while a file's times stay, as they may after a power cut.
         for path in draft.iterdir():
             with path.open("rb") as file:
                 os.fsync(file.fileno())
         _remove_unless_held(self.libraries / name)
-        with contextlib.suppress(OSError):
+        try:
             draft.rename(self.libraries / name)
+        except OSError:
+            return False
+        return True
 
     def trim(self, most_bytes: int) -> None:
         """Keeps the libraries that were used last, up to that size, and any that are held."""
