@@ -63,6 +63,12 @@ class Compiling(PythonWorkplace):
         self.set_variables(MODELC_COMPILER=self.script("dies", "kill -KILL $$"))
         self.assertRaisesRegex(modelc.CompileError, "ended by signal 9", self.load, layers())
 
+    def test_an_error_is_seen_by_a_process_that_ignores_its_children(self):
+        self.addCleanup(
+            signal.signal, signal.SIGCHLD, signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        )
+        self.assertRaisesRegex(modelc.CompileError, "absent.onnx", modelc.compile, "absent.onnx")
+
     def test_an_interrupt_ends_the_compiler_gently(self):
         body = "trap 'touch ended; exit' TERM; echo started; while :; do sleep 0.05; done"
         self.set_variables(MODELC_COMPILER=self.script("slow", body))

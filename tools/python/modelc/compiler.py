@@ -22,7 +22,7 @@ _COMMA_SEPARATED = {"cpu", "cuda_arch"}
 
 
 class CompileError(RuntimeError):
-    """The compiler's message, with its `exit_code`. That is None if it could not be started."""
+    """The compiler's message, with its `exit_code`. That is None if there is none to be had."""
 
     def __init__(self, message: str, exit_code: int | None = None) -> None:
         super().__init__(message)
@@ -82,7 +82,8 @@ def _failure(log: str, exit_code: int) -> CompileError:
     if exit_code < 0:
         return CompileError(f"the compiler was ended by signal {-exit_code}\n{log}", exit_code)
     message = re.split("^error: ", log, maxsplit=1, flags=re.MULTILINE)[-1].rstrip()
-    return CompileError(message or f"the compiler failed with exit code {exit_code}", exit_code)
+    message = message or f"the compiler failed with exit code {exit_code}"
+    return CompileError(message, exit_code or None)
 
 
 def run_compiler(compiler: Path, model: Path, library: Path, arguments: list[str]) -> None:
@@ -98,7 +99,8 @@ def run_compiler(compiler: Path, model: Path, library: Path, arguments: list[str
         finally:
             # After Ctrl-C. Unlike a kill, this lets it remove its temporary files.
             process.terminate()
-    if process.returncode != 0:
+    # A process that ignores SIGCHLD, as daemons do, gets 0 whatever has happened.
+    if process.returncode != 0 or re.search("^error: ", log, re.MULTILINE):
         raise _failure(log, process.returncode)
     for message in _messages_in(log):
         if message.startswith("warning: "):
