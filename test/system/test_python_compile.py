@@ -59,6 +59,12 @@ class Compiling(PythonWorkplace):
             self.load(layers(), time_passes=True)
             self.assertIn("import", printed.getvalue())
 
+    def test_notes_go_to_the_log(self):
+        self.set_variables(MODELC_COMPILER=self.script("notes", "echo 'note: 100% float' >&2"))
+        with self.assertLogs("modelc", "INFO") as logs:
+            modelc.compile("m.onnx")
+        self.assertEqual(logs.output, ["INFO:modelc:100% float"])
+
     def test_a_compiler_that_dies_is_reported(self):
         self.set_variables(MODELC_COMPILER=self.script("dies", "kill -KILL $$"))
         self.assertRaisesRegex(modelc.CompileError, "ended by signal 9", self.load, layers())

@@ -1,5 +1,6 @@
 """Finds the compiler and runs it."""
 
+import logging
 import os
 import re
 import shutil
@@ -105,7 +106,9 @@ def run_compiler(compiler: Path, model: Path, library: Path, arguments: list[str
     for message in _messages_in(log):
         if message.startswith("warning: "):
             warnings.warn(message.removeprefix("warning: ").rstrip(), RuntimeWarning, stacklevel=3)
-        elif not message.startswith("info: "):
+        elif message.startswith(("info: ", "note: ")):
+            logging.getLogger("modelc").info(message.partition(": ")[2].rstrip())
+        else:
             sys.stderr.write(message)
 
 
