@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import signal
 import threading
 import time
@@ -54,7 +55,14 @@ class Creating(PythonWorkplace):
         library = modelc.compile(counter, self.folder / "m.so", state="s=t")
         for source, options, error, message in (
             (self.folder / "absent.onnx", {}, FileNotFoundError, "absent.onnx"),
-            (b"junk", {}, modelc.CompileError, "not an ONNX model"),
+            (b"junk", {}, modelc.CompileError, "^the model's bytes.* not an ONNX model"),
+            (
+                self.save_with_data(layers(), "d.onnx").read_bytes(),
+                {},
+                modelc.CompileError,
+                "its path",
+            ),
+            (counter, {"seed": -1}, ValueError, "seed must be"),
             (3, {}, TypeError, "int"),
             (library, {}, ValueError, "keeps no state"),
             (library, {"compile_options": {"cpu": "native"}}, ValueError, "compiled already"),
@@ -82,6 +90,28 @@ class Creating(PythonWorkplace):
         session.disable_fallback()
         self.assertRaisesRegex(modelc.ModelError, "no GPU 99", session.set_providers, absent)
         self.assertEqual(session.run(["j"], FEED), [-3])
+
+    def test_what_is_asked_for_in_vain_is_a_warning(self):
+        library = modelc.compile(self.save(parse(TWO)), self.folder / "m.so")
+        for options, message in (
+            ({"precision": "bf16"}, "'precision' is ignored"),
+            ({"providers": [CUDA]}, "not compiled for CUDA"),
+        ):
+            with self.assertWarnsRegex(RuntimeWarning, message) as caught:
+                modelc.InferenceSession(library, **options)
+            self.assertEqual(caught.filename, __file__)
+        with self.assertRaisesRegex(ValueError, "not compiled for CUDA"):
+            modelc.InferenceSession(library, providers=[CUDA], enable_fallback=False)
+
+    def test_callers_may_treat_its_parts_as_their_own(self):
+        session = session_of(TWO)
+        session._inputs = session._pool = session._open = None
+        session.get_inputs()[0].shape[0] = 1
+        self.assertEqual(
+            {arg: arg.shape for arg in session.get_inputs()}[session.get_inputs()[0]], ["n", 2]
+        )
+        self.assertEqual(session.run(["j"], FEED), [-3])
+        self.assertRaisesRegex(TypeError, "cannot be pickled", pickle.dumps, session)
 
     def test_session_options_give_the_threads(self):
         own = modelc.SessionOptions()

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from modelc import abi, fingerprints
-from modelc.compiler import arguments_for, find_compiler, run_compiler
+from modelc.compiler import CompileError, arguments_for, find_compiler, run_compiler
 from modelc.library import SETTLING_NS, version_of
 from modelc.model import Model
 from modelc.notes import Notes, name_for
@@ -68,6 +68,14 @@ def _changed_since(moment_ns: int, file: Path) -> bool:
     """The file, or the link that leads to it."""
     times = (file.stat().st_ctime_ns, file.lstat().st_ctime_ns)
     return any(moment_ns < changed <= time.time_ns() for changed in times)
+
+
+def _for_bytes(error: CompileError, copy: Path) -> CompileError:
+    """The compiler has read a temporary copy, of which the caller knows nothing."""
+    message = str(error).replace(str(copy), "the model's bytes")
+    if "external data" in message:
+        message += "\n  note: for a model with external data, give its path"
+    return CompileError(message, error.exit_code)
 
 
 class _Request:
@@ -149,7 +157,13 @@ class _Request:
                 model = self._source
             else:
                 model.write_bytes(self._source)
-            run_compiler(self._compiler, model, library, [*self._arguments, f"--depfile={depfile}"])
+            arguments = [*self._arguments, f"--depfile={depfile}"]
+            try:
+                run_compiler(self._compiler, model, library, arguments)
+            except CompileError as error:
+                raise (
+                    error if isinstance(self._source, Path) else _for_bytes(error, model)
+                ) from None
             files = [file for file in _files_in(depfile) if file != model]
         return [str(f.relative_to(self._beside) if self._beside in f.parents else f) for f in files]
 
@@ -184,6 +198,6 @@ def load_compiled(source: Source, options: Mapping[str, Any], load: Loader) -> t
             return request.build(most_bytes)
         problem = f"{folder} is read-only"
     advice = "set MODELC_CACHE to a folder of your own"
-    warnings.warn(f"compiling without a cache: {problem}; {advice}", RuntimeWarning, stacklevel=4)
+    warnings.warn(f"compiling without a cache: {problem}; {advice}", RuntimeWarning, stacklevel=5)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
         return _Request(Path(temporary), source, options, load).build(most_bytes)

@@ -19,7 +19,7 @@ class NodeArg:
     # Such as "tensor(float)".
     type: str
     # A dynamic extent is the name of a dimension, or None.
-    shape: list[int | str | None]
+    shape: list[int | str | None] = field(hash=False)
 
 
 @dataclass(frozen=True)

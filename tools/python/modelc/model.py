@@ -125,7 +125,7 @@ class Model:
         that takes more than `timeout` seconds. Each `seed` gives random operators new numbers."""
         deadline = None if timeout is None else Deadline(timeout)
         if seed != 0:
-            seed = self._checked_seed(seed)
+            seed = checked_seed(self, seed)
         if outputs is not None:
             return self._bind(self._tensors_of(inputs), outputs, deadline)(deadline, seed)
         if type(inputs) is dict:
@@ -229,14 +229,6 @@ class Model:
             check_writable(name, tensor)
         return runs.bind(self._context, (self.inputs, self.outputs), inputs, outputs, deadline)
 
-    def _checked_seed(self, seed: int) -> int:
-        seed = operator.index(seed)
-        if not 0 <= seed < 2**64:
-            raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {seed}")
-        if not self.takes_seed:
-            raise ValueError("this library is too old to take a seed; compile it again")
-        return seed
-
     def _run_converted(
         self, inputs: Inputs, deadline: Deadline | None, seed: int
     ) -> dict[str, Array]:
@@ -256,6 +248,15 @@ class Model:
     def _is_worth_preparing(self) -> bool:
         has_room = len(self._prepared) < _MOST_PREPARED_RUNS
         return has_room or next(self._misses) % _MISSES_PER_REPLACEMENT == 0
+
+
+def checked_seed(model: Model, seed: int) -> int:
+    seed = operator.index(seed)
+    if not 0 <= seed < 2**64:
+        raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {seed}")
+    if not model.takes_seed:
+        raise ValueError("this library is too old to take a seed; compile it again")
+    return seed
 
 
 def load(
