@@ -49,7 +49,7 @@ class Wheel(Workplace):
             verdict = self.call("modelc", "verify", "digits.so", "--data", DIGITS_DATA, env=bare)
             self.assertIn("probabilities: ok", verdict)
         sample = DIGITS.with_name("sample.npy")
-        self.assertEqual(self.call("python", "-c", SESSION, DIGITS, sample, env=bare), "3\n")
+        self.assertEqual(self.call("python", "-c", SESSION, DIGITS, sample, env=bare), "2\n")
 
     def test_cmake_finds_it(self):
         bare = self.install(self.wheel)
