@@ -15,7 +15,7 @@ from statistics import median
 import numpy as np
 from modelc.serve import cluster
 from modelc.serve.settings import Settings
-from modelc.serve.shipping import ship
+from modelc.workers.shipping import ship
 
 from benchmarks.commands import CheckError, output_of
 from benchmarks.main import build_modelc, command_of, positive

@@ -5,7 +5,7 @@ import unittest
 import numpy as np
 import pandas as pd
 from modelc.batch import Predictor
-from modelc.serve.shipping import ship_by_value
+from modelc.workers.shipping import ship_by_value
 from serving import LOOKUP, RUNNING_SUM, Serving, lookup_inputs, lookup_outputs
 
 COLUMNS = """g (float[?,1] fare__usd_, int64[?,1] seats) => (total) {

@@ -6,7 +6,7 @@ import modelc
 import numpy as np
 from harness import layers
 from modelc.serve.batching import Batcher
-from modelc.serve.interface import read_interface
+from modelc.workers.interface import read_interface
 from serving import LOOKUP, RUNNING_SUM, Serving, lookup_inputs, lookup_outputs
 
 NEGATE = "g (float[n,length] x) => (y) { y = Neg(x) }"

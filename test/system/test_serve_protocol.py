@@ -11,8 +11,8 @@ import modelc
 import numpy as np
 import onnx.parser
 from modelc.serve.batching import Batcher
-from modelc.serve.interface import read_interface
 from modelc.serve.routes import Routes
+from modelc.workers.interface import read_interface
 from serving import LOOKUP, Serving
 
 LIMIT = 4096

@@ -13,7 +13,7 @@ import numpy as np
 from harness import DIGITS, ROOT, layers
 from modelc.serve.cluster import check_port_is_free
 from modelc.serve.settings import Settings, parse_settings
-from modelc.serve.shipping import ship_by_value
+from modelc.workers.shipping import ship_by_value
 from serving import Serving
 
 NEGATE = "g (float[n] x) => (y) { y = Neg(x) }"

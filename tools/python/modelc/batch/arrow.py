@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from ray.data.block import BlockAccessor
 
-from modelc.serve.interface import Tensors
 from modelc.tensors import Array
+from modelc.workers.interface import Tensors
 
 
 def read_column(table: pa.Table, label: str) -> Array:

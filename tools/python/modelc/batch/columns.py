@@ -9,8 +9,8 @@ import numpy as np
 
 from modelc import frames
 from modelc.ports import Port, port_named
-from modelc.serve.interface import Tensors, shape_text
 from modelc.tensors import Array
+from modelc.workers.interface import Tensors, shape_text
 
 # For some inputs, the column that holds it, or those that make it up side by side.
 Sources = Mapping[str, str | Sequence[str]]

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from modelc.batch.columns import Sources, checked_sources, inputs_from
-from modelc.serve import rows
-from modelc.serve.interface import Interface, Tensors, shape_text
-from modelc.serve.shipping import Shipment, ship
 from modelc.tensors import Array
+from modelc.workers import rows
+from modelc.workers.interface import Interface, Tensors, shape_text
+from modelc.workers.shipping import Shipment, ship
 
 logger = logging.getLogger(__name__)
 

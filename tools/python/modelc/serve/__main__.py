@@ -10,7 +10,7 @@ from pathlib import Path
 
 from modelc.serve import cluster
 from modelc.serve.settings import Settings
-from modelc.serve.shipping import ship
+from modelc.workers.shipping import ship
 
 
 def parse_options() -> argparse.Namespace:

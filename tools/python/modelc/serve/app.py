@@ -10,10 +10,10 @@ from starlette.responses import Response
 
 from modelc.serve.batching import Batcher, Outcome, Runnable
 from modelc.serve.cluster import keep_replica_on_loopback
-from modelc.serve.interface import Interface, Tensors
 from modelc.serve.routes import Routes
 from modelc.serve.settings import Settings, parse_settings
-from modelc.serve.shipping import ship_by_value
+from modelc.workers.interface import Interface, Tensors
+from modelc.workers.shipping import ship_by_value
 
 # Ray keeps an application's arguments in one message, and limits a message to 512 MiB.
 _MOST_BYTES_BY_VALUE = 256 << 20

@@ -7,10 +7,10 @@ from http import HTTPStatus
 from typing import Protocol
 
 from modelc.abi import ModelError, ModelTimeoutError
-from modelc.serve import rows
 from modelc.serve.errors import RequestError
-from modelc.serve.interface import Interface, Tensors
 from modelc.serve.protocol import longest_string
+from modelc.workers import rows
+from modelc.workers.interface import Interface, Tensors
 
 Outcome = Tensors | RequestError
 

@@ -9,8 +9,8 @@ import numpy as np
 from modelc.ports import Port
 from modelc.serve import wire
 from modelc.serve.errors import RequestError, too_large
-from modelc.serve.interface import Interface, Tensors, shape_text
 from modelc.tensors import Array
+from modelc.workers.interface import Interface, Tensors, shape_text
 
 Json = dict[str, Any]
 T = TypeVar("T")

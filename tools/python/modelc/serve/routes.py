@@ -9,7 +9,7 @@ from importlib import metadata
 from modelc.serve import protocol
 from modelc.serve.body import JSON_LENGTH, read_body
 from modelc.serve.errors import RequestError
-from modelc.serve.interface import Interface, Tensors
+from modelc.workers.interface import Interface, Tensors
 
 
 @dataclass(frozen=True)

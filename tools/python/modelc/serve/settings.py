@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from modelc.serve.interface import Interface, read_interface
-from modelc.serve.rows import batch_sizes
+from modelc.workers.interface import Interface, read_interface
+from modelc.workers.rows import batch_sizes
 
 
 def _setting(default: Any, meaning: str, least: float | None = None) -> Any:

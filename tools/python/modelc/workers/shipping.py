@@ -11,7 +11,7 @@ from typing import Any
 from modelc import elf
 from modelc.library import open_library
 from modelc.model import Model, load
-from modelc.serve.interface import Interface, read_interface
+from modelc.workers.interface import Interface, read_interface
 
 # Files travel in pieces, so that they may be larger than Ray's object store.
 _PIECE_BYTES = 16 << 20

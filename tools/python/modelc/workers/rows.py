@@ -7,8 +7,8 @@ batches also compares some rows with what they give alone.
 import numpy as np
 
 from modelc.ports import Port
-from modelc.serve.interface import Interface, Tensors, shape_text
 from modelc.tensors import Array
+from modelc.workers.interface import Interface, Tensors, shape_text
 
 # A batch may take other kernels than its rows would alone, and these round differently. Each is
 # well above that difference, which is no reason to stop batching.
