@@ -11,6 +11,10 @@ TABLE = np.array([[0, 1], [10, 11], [20, 21], [30, 31]], "float32")
 # Its shapes are those of a model whose rows are independent.
 RUNNING_SUM = """g (float[n,2] x) => (y) {
   axis = Constant<value_int = 0>()  y = CumSum(x, axis) }"""
+# A row comes out as it does alone only if it holds the batch's maximum.
+BELOW_MAXIMUM = "g (float[n,2] x) => (y) { top = ReduceMax(x)  y = Sub(x, top) }"
+REQUANTIZED = """g (float[n,2] x) => (y) {
+  q, scale, zero = DynamicQuantizeLinear(x)  y = DequantizeLinear(q, scale, zero) }"""
 
 
 def lookup_inputs(tag, rows=1):

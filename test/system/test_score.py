@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 from modelc.batch import Predictor
 from modelc.workers.shipping import ship_by_value
-from serving import LOOKUP, RUNNING_SUM, Serving, lookup_inputs, lookup_outputs
+from serving import (
+    BELOW_MAXIMUM,
+    LOOKUP,
+    REQUANTIZED,
+    RUNNING_SUM,
+    Serving,
+    lookup_inputs,
+    lookup_outputs,
+)
 
 COLUMNS = """g (float[?,1] fare__usd_, int64[?,1] seats) => (total) {
   count = Cast<to = 1>(seats)  total = Mul(fare__usd_, count) }"""
@@ -87,6 +95,18 @@ class Scoring(Serving):
         with self.assertLogs("modelc") as logs:
             self.check_tensors(predict({"x": x}), {"y": x})
         self.assertIn("one row at a time", logs.output[0])
+
+    def test_so_they_are_wherever_the_row_that_decides_is(self):
+        for deciding in ([0], [2], [4], [0, 1, 4]):
+            x = np.ones((5, 2), "float32")
+            x[deciding] = 9
+            with self.assertLogs("modelc"):
+                self.check_tensors(self.predictor(BELOW_MAXIMUM, keep=[])({"x": x}), {"y": 0 * x})
+
+    def test_each_row_is_quantized_alone(self):
+        x = np.array([[0, 255], [0, 255 / 1024], [0, 255]], "float32")
+        with self.assertNoLogs("modelc"):
+            self.check_tensors(self.predictor(REQUANTIZED, keep=[])({"x": x}), {"y": x})
 
     def test_models_without_a_result_for_each_row(self):
         with self.assertRaisesRegex(ValueError, "cannot score rows: output 'y' has the shape"):

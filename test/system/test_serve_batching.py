@@ -7,7 +7,15 @@ import numpy as np
 from harness import layers
 from modelc.serve.batching import Batcher
 from modelc.workers.interface import read_interface
-from serving import LOOKUP, RUNNING_SUM, Serving, lookup_inputs, lookup_outputs
+from serving import (
+    BELOW_MAXIMUM,
+    LOOKUP,
+    REQUANTIZED,
+    RUNNING_SUM,
+    Serving,
+    lookup_inputs,
+    lookup_outputs,
+)
 
 NEGATE = "g (float[n,length] x) => (y) { y = Neg(x) }"
 
@@ -120,6 +128,21 @@ class Batching(Serving):
                 self.check(requests, expected, [(3, 2), (1, 2), (2, 2)])
             self.assertIn("Batching is now off", logs.output[0])
             self.check(requests, expected, [(1, 2), (2, 2)])
+
+    def test_copies_of_one_request_do_not_use_up_the_checks(self):
+        self.start_batcher(BELOW_MAXIMUM)
+        self.pass_first_checks(numbered((1, 2)) * 2)
+        with self.assertLogs("ray.serve"):
+            self.check(
+                numbered((1, 2), (1, 2)), lambda r: {"y": 0 * r["x"]}, [(2, 2), (1, 2), (1, 2)]
+            )
+
+    def test_dynamic_quantization_is_never_batched(self):
+        with self.assertLogs("ray.serve") as logs:
+            self.start_batcher(REQUANTIZED)
+        self.assertIn("one scale", logs.output[0])
+        self.batcher.run(numbered((1, 2), (1, 2)))
+        self.assertEqual(self.recorder.shapes, [(1, 2), (1, 2)])
 
     def test_an_endless_run_is_stopped(self):
         loop = """g (int64 trips, float[n] x) => (y) {

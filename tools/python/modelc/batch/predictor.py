@@ -66,12 +66,13 @@ class Predictor:
             return {}
         outputs = self._run_in_parts(inputs, count)
         # Ray cuts batches where it likes, so a row's result must not depend on its neighbours.
-        if min(count, self._most_rows) > 1:
-            middle = min(count, self._most_rows) // 2
-            if not rows.agrees(self._interface, outputs, middle, self._run(inputs, middle, 1)):
-                logger.warning("Scoring one row at a time: a row gave other results in a batch")
-                self._most_rows = 1
-                return self._run_in_parts(inputs, count)
+        if self._most_rows > 1 and not all(
+            rows.agrees(self._interface, outputs, row, self._run(inputs, row, 1))
+            for row in _rows_to_check(inputs, min(count, self._most_rows))
+        ):
+            logger.warning("Scoring one row at a time: a row gave other results in a batch")
+            self._most_rows = 1
+            return self._run_in_parts(inputs, count)
         return outputs
 
     def _run_in_parts(self, inputs: Tensors, count: int) -> Tensors:
@@ -131,4 +132,15 @@ def _most_rows(interface: Interface) -> int:
         raise ValueError(f"the model cannot score rows: {error}") from None
     if 1 not in sizes:
         raise ValueError(f"the model cannot score rows: it takes no fewer than {sizes.start}")
-    return sizes[-1]
+    return 1 if interface.quantizes_dynamically else sizes[-1]
+
+
+def _rows_to_check(inputs: Tensors, count: int) -> list[int]:
+    """Two that differ, since one may be the row that the others depend on, as a maximum is."""
+    if count == 1:
+        return []
+    last = rows.slice_rows(inputs, count - 1, count)
+    others = (
+        n for n in range(count) if not rows.are_equal(rows.slice_rows(inputs, n, n + 1), last)
+    )
+    return [next(others, 0), count - 1]

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from http import HTTPStatus
 from typing import Protocol
 
+from modelc import abi
 from modelc.abi import ModelError, ModelTimeoutError
 from modelc.serve.errors import RequestError
 from modelc.serve.protocol import longest_string
@@ -14,15 +15,12 @@ from modelc.workers.interface import Interface, Tensors
 
 Outcome = Tensors | RequestError
 
-# A checked batch runs a second time, request by request. The first ones find a model that mixes
-# its rows before any client has a wrong answer, and the later ones cost under 2% of the batches.
+# A checked batch runs a second time, request by request. The first ones find most models that
+# mix their rows before any client has a wrong answer. The later ones are under 2% of the batches.
 _FIRST_CHECKED = 16
 _CHECK_PERIOD = 64
 # Strings up to this length share a batch freely, though all are padded to the longest.
 _SHORT_STRING = 255
-# The values of ModelcStatus that blame the inputs: an invalid tensor, an index out of range.
-_BAD_INPUT = (2, 3)
-_CUDA_FAILED = 7
 
 logger = logging.getLogger("ray.serve")
 
@@ -38,12 +36,15 @@ class Batcher:
         self, model: Runnable, interface: Interface, most_rows: int, timeout: float | None = None
     ) -> None:
         self._model, self._interface, self._timeout = model, interface, timeout
-        # The numbers of rows that a batch, and each request in it, may have.
+        # The numbers of rows that a batch, and each request in it, may have. Empty if none is made.
         self._sizes = range(0)
-        if most_rows > 1:
+        if most_rows > 1 and interface.quantizes_dynamically:
+            logger.warning("Batching is off: the model would quantize all requests with one scale")
+        elif most_rows > 1:
             allowed = rows.batch_sizes(interface)
             self._sizes = range(max(allowed.start, 1), min(allowed.stop, most_rows + 1))
-        self._batch_numbers = itertools.count()
+        # Copies of one request, as a load test sends, show little. So their batches count apart.
+        self._uniform_batches, self._varied_batches = itertools.count(), itertools.count()
         # An error after which only a new process can be trusted to run the model.
         self.fatal_error: ModelError | None = None
 
@@ -78,7 +79,7 @@ class Batcher:
             return [self._run_once(request) for request in batch]
         edges = [0, *itertools.accumulate(map(_row_count, batch))]
         is_divisible = rows.has_rows(together, edges[-1])
-        if is_divisible and not self._is_check_due():
+        if is_divisible and not self._is_check_due(batch):
             return [rows.slice_rows(together, *span) for span in itertools.pairwise(edges)]
         apart = [self._run_once(request) for request in batch]
         if not is_divisible or not all(
@@ -89,8 +90,9 @@ class Batcher:
             self._sizes = range(0)
         return apart
 
-    def _is_check_due(self) -> bool:
-        number = next(self._batch_numbers)
+    def _is_check_due(self, batch: list[Tensors]) -> bool:
+        is_uniform = all(rows.are_equal(batch[0], request) for request in batch[1:])
+        number = next(self._uniform_batches if is_uniform else self._varied_batches)
         return number < _FIRST_CHECKED or number % _CHECK_PERIOD == 0
 
     def _run_once(self, inputs: Tensors) -> Outcome:
@@ -99,9 +101,9 @@ class Batcher:
         except ModelTimeoutError as error:
             return RequestError(str(error), HTTPStatus.GATEWAY_TIMEOUT)
         except ModelError as error:
-            if error.status in _BAD_INPUT:
+            if error.status in (abi.INVALID_TENSOR, abi.INDEX_OUT_OF_RANGE):
                 return RequestError(str(error))
-            if error.status == _CUDA_FAILED:
+            if error.status == abi.CUDA_FAILED:
                 self.fatal_error = error
             return RequestError(str(error), HTTPStatus.INTERNAL_SERVER_ERROR)
         except (TypeError, ValueError) as error:

@@ -11,6 +11,9 @@ from modelc.tensors import Array
 
 Tensors = dict[str, Array]
 
+# These take one scale from a whole tensor, and so from every row of a batch.
+_DYNAMIC_QUANTIZERS = {"DynamicQuantizeLinear", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"}
+
 
 @dataclass(frozen=True)
 class Interface:
@@ -20,6 +23,7 @@ class Interface:
     dimensions: dict[str, range]
     uses_gpu: bool
     has_reduced_precision: bool
+    quantizes_dynamically: bool
 
 
 def read_interface(path: Path) -> Interface:
@@ -35,12 +39,14 @@ def read_interface(path: Path) -> Interface:
         if port.dtype is None:
             raise ValueError(f"{path}: '{port.name}' has a type that NumPy lacks")
     graph = json.loads(library.api.graph_json())
+    operators = {op.rpartition(".")[2] for kernel in graph["kernels"] for op in kernel["ops"]}
     return Interface(
         inputs,
         outputs,
         {each["name"]: range(each["min"], each["max"] + 1) for each in graph["dimensions"]},
         uses_gpu=graph["target"] == "cuda",
         has_reduced_precision=graph.get("precision", "fp32") != "fp32",
+        quantizes_dynamically=not _DYNAMIC_QUANTIZERS.isdisjoint(operators),
     )
 
 

@@ -51,6 +51,10 @@ def join_rows(parts: list[Tensors]) -> Tensors:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def are_equal(a: Tensors, b: Tensors) -> bool:
+    return all(np.array_equal(a[name], b[name], equal_nan=a[name].dtype.kind == "f") for name in a)
+
+
 def agrees(interface: Interface, batch: Tensors, start: int, alone: Tensors) -> bool:
     """Whether the batch's outputs, from the row `start`, are what those rows give alone."""
     for name, expected in alone.items():
