@@ -6,6 +6,7 @@ import json
 import struct
 import unittest
 import zlib
+from unittest import mock
 
 import modelc
 import numpy as np
@@ -258,6 +259,15 @@ class Refusals(Client):
         for words in (strings(b"a"), strings(b"a", b"b", b"c"), strings(b"a", b"bc")[:-1]):
             request = {"inputs": [X, INDEX, in_binary(WORD, len(words))]}
             self.check_refused(self.infer(request, words), "are not 2 strings")
+
+    def test_a_body_that_stalls(self):
+        async def chunks():
+            yield b"{"
+            await asyncio.sleep(60)
+
+        with mock.patch("modelc.serve.body.STALL_SECONDS", 0.05):
+            reply = asyncio.run(self.routes.answer("POST", INFER, {}, chunks()))
+        self.check_refused(reply, "no more of the body", 408)
 
     def test_the_limit_on_a_body(self):
         body = json.dumps(GOOD).encode().ljust(LIMIT)

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any
 
 from ray import serve
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from modelc.serve.batching import Batcher, Outcome, Runnable
@@ -17,8 +18,10 @@ from modelc.workers.shipping import ship_by_value
 
 # Ray keeps an application's arguments in one message, and limits a message to 512 MiB.
 _MOST_BYTES_BY_VALUE = 256 << 20
-# Beyond this many requests waiting at a proxy, it answers 503 and does not fill its memory.
+# Beyond this many requests waiting at a proxy, it answers 503.
 _MOST_QUEUED_REQUESTS = 1024
+# A replica's places beyond its batches, for slow uploads and for the health routes.
+_SPARE_REQUESTS = 32
 # Ray replaces a dead replica when a health check fails. Its own period is 10 s.
 _HEALTH_CHECK_SECONDS = 2
 
@@ -46,7 +49,12 @@ class Replica:
 
     async def __call__(self, request: Request) -> Response:
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
-        reply = await self._routes.answer(request.method, path, request.headers, request.stream())
+        try:
+            reply = await self._routes.answer(
+                request.method, path, request.headers, request.stream()
+            )
+        except ClientDisconnect:
+            return Response(status_code=HTTPStatus.BAD_REQUEST)
         return Response(reply.body, reply.status, reply.headers)
 
     async def check_health(self) -> None:
@@ -64,8 +72,8 @@ def application(load: Callable[[int], Runnable], interface: Interface, settings:
             "num_cpus": settings.threads,
             "num_gpus": settings.gpus if interface.uses_gpu else 0,
         },
-        # One batch runs while the next fills. The rest is for requests that are still in transit.
-        max_ongoing_requests=2 * settings.max_batch_size + 4,
+        # One batch runs while the next fills.
+        max_ongoing_requests=2 * settings.max_batch_size + _SPARE_REQUESTS,
         max_queued_requests=_MOST_QUEUED_REQUESTS,
         health_check_period_s=_HEALTH_CHECK_SECONDS,
         logging_config={"enable_access_log": False},

@@ -1,7 +1,8 @@
 """Reads a request's body, and never keeps more of it than the limit."""
 
+import asyncio
 import zlib
-from collections.abc import AsyncIterable, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from http import HTTPStatus
 
 from modelc.serve.errors import RequestError, too_large
@@ -10,6 +11,8 @@ from modelc.serve.errors import RequestError, too_large
 JSON_LENGTH = "inference-header-content-length"
 # zlib's `wbits` for each Content-Encoding.
 _COMPRESSIONS = {"deflate": zlib.MAX_WBITS, "gzip": zlib.MAX_WBITS | 16}
+# An upload holds one of a replica's few places, so one that has stalled is given up.
+STALL_SECONDS = 10
 
 
 async def read_body(
@@ -19,8 +22,8 @@ async def read_body(
     declared = _length_in(headers, "content-length") or 0
     if declared > most_bytes:
         raise too_large(f"the body of {declared} bytes", most_bytes)
-    parts, size = [], 0
-    async for chunk in chunks:
+    parts, size, stream = [], 0, aiter(chunks)
+    while (chunk := await _next_chunk(stream)) is not None:
         size += len(chunk)
         if size > most_bytes:
             raise too_large("the body", most_bytes)
@@ -32,6 +35,14 @@ async def read_body(
     elif length > len(body):
         raise RequestError(f"{JSON_LENGTH.title()} is {length}, but the body has {len(body)} bytes")
     return body[:length], memoryview(body)[length:]
+
+
+async def _next_chunk(stream: AsyncIterator[bytes]) -> bytes | None:
+    try:
+        return await asyncio.wait_for(anext(stream, None), STALL_SECONDS)
+    except asyncio.TimeoutError:  # noqa: UP041 (Python 3.10 has a class of its own.)
+        message = f"no more of the body has come for {STALL_SECONDS} s"
+        raise RequestError(message, HTTPStatus.REQUEST_TIMEOUT) from None
 
 
 def _length_in(headers: Mapping[str, str], name: str) -> int | None:
