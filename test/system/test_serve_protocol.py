@@ -111,6 +111,8 @@ class Metadata(Client):
             self.check_refused(self.send("GET", path), cause, 404)
         self.check_refused(self.send("GET", INFER), "takes POST, not GET", 405)
         self.check_refused(self.send("POST", "/v2"), "takes GET, not POST", 405)
+        self.assertEqual(self.send("PUT", "/v2").headers["allow"], "GET, HEAD")
+        self.assertEqual(self.send("HEAD", "/v2/health/ready").status, 200)
 
     def test_a_zipmap_has_its_labels(self):
         self.serve(

@@ -4,11 +4,16 @@ from http import HTTPStatus
 
 
 class RequestError(Exception):
-    """The client gets the message, with this status."""
+    """The client gets the message, with this status and these headers."""
 
-    def __init__(self, message: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> None:
+    def __init__(
+        self,
+        message: str,
+        status: HTTPStatus = HTTPStatus.BAD_REQUEST,
+        headers: dict[str, str] | None = None,
+    ) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.headers = status, headers or {}
 
 
 def too_large(what: str, limit: int) -> RequestError:

@@ -11,12 +11,14 @@ from modelc.serve.body import JSON_LENGTH, read_body
 from modelc.serve.errors import RequestError
 from modelc.workers.interface import Interface, Tensors
 
+_JSON = {"content-type": "application/json"}
+
 
 @dataclass(frozen=True)
 class Reply:
     body: bytes
     status: HTTPStatus = HTTPStatus.OK
-    headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+    headers: dict[str, str] = field(default_factory=_JSON.copy)
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,13 @@ class Routes:
         try:
             route = self._route_of(path)
             if route == ["v2", "models", "infer"]:
-                _require_method("POST", method, path)
+                _require_method(["POST"], method, path)
                 return await self._infer(headers, body)
             description = self._describe(route, path)
-            _require_method("GET", method, path)
+            _require_method(["GET", "HEAD"], method, path)
             return Reply(_dump(description))
         except RequestError as error:
-            return Reply(_dump({"error": str(error)}), error.status)
+            return Reply(_dump({"error": str(error)}), error.status, _JSON | error.headers)
 
     def _route_of(self, path: str) -> list[str]:
         """The path's segments, less the model's name and version."""
@@ -94,9 +96,10 @@ def _not_found(message: str) -> RequestError:
     return RequestError(message, HTTPStatus.NOT_FOUND)
 
 
-def _require_method(expected: str, method: str, path: str) -> None:
-    if method != expected:
-        raise RequestError(f"{path} takes {expected}, not {method}", HTTPStatus.METHOD_NOT_ALLOWED)
+def _require_method(allowed: list[str], method: str, path: str) -> None:
+    if method not in allowed:
+        message, headers = f"{path} takes {allowed[0]}, not {method}", {"allow": ", ".join(allowed)}
+        raise RequestError(message, HTTPStatus.METHOD_NOT_ALLOWED, headers)
 
 
 def _package_version() -> str:
