@@ -156,12 +156,18 @@ class LocalRay(WithServer):
                 self.assertTrue(address.is_loopback, found)
 
     def test_requests_are_batched_until_their_rows_affect_each_other(self):
-        self.serve(self.library(RUNNING_SUM), "--max-batch-size=4", "--batch-wait-ms=5000")
+        self.serve(
+            self.library(RUNNING_SUM, name="modèle #1.so"),
+            "--max-batch-size=4",
+            "--batch-wait-ms=5000",
+        )
 
         def ask(tag):
             x = np.full((1, 2), tag, "float32")
             with self.client() as client:
-                np.testing.assert_array_equal(infer(client, {"x": x}).as_numpy("y"), x)
+                np.testing.assert_array_equal(
+                    infer(client, {"x": x}, model="modèle #1").as_numpy("y"), x
+                )
 
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(ask, range(1, 9)))

@@ -7,6 +7,7 @@ import importlib.util
 import signal
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 from modelc.serve import cluster
 from modelc.serve.settings import Settings
@@ -33,6 +34,10 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"--port must be from 1 to 65535, not {options.port}")
     if not options.route_prefix.startswith("/"):
         parser.error(f"--route-prefix must start with '/', unlike '{options.route_prefix}'")
+    if quote(options.route_prefix) != options.route_prefix:
+        parser.error(
+            f"--route-prefix must need no escapes in a URL, unlike '{options.route_prefix}'"
+        )
     return options
 
 
@@ -58,12 +63,14 @@ def serve(options: argparse.Namespace) -> None:
     # The replicas of a local Ray can map the one weights file, and so share its pages.
     shipment = ship(settings.library, shared_weights=settings.shared_weights or not options.address)
     app, prefix = application(shipment.load, interface, settings), options.route_prefix.rstrip("/")
+    # Ray never starts an application whose name is not ASCII.
+    name = quote(settings.model_name)
     with (
         cluster.listening(options.host, options.port),
-        cluster.deployed(app, settings.model_name, prefix or "/"),
+        cluster.deployed(app, name, prefix or "/"),
     ):
         host = f"[{options.host}]" if ":" in options.host else options.host
-        url = f"http://{host}:{options.port}{prefix}/v2/models/{settings.model_name}"
+        url = f"http://{host}:{options.port}{prefix}/v2/models/{name}"
         print(f"Serving {url}", flush=True)
         while True:
             signal.pause()
