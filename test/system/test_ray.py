@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -97,8 +98,8 @@ class WithServer(Serving):
 
         self.wait_until(is_ready, "the server did not start")
 
-    def stop(self):
-        self.server.terminate()
+    def stop(self, number=signal.SIGTERM):
+        self.server.send_signal(number)
         self.assertEqual(self.server.wait(PATIENCE_SECONDS), 0, self.log.read_text())
 
     def client(self, prefix=""):
@@ -321,7 +322,7 @@ class TwoNodes(WithServer):
         victim.kill()
         self.wait_until(lambda: set(replicas_under(os.getpid())) - {victim}, "it was not replaced")
         self.check_network(session, "/team")
-        self.stop()
+        self.stop(signal.SIGHUP)
         self.wait_until(lambda: not is_listening(self.port), "Serve is still running")
 
     def test_the_builder_for_serve_run(self):

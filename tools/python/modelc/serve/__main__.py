@@ -60,6 +60,9 @@ def serve(options: argparse.Namespace) -> None:
 
     # Ray's own handler would exit with a status of 15.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # On a cluster the application would outlive the files that this process has shipped.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     # The replicas of a local Ray can map the one weights file, and so share its pages.
     shipment = ship(settings.library, shared_weights=settings.shared_weights or not options.address)
     app, prefix = application(shipment.load, interface, settings), options.route_prefix.rstrip("/")

@@ -100,7 +100,10 @@ def deployed(application: Any, name: str, route_prefix: str) -> Iterator[None]:
     from ray import serve
 
     if name in serve.status().applications:
-        raise ValueError(f"the cluster already has an application '{name}'; give another --name")
+        raise ValueError(
+            f"the cluster already has an application '{name}'; give another --name, "
+            "or remove that one with ray.serve.delete"
+        )
     try:
         serve.run(application, name=name, route_prefix=route_prefix)
         yield
