@@ -302,7 +302,7 @@ class TwoNodes(WithServer):
         images = np.random.default_rng(0).random((20, 1, 8, 8), "float32")
         self.modelc("compile", DIGITS)
         rows = self.ray.data.from_items([{"id": i, "image": x} for i, x in enumerate(images)])
-        result = self.written(score(rows, self.folder / "digits.so", keep=["id"]))
+        result = self.written(score(rows, self.folder / "digits.so", keep=["id"], threads=3))
         session = onnxruntime.InferenceSession(DIGITS)
         expected = [session.run(None, {"image": image[None]})[0][0] for image in images]
         self.assertEqual(result.column_names, ["id", "probabilities"])

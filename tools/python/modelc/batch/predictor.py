@@ -106,7 +106,7 @@ def score(
     # Here a refusal is a plain error, and not that of a worker that failed to start.
     _most_rows(shipment.interface)
     checked_sources(columns or {}, shipment.interface.inputs)
-    resources = {"num_cpus": threads, "num_gpus": int(shipment.interface.uses_gpu)}
+    resources = {"num_cpus": _cpus_for(threads), "num_gpus": int(shipment.interface.uses_gpu)}
     return dataset.map_batches(
         Predictor,
         fn_constructor_args=[shipment],
@@ -116,6 +116,14 @@ def score(
         batch_format="pyarrow",
         **resources | options,
     )
+
+
+def _cpus_for(threads: int) -> float:
+    """A worker that reserved all of a cluster's would wait for ever for the tasks that feed it."""
+    import ray
+
+    cpus: float = ray.cluster_resources().get("CPU", 0)
+    return min(threads, cpus - 1) if cpus else threads
 
 
 def _most_rows(interface: Interface) -> int:
