@@ -29,7 +29,7 @@ class Predictor:
         threads: int = 1,
     ) -> None:
         self._sources = checked_sources(columns or {}, shipment.interface.inputs)
-        self._interface, self._keep = shipment.interface, keep
+        self._interface, self._keep = shipment.interface, [keep] if isinstance(keep, str) else keep
         self._most_rows = _most_rows(shipment.interface)
         self._model = shipment.load(threads)
 
@@ -106,15 +106,18 @@ def score(
     # Here a refusal is a plain error, and not that of a worker that failed to start.
     _most_rows(shipment.interface)
     checked_sources(columns or {}, shipment.interface.inputs)
-    resources = {"num_cpus": _cpus_for(threads), "num_gpus": int(shipment.interface.uses_gpu)}
+    # In Arrow's form the columns that are kept keep their types. NumPy has no integers with nulls.
+    defaults = {
+        "batch_format": "pyarrow",
+        "num_cpus": _cpus_for(threads),
+        "num_gpus": int(shipment.interface.uses_gpu),
+    }
     return dataset.map_batches(
         Predictor,
         fn_constructor_args=[shipment],
         fn_constructor_kwargs={"columns": columns, "keep": keep, "threads": threads},
         batch_size=batch_size,
-        # The columns that are kept then keep their types. NumPy has no integers with nulls.
-        batch_format="pyarrow",
-        **resources | options,
+        **defaults | options,
     )
 
 
