@@ -98,7 +98,8 @@ def measure(
     loaders = {"modelc": shipment.load, "onnxruntime": partial(OnnxRuntimeModel, source)}
     sizes = {key: getattr(options, key) for key in ("replicas", "threads", "max_batch_size")}
     rounds: dict[str, list[Round]] = {engine: [] for engine in ENGINES}
-    with contextlib.ExitStack() as applications:
+    # Ray reports a killed replica on stdout, where the table is.
+    with contextlib.redirect_stdout(sys.stderr), contextlib.ExitStack() as applications:
         for engine, load in loaders.items():
             app = application(load, shipment.interface, Settings(library, **sizes))
             applications.enter_context(cluster.deployed(app, engine, f"/{engine}"))
