@@ -75,14 +75,14 @@ inline size_t byteCount(DLDataType type, const Shape &shape) {
   return bytes;
 }
 
-/// DLPack has no device 0, so a DLTensor cannot start as all zeros.
-inline constexpr DLTensor blankTensor{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0};
-
 inline const char *nullIfEmpty(const std::string &text) {
   return text.empty() ? nullptr : text.c_str();
 }
 
 } // namespace detail
+
+/// Takes the place of an output whose shape depends on the data.
+inline constexpr DLTensor noTensor{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0};
 
 /// A dense, row-major tensor that owns its elements, in host memory.
 class Tensor {
@@ -154,7 +154,7 @@ private:
     described.dtype = type;
   }
 
-  DLTensor described = detail::blankTensor;
+  DLTensor described = noTensor;
   Shape extents;
 };
 
@@ -332,7 +332,7 @@ public:
 
   /// A copy of an output of the last run, whose shape the data decided.
   Tensor ownedOutput(size_t index) {
-    DLTensor owned = detail::blankTensor;
+    DLTensor owned = noTensor;
     detail::call(api().owned_output, handle(), index, &owned);
     Tensor copy(owned.dtype, Shape(owned.shape, owned.shape + owned.ndim));
     std::copy_n(static_cast<const std::byte *>(owned.data), copy.bytes().size(),

@@ -82,7 +82,7 @@ TEST_CASE_METHOD(Mixed, "runInto fills the caller's buffers") {
   CHECK(context.outputShape(inputs, 1) == Shape{1, -1});
   float picked = 0;
   Floats noise(4);
-  context.runInto(inputs, {{std::span(&picked, 1), {}}, DLTensor{}, {noise, {4}}});
+  context.runInto(inputs, {{std::span(&picked, 1), {}}, noTensor, {noise, {4}}});
   context.wait();
   CHECK(picked == 7);
   CHECK(context.ownedOutput(1).shape() == Shape{1, 2});
