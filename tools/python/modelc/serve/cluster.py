@@ -17,6 +17,9 @@ _OBJECT_STORE_BYTES = 256 << 20
 def configure_ray(*, loopback: bool) -> None:
     """Call it before Ray is imported."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Ray gives its workers a low priority, and its proxy 15 s to start. A busy machine needs more.
+    os.environ.setdefault("RAY_worker_niceness", "0")  # noqa: SIM112
+    os.environ.setdefault("RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S", "60")
     if loopback:
         # Whatever its name says, this is how Ray keeps to loopback on Linux too. Otherwise it
         # swaps 127.0.0.1 for the machine's outside address, and listens on every interface.
@@ -74,6 +77,7 @@ def check_port_is_free(host: str, port: int) -> None:
 def listening(host: str, port: int) -> Iterator[None]:
     """Starts Serve, unless the cluster has it already."""
     from ray import serve
+    from ray.exceptions import RayError
     from ray.serve.context import _get_global_client
 
     if running := _get_global_client(raise_if_no_controller_running=False):
@@ -86,7 +90,10 @@ def listening(host: str, port: int) -> Iterator[None]:
             )
         yield
         return
-    serve.start(http_options={"host": host, "port": port})
+    try:
+        serve.start(http_options={"host": host, "port": port})
+    except RayError as error:
+        raise RuntimeError(f"Ray Serve did not start: {error}") from None
     try:
         yield
     finally:
