@@ -18,7 +18,7 @@ def configure_ray(*, loopback: bool) -> None:
     """Call it before Ray is imported."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     # Ray gives its workers a low priority, and its proxy 15 s to start. A busy machine needs more.
-    os.environ.setdefault("RAY_worker_niceness", "0")  # noqa: SIM112
+    os.environ.setdefault("RAY_worker_niceness", "0")
     os.environ.setdefault("RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S", "60")
     if loopback:
         # Whatever its name says, this is how Ray keeps to loopback on Linux too. Otherwise it
