@@ -66,9 +66,10 @@ class Predictor:
             return {}
         outputs = self._run_in_parts(inputs, count)
         # Ray cuts batches where it likes, so a row's result must not depend on its neighbours.
-        if self._most_rows > 1 and not all(
+        together = min(count, self._most_rows)
+        if together > 1 and not all(
             rows.agrees(self._interface, outputs, row, self._run(inputs, row, 1))
-            for row in _rows_to_check(inputs, min(count, self._most_rows))
+            for row in _rows_to_check(inputs, together)
         ):
             logger.warning("Scoring one row at a time: a row gave other results in a batch")
             self._most_rows = 1
@@ -148,8 +149,6 @@ def _most_rows(interface: Interface) -> int:
 
 def _rows_to_check(inputs: Tensors, count: int) -> list[int]:
     """Two that differ, since one may be the row that the others depend on, as a maximum is."""
-    if count == 1:
-        return []
     last = rows.slice_rows(inputs, count - 1, count)
     others = (
         n for n in range(count) if not rows.are_equal(rows.slice_rows(inputs, n, n + 1), last)
