@@ -161,9 +161,9 @@ class _Request:
             try:
                 run_compiler(self._compiler, model, library, arguments)
             except CompileError as error:
-                raise (
-                    error if isinstance(self._source, Path) else _for_bytes(error, model)
-                ) from None
+                if isinstance(self._source, Path):
+                    raise
+                raise _for_bytes(error, model) from None
             files = [file for file in _files_in(depfile) if file != model]
         return [str(f.relative_to(self._beside) if self._beside in f.parents else f) for f in files]
 
