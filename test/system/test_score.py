@@ -120,7 +120,8 @@ class Scoring(Serving):
 
     def test_kept_columns(self):
         batch = lookup_inputs(0) | {"y": np.zeros(1)}
-        self.assertEqual(list(self.predictor(LOOKUP, keep="word")(batch)), ["word", "y", "echo"])
+        for keep in (["word"], "word"):
+            self.assertEqual(list(self.predictor(LOOKUP, keep=keep)(batch)), ["word", "y", "echo"])
         self.assertRaisesRegex(ValueError, "'y' would replace", self.predictor(LOOKUP), batch)
         with self.assertRaisesRegex(ValueError, r"cannot keep \['id'\]"):
             self.predictor(LOOKUP, keep=["id"])(batch)
