@@ -1,6 +1,5 @@
 """What the server does before it needs Ray: its settings, its refusals, and packing a library."""
 
-import os
 import pickle
 import shutil
 import socket
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import modelc
 import numpy as np
-from harness import DIGITS, ROOT, layers
+from harness import DIGITS, layers
 from modelc.serve.cluster import check_port_is_free
 from modelc.serve.settings import Settings, parse_settings
 from modelc.workers.shipping import ship_by_value
@@ -21,9 +20,8 @@ NEGATE = "g (float[n] x) => (y) { y = Neg(x) }"
 
 class Command(Serving):
     def refusal(self, *arguments):
-        variables = os.environ | {"PYTHONPATH": str(ROOT / "tools/python")}
         command = (sys.executable, "-B", "-m", "modelc.serve", *arguments)
-        return self.call(*command, status=1, env=variables)
+        return self.call(*command, status=1)
 
     def test_it_refuses_in_one_line(self):
         self.library(NEGATE)
