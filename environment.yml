@@ -26,6 +26,8 @@ dependencies:
   - libboost-devel=1.91
   - catch2=3.16
   - onednn=3.13=omp*
+  # For its compiler-builtins: the libm and the builtins that go into WebAssembly modules.
+  - rust-std-wasm32-unknown-unknown=1.96
   # Scripts and linters. The linters are pinned so that a new release cannot fail old code.
   - python>=3.11
   - numpy

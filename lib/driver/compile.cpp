@@ -6,9 +6,11 @@
 #include "driver/backends.h"
 #include "driver/depfile.h"
 #include "driver/header.h"
+#include "driver/library_kind.h"
 #include "driver/notes.h"
 #include "driver/optimize.h"
 #include "driver/output_files.h"
+#include "driver/wasm_loader.h"
 #include "llvm/link/library.h"
 #include "llvm/link/weights.h"
 #include "partition/assemble.h"
@@ -23,8 +25,6 @@
 namespace modelc {
 namespace {
 
-/// Beyond this, tools that read libraries begin to fail.
-constexpr int64_t mostEmbeddedBytes = int64_t{3} << 29;
 /// Enough of the hash to tell apart the weights files in one folder.
 constexpr size_t hashDigitsInName = 16;
 
@@ -59,12 +59,6 @@ void warnOfFallback(const std::vector<AssignedRegion> &regions, const CompileOpt
                                  counted(fallen.size(), "node falls", "nodes fall"),
                                  printable(mainOrigin(*fallen[0]).name),
                                  mainOrigin(*fallen[0]).opType));
-}
-
-bool hasExternalWeights(const Plan &plan, const CompileOptions &options) {
-  const int64_t bytes = plan.memory[0].weightsBytes + plan.memory[1].weightsBytes;
-  return options.weights == WeightsPlace::External ||
-         (options.weights == WeightsPlace::BySize && bytes > mostEmbeddedBytes);
 }
 
 /// With all the work on the GPU, there is nothing for levels to differ in.
@@ -126,8 +120,7 @@ llvmgen::TargetCpu cpuFor(const CompileOptions &options) {
 
 void checkOptions(const CompileOptions &options) {
   checkPassNames(options);
-  if (options.library.extension() != ".so")
-    throw usageError("the output '{}' must be named like DIR/NAME.so", options.library.string());
+  libraryKindOf(options);
   if (options.target != Target::Cuda && options.precision != Precision::Fp32 &&
       options.precision != Precision::Bf16)
     throw usageError("--precision={} needs --target=cuda", toString(options.precision))
@@ -143,9 +136,13 @@ void checkOptions(const CompileOptions &options) {
 std::string compile(Graph graph, const CompileOptions &options) {
   checkOptions(options);
   graph.name = options.library.stem().string();
+  const llvmgen::LibraryKind kind = libraryKindOf(options);
+  const Architecture architecture = cpuFor(options).architecture;
+  checkFit(graph, architecture);
 
   // The graph is given up, so that only the weights that the plan needs stay in memory.
   Plan plan = makePlan(std::move(graph), options);
+  checkFit(plan, options);
   reportOnPlan(plan, options);
   options.onPlan(plan);
   std::string weightsHash;
@@ -183,13 +180,32 @@ std::string compile(Graph graph, const CompileOptions &options) {
   else
     writeFile(files.add(".cu"), gpu.source);
   writeFile(files.add(".graph.json"), graphJson);
-  writeFile(files.add(".h"), generateHeader(plan));
+  WasmLoader loader;
+  if (kind == llvmgen::LibraryKind::Wasm) {
+    loader = generateWasmLoader(plan, weightsHash);
+    writeFile(files.add(".mjs"), loader.script);
+    writeFile(files.add(".d.mts"), loader.types);
+  } else {
+    writeFile(files.add(".h"),
+              generateHeader(plan, options.library.extension().string(), architecture));
+  }
   // The library goes last: whoever sees a new one can rely on the files beside it.
-  const llvmgen::LibraryOptions libraryOptions{
-      levelsOf(plan, options), graphJson,    gpu.fatbin, entryPointOf(plan),
-      options.keepTemporaries, options.jobs, weightsHash};
-  options.log->timed("LLVM and linking",
-                     [&] { llvmgen::buildLibrary(plan, libraryOptions, cache, files.add(".so")); });
+  const llvmgen::LibraryOptions libraryOptions{kind,
+                                               levelsOf(plan, options),
+                                               graphJson,
+                                               gpu.fatbin,
+                                               entryPointOf(plan),
+                                               options.keepTemporaries,
+                                               options.jobs,
+                                               weightsHash,
+                                               loader.stamp};
+  options.log->timed("LLVM and linking", [&] {
+    const Path library = files.add(options.library.extension().string());
+    const llvmgen::Footprint footprint =
+        llvmgen::buildLibrary(plan, libraryOptions, cache, library);
+    if (kind == llvmgen::LibraryKind::Static)
+      reportOnStaticLibrary(plan, footprint, options);
+  });
   if (cache.failure())
     options.onWarning(*cache.failure());
   if (!options.cacheFolder.empty())

@@ -17,7 +17,7 @@ enum class WeightsPlace : uint8_t { BySize, Embedded, External };
 
 struct CompileOptions {
   Target target = Target::Cpu;
-  /// NAME.so. The other files go beside it.
+  /// NAME.so, NAME.a or NAME.wasm. The other files go beside it.
   Path library;
   /// Plan, but generate no code and write no file.
   bool dryRun = false;

@@ -1,9 +1,12 @@
 #include "driver/header.h"
 
-#include "runtime/objects.h"
+#include "plan/static_memory.h"
 #include "support/text.h"
 
 #include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
 
 namespace modelc {
 namespace {
@@ -36,6 +39,16 @@ std::string macroForShortName(const Plan &plan) {
              : fmt::format("#ifndef {0}\n#define {0} {1}\n#endif\n", name, entryPointOf(plan));
 }
 
+std::string macroForWorkspace(const Plan &plan) {
+  std::string name = toIdentifier(plan.name);
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::toupper(c); });
+  return fmt::format(R"(
+/* Enough for every run, at any alignment. Pass it as ModelcRunOptions.host_workspace. */
+#define {}_WORKSPACE_BYTES {}
+)",
+                     name, staticMemoryOf(plan).workspaceBytes);
+}
+
 } // namespace
 
 std::string entryPointOf(const Plan &plan) {
@@ -46,9 +59,10 @@ std::string entryPointOf(const Plan &plan) {
   return toIdentifier(spelled) + "_get_api";
 }
 
-std::string generateHeader(const Plan &plan) {
-  std::string summary =
-      insideComment(fmt::format("{}.so, compiled by modelc for {}.", plan.name, plan.target));
+std::string generateHeader(const Plan &plan, std::string_view extension,
+                           Architecture architecture) {
+  std::string summary = insideComment(
+      fmt::format("{}{}, compiled by modelc for {}.", plan.name, extension, plan.target));
   const auto list = [&](std::string_view side, const std::vector<Buffer> &ports) {
     for (size_t i = 0; i < ports.size(); ++i)
       summary += insideComment(fmt::format("  {} {}: {} '{}'{}", side, i, typeName(ports[i].value),
@@ -71,7 +85,8 @@ extern "C"
 const ModelcApi *{}(uint32_t version);
 {})",
                      summary, standaloneRuntimeHeader(), entryPointOf(plan),
-                     macroForShortName(plan));
+                     macroForShortName(plan) +
+                         (architecture == Architecture::Thumb ? macroForWorkspace(plan) : ""));
 }
 
 } // namespace modelc

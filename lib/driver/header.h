@@ -2,13 +2,14 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "runtime/objects.h"
 
 namespace modelc {
 
 /// The library's own name for modelc_get_api.
 std::string entryPointOf(const Plan &plan);
 
-/// NAME.h, which needs nothing but the C standard library.
-std::string generateHeader(const Plan &plan);
+/// NAME.h, which needs nothing but the C standard library. `extension` is the library's.
+std::string generateHeader(const Plan &plan, std::string_view extension, Architecture architecture);
 
 } // namespace modelc

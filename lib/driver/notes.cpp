@@ -2,6 +2,7 @@
 
 #include "driver/backends.h"
 #include "plan/host_waits.h"
+#include "plan/static_memory.h"
 #include "support/text.h"
 
 #include <algorithm>
@@ -62,6 +63,27 @@ void reportOnPlan(const Plan &plan, const CompileOptions &options) {
   noteRemarks(plan.remarks, options);
   if (!waits.empty())
     noteWaits(waits, options);
+}
+
+void reportOnStaticLibrary(const Plan &plan, const llvmgen::Footprint &footprint,
+                           const CompileOptions &options) {
+  std::set<Path> shared;
+  for (const Call *call : routineCallsIn(plan.steps))
+    for (const Path file : call->fallback().routine->files)
+      if (llvmgen::isSharedLibrary(file) && shared.insert(file).second)
+        options.onNote(fmt::format("a program must also link with {}", file.string()));
+  if (cpuFor(options).architecture != Architecture::Thumb)
+    return;
+
+  const auto [flash, statics, stack] = footprint;
+  const int64_t weights = plan.memoryOf(Device::Host).weightsBytes;
+  options.onNote(fmt::format("flash: {} bytes: {} of weights, {} of code and tables", flash,
+                             weights, flash - weights));
+  const StaticMemory memory = staticMemoryOf(plan);
+  options.onNote(fmt::format(
+      "RAM: {} bytes: {} of workspace, {} static, {} of stack, {} of inputs and outputs",
+      memory.workspaceBytes + statics + stack + memory.portBytes, memory.workspaceBytes, statics,
+      stack, memory.portBytes));
 }
 
 } // namespace modelc

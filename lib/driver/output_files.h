@@ -27,7 +27,7 @@ private:
   bool held = false;
 };
 
-/// NAME.so and the files beside it. They appear only on publish().
+/// A library and the files beside it. They appear only on publish().
 class OutputFiles {
 public:
   /// Also removes what a build that was killed has left in the folder.

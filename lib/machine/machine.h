@@ -12,11 +12,18 @@ struct VectorUnit {
   int registers = 16;
 
   int floatLanes() const { return bytes / 4; }
+  /// Such a CPU is a microcontroller. It runs one instruction at a time, and its code, weights and
+  /// tensors must all be small.
+  bool isScalar() const { return floatLanes() == 1; }
 
   static constexpr VectorUnit sse() { return {16, 16}; }
   static constexpr VectorUnit avx2() { return {32, 16}; }
   static constexpr VectorUnit avx512() { return {64, 32}; }
   static constexpr VectorUnit neon() { return {16, 32}; }
+  /// What an engine on x86 leaves of its 16 registers, once a product has one to pass through.
+  static constexpr VectorUnit wasm() { return {16, 13}; }
+  /// A Cortex-M's floating-point unit, whose "vectors" have one lane.
+  static constexpr VectorUnit scalar() { return {4, 32}; }
 };
 
 /// How a kernel fetches ahead of data that it reads once, from main memory.

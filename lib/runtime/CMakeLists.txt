@@ -1,9 +1,17 @@
 # The code that is linked into every compiled model. It uses no C++ library and no system header.
-file(GLOB freestanding_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
 set(freestanding_flags -ffreestanding -fno-exceptions -fno-rtti)
 
+function(sources_in variable)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+sources_in(linux_sources core cpu cuda linux)
+sources_in(wasm_sources core bare bare/wasm)
+sources_in(thumb_sources core bare bare/thumb)
+
 # The same sources as an ordinary library, for clang-tidy and for tests of single parts.
-modelc_library(runtime_parts SOURCES ${freestanding_sources} PUBLIC dlpack::dlpack)
+modelc_library(runtime_parts SOURCES ${linux_sources} PUBLIC dlpack::dlpack)
 target_compile_options(modelc_runtime_parts PRIVATE ${freestanding_flags})
 set_target_properties(modelc_runtime_parts PROPERTIES EXCLUDE_FROM_ALL ON)
 
@@ -14,28 +22,49 @@ find_path(MODELC_DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS ${dlpack_folders} REQU
 modelc_embed(modelc_runtime dlpackHeader ${MODELC_DLPACK_INCLUDE_DIR}/dlpack/dlpack.h)
 modelc_embed(modelc_runtime runtimeHeader ${PROJECT_SOURCE_DIR}/include/modelc/runtime.h)
 
-# One translation unit makes one object, and lets the checks on a run's path be inlined.
-list(TRANSFORM freestanding_sources REPLACE ".+" "#include \"runtime/\\0\"\n" OUTPUT_VARIABLE lines)
-string(JOIN "" whole_runtime ${lines})
-file(CONFIGURE OUTPUT whole_runtime.cpp CONTENT "${whole_runtime}")
+# Compiles SOURCES to ARCHITECTURE.o and embeds it as NAME. Further arguments are flags.
+function(embed_runtime name architecture sources)
+  # One translation unit makes one object, and lets the checks on a run's path be inlined.
+  list(TRANSFORM sources REPLACE ".+" "#include \"runtime/\\0\"\n")
+  string(JOIN "" includes ${sources})
+  set(whole ${CMAKE_CURRENT_BINARY_DIR}/whole_${architecture}.cpp)
+  file(CONFIGURE OUTPUT ${whole} CONTENT "${includes}")
 
-# Compiles the runtime to ARCHITECTURE.o and embeds it as NAME. Further arguments are flags.
-function(embed_runtime name architecture)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${architecture}.o)
   add_custom_command(OUTPUT ${object}
-    COMMAND ${MODELC_CLANG} --no-default-config --target=${architecture}-linux-gnu ${ARGN}
-            -std=c++23 -O2 -fPIC ${freestanding_flags} -fvisibility=hidden -fno-stack-protector
-            -fasynchronous-unwind-tables -ffunction-sections -fdata-sections -fno-ident
+    COMMAND ${MODELC_CLANG} --no-default-config ${ARGN}
+            -std=c++23 ${freestanding_flags} -fvisibility=hidden -fno-stack-protector
+            -ffunction-sections -fdata-sections -fno-ident
             -nostdlibinc -idirafter ${MODELC_DLPACK_INCLUDE_DIR}
             -I ${PROJECT_SOURCE_DIR}/include -I ${PROJECT_SOURCE_DIR}/lib
             "$<TARGET_PROPERTY:modelc_options,INTERFACE_COMPILE_OPTIONS>"
-            -MD -MF ${object}.d -c whole_runtime.cpp -o ${object}
-    DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/whole_runtime.cpp
+            -MD -MF ${object}.d -c whole_${architecture}.cpp -o ${object}
+    DEPENDS ${whole}
     DEPFILE ${object}.d
     COMMENT "Building the runtime for ${architecture}"
     COMMAND_EXPAND_LISTS VERBATIM)
   modelc_embed(modelc_runtime ${name} ${object})
 endfunction()
 
-embed_runtime(runtimeForX86 x86_64 -march=x86-64)
-embed_runtime(runtimeForArm aarch64 -march=armv8-a -mno-outline-atomics)
+set(linux_flags -O2 -fPIC -fasynchronous-unwind-tables)
+embed_runtime(runtimeForX86 x86_64 "${linux_sources}"
+  --target=x86_64-linux-gnu -march=x86-64 ${linux_flags})
+embed_runtime(runtimeForArm aarch64 "${linux_sources}"
+  --target=aarch64-linux-gnu -march=armv8-a -mno-outline-atomics ${linux_flags})
+embed_runtime(runtimeForWasm wasm32 "${wasm_sources}" --target=wasm32 -mcpu=lime1 -Os)
+embed_runtime(runtimeForThumb thumb "${thumb_sources}"
+  --target=thumbv7em-none-eabihf -mcpu=cortex-m4 -Oz -fomit-frame-pointer)
+
+# Rust's archive, as one object without its debugging information.
+set(rust_libraries ${LLVM_LIBRARY_DIR}/rustlib/wasm32-unknown-unknown/lib)
+file(GLOB MODELC_WASM_BUILTINS ${rust_libraries}/libcompiler_builtins-*.rlib)
+if(NOT MODELC_WASM_BUILTINS)
+  message(FATAL_ERROR "${rust_libraries} has no compiler-builtins; see environment.yml")
+endif()
+find_program(MODELC_WASM_LD wasm-ld HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+add_custom_command(OUTPUT wasm_builtins.o
+  COMMAND ${MODELC_WASM_LD} --relocatable --strip-debug --whole-archive ${MODELC_WASM_BUILTINS}
+          -o wasm_builtins.o
+  DEPENDS ${MODELC_WASM_BUILTINS}
+  VERBATIM)
+modelc_embed(modelc_runtime wasmBuiltins ${CMAKE_CURRENT_BINARY_DIR}/wasm_builtins.o)

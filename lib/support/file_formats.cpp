@@ -35,6 +35,8 @@ constexpr Magic magics[] = {
     {4, "\0\0\0\0{"sv, {"a safetensors file", "", fromFramework}},
     {0, "\x93NUMPY", {"a NumPy .npy array", "", asInput}},
     {0, "\177ELF", {"an ELF library or program", "", "give the model that it was compiled from"}},
+    {0, "!<arch>\n", {"a static library", "", "give the model that it was compiled from"}},
+    {0, "\0asm"sv, {"a WebAssembly module", "", "give the model that it was compiled from"}},
     {0, "MODELCW\n", {"a modelc weights file", "", "give the model that it was compiled from"}},
     {0, "\x89PNG", {"a PNG image"}},
     {0, "\xff\xd8\xff", {"a JPEG image"}},

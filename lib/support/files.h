@@ -41,6 +41,7 @@ public:
   ~FileWriter();
 
   void write(std::span<const std::byte> bytes);
+  size_t position() const { return written; }
   /// Writes zeros until the file is `position` bytes long.
   void padTo(size_t position);
   /// Call this last: a network file system may report a full disk only here.

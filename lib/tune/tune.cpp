@@ -46,6 +46,10 @@ TunedCpu recordOf(const SearchResult &result, const Picks &start, const TuneOpti
 void checkOptions(const TuneOptions &options) {
   if (options.simulates && options.compile.target != Target::Cuda)
     throw usageError("--simulate needs --target=cuda");
+  if (const llvmgen::TargetCpu cpu = cpuFor(options.compile); !hasOperatingSystem(cpu.architecture))
+    throw usageError("cannot tune for {}, which has no system to run modelc on",
+                     options.compile.triple)
+        .withNote("compile it without --tuning");
   checkOptions(options.compile);
   if (!options.file.has_filename())
     throw usageError("the output '{}' must name a file", options.file.string());

@@ -12,6 +12,8 @@ namespace modelc::llvmgen {
 namespace {
 
 std::vector<std::string> portableLevels(Architecture architecture) {
+  if (!hasOperatingSystem(architecture))
+    return {"baseline"};
   if (architecture == Architecture::AArch64)
     return {"generic", "generic+dotprod", "generic+dotprod+i8mm+bf16"};
   return {"x86-64-v2",
@@ -34,7 +36,7 @@ std::set<std::string_view> demandsOf(const TargetCpu &cpu) {
   };
   if (cpu.architecture == Architecture::X86_64)
     addFrom(runtime::x86::features);
-  else
+  else if (cpu.architecture == Architecture::AArch64)
     addFrom(runtime::aarch64::features);
   return names;
 }
@@ -65,6 +67,10 @@ CpuLevels describeLevels(const std::string &triple, const std::string &list) {
   if (levels.size() > LevelSet::capacity)
     throw usageError("--cpu names {} levels, but a library holds at most {}", levels.size(),
                      LevelSet::capacity);
+  if (levels.size() > 1 && !hasOperatingSystem(levels.front().architecture))
+    throw usageError("--cpu names {} levels, but code for {} cannot choose among them",
+                     levels.size(), triple)
+        .withNote("compile once for each");
   return levels;
 }
 

@@ -62,11 +62,24 @@ const llvm::Target &findTarget(const std::string &triple) {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializeWebAssemblyTargetInfo();
+    LLVMInitializeWebAssemblyTarget();
+    LLVMInitializeWebAssemblyTargetMC();
+    LLVMInitializeWebAssemblyAsmPrinter();
+    LLVMInitializeARMTargetInfo();
+    LLVMInitializeARMTarget();
+    LLVMInitializeARMTargetMC();
+    LLVMInitializeARMAsmPrinter();
   });
   std::string problem;
   const llvm::Target *target = llvm::TargetRegistry::lookupTarget(llvm::Triple(triple), problem);
   invariant(target, problem);
   return *target;
+}
+
+void setTarget(llvm::Module &module, const TargetCpu &cpu) {
+  module.setTargetTriple(llvm::Triple(cpu.triple));
+  module.setDataLayout(module.getTargetTriple().computeDataLayout());
 }
 
 void describeModule(const llvm::Module &module, const TargetCpu &cpu, ContentHash &hash) {
@@ -81,12 +94,13 @@ void describeModule(const llvm::Module &module, const TargetCpu &cpu, ContentHas
 }
 
 std::string compileModule(llvm::Module &module, const TargetCpu &cpu, const Path &listing) {
-  const llvm::Triple triple(cpu.triple);
+  llvm::TargetOptions options;
+  options.EmitStackSizeSection = cpu.architecture == Architecture::Thumb;
   const std::unique_ptr<llvm::TargetMachine> target(
       findTarget(cpu.triple)
-          .createTargetMachine(triple, cpu.name, cpu.featureOverrides, {}, llvm::Reloc::PIC_));
-  module.setTargetTriple(triple);
-  module.setDataLayout(target->createDataLayout());
+          .createTargetMachine(module.getTargetTriple(), cpu.name, cpu.featureOverrides, options,
+                               hasOperatingSystem(cpu.architecture) ? llvm::Reloc::PIC_
+                                                                    : llvm::Reloc::Static));
 
   std::string text;
   llvm::raw_string_ostream stream(text);

@@ -16,6 +16,9 @@ namespace modelc::llvmgen {
 
 const llvm::Target &findTarget(const std::string &triple);
 
+/// Must come before any code is emitted, since alignments follow from it.
+void setTarget(llvm::Module &module, const TargetCpu &cpu);
+
 /// Optimizes a module and returns its object file. With `listing` set, also writes the optimized IR
 /// and the assembly to that path plus ".ll" and ".s".
 std::string compileModule(llvm::Module &module, const TargetCpu &cpu, const Path &listing);

@@ -26,6 +26,8 @@ constexpr int64_t localCacheBytes = 256 << 10;
 /// kernel that has neither is as good without it.
 constexpr std::array x86Extensions{"avxvnni", "avx512vnni", "avx512bf16", runtime::x86::zen4};
 constexpr std::array aarch64Extensions{"dotprod", "i8mm", "bf16"};
+/// It brings fused multiply-adds. An engine that lacks it refuses the whole module.
+constexpr std::array wasmExtensions{"relaxed-simd"};
 
 constexpr bool areDetected(std::span<const char *const> names, const auto &table) {
   return std::ranges::all_of(names, [&](std::string_view name) {
@@ -36,16 +38,51 @@ static_assert(areDetected(x86Extensions, runtime::x86::features) &&
                   areDetected(aarch64Extensions, runtime::aarch64::features),
               "the runtime takes every CPU to have a feature that it cannot detect");
 
+using Names = std::span<const char *const>;
+
+/// What modelc knows of an architecture beside what LLVM does.
+struct Family {
+  Architecture architecture;
+  const char *triple;
+  /// The CPU that "baseline" stands for, and the features that all have on top of LLVM's.
+  const char *baseline;
+  const char *featureOverrides;
+  Names extensions;
+  /// For messages. Without an operating system there are no others.
+  std::vector<std::string> someCpus;
+};
+
+Family familyOf(const llvm::Triple &triple) {
+  using llvm::Triple;
+  const bool hasGlibc = triple.isOSLinux() && !triple.isMusl();
+  const bool isBare = triple.getOS() == Triple::UnknownOS;
+  if (hasGlibc && triple.getArch() == Triple::x86_64)
+    return {Architecture::X86_64, "x86_64-unknown-linux-gnu",
+            "x86-64-v2",          "",
+            x86Extensions,        {"x86-64-v2", "x86-64-v3", "x86-64-v4"}};
+  if (hasGlibc && triple.getArch() == Triple::aarch64)
+    return {Architecture::AArch64, "aarch64-unknown-linux-gnu", "generic", "",
+            aarch64Extensions,     {"generic", "neoverse-n1"}};
+  if (isBare && triple.getArch() == Triple::wasm32)
+    return {Architecture::Wasm32, "wasm32-unknown-unknown", "generic",
+            "+simd128",           wasmExtensions,           {"generic"}};
+  if (isBare && (triple.getArch() == Triple::thumb || triple.getArch() == Triple::arm) &&
+      triple.getSubArch() == Triple::ARMSubArch_v7em && triple.getEnvironment() == Triple::EABIHF)
+    return {Architecture::Thumb,       "thumbv7em-unknown-none-eabihf", "cortex-m4", "", {},
+            {"cortex-m4", "cortex-m7"}};
+  throw usageError("cannot compile for '{}'", triple.str())
+      .withNote("the triples are x86_64-linux-gnu, aarch64-linux-gnu, wasm32 and "
+                "thumbv7em-none-eabihf");
+}
+
 /// Those that follow the name in `level`.
-std::vector<std::string> extensionsIn(const std::string &level, Architecture architecture) {
-  using Names = std::span<const char *const>;
-  const Names known =
-      architecture == Architecture::X86_64 ? Names(x86Extensions) : Names(aarch64Extensions);
+std::vector<std::string> extensionsIn(const std::string &level, Names known) {
   const std::vector<std::string> parts = split(level, '+');
   for (size_t i = 1; i < parts.size(); ++i)
     if (!llvm::is_contained(known, parts[i]))
       throw usageError("--cpu: '{}' has the unknown extension '{}'", level, parts[i])
-          .withNote(fmt::format("the extensions are {}", fmt::join(known, ", ")));
+          .withNote(known.empty() ? "this triple has none"
+                                  : fmt::format("the extensions are {}", fmt::join(known, ", ")));
   std::vector<std::string> extensions(known.begin(), known.end());
   std::erase_if(extensions, [&](const auto &name) { return !llvm::is_contained(parts, name); });
   return extensions;
@@ -62,6 +99,10 @@ std::string nativeFeatures() {
 VectorUnit vectorUnitOf(const TargetCpu &cpu) {
   if (cpu.architecture == Architecture::AArch64)
     return VectorUnit::neon();
+  if (cpu.architecture == Architecture::Wasm32)
+    return VectorUnit::wasm();
+  if (cpu.architecture == Architecture::Thumb)
+    return VectorUnit::scalar();
   if (cpu.has("avx512f") && cpu.has("avx512vl"))
     return VectorUnit::avx512();
   return cpu.has("avx") ? VectorUnit::avx2() : VectorUnit::sse();
@@ -86,17 +127,14 @@ TargetCpu describeCpu(const std::string &tripleName, const std::string &level) {
   const llvm::Triple here(llvm::sys::getProcessTriple());
   const llvm::Triple triple =
       tripleName.empty() ? here : llvm::Triple(llvm::Triple::normalize(tripleName));
-  const bool isX86 = triple.getArch() == llvm::Triple::x86_64;
-  if (!triple.isOSLinux() || triple.isMusl() ||
-      !(isX86 || triple.getArch() == llvm::Triple::aarch64))
-    throw usageError("cannot compile for '{}'", triple.str())
-        .withNote("the triples are x86_64-linux-gnu and aarch64-linux-gnu");
+  const Family family = familyOf(triple);
 
-  TargetCpu cpu{.architecture = isX86 ? Architecture::X86_64 : Architecture::AArch64,
-                .triple = isX86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu",
-                .name = name};
+  TargetCpu cpu{.architecture = family.architecture,
+                .triple = family.triple,
+                .name = name,
+                .featureOverrides = family.featureOverrides};
   if (name == "baseline") {
-    cpu.name = isX86 ? "x86-64-v2" : "generic";
+    cpu.name = family.baseline;
   } else if (name == "native") {
     if (triple.getArch() != here.getArch())
       throw usageError("--cpu=native means this machine's CPU, which is not one for {}",
@@ -104,7 +142,7 @@ TargetCpu describeCpu(const std::string &tripleName, const std::string &level) {
     cpu.name = llvm::sys::getHostCPUName().str();
     cpu.featureOverrides = nativeFeatures();
   }
-  cpu.extensions = extensionsIn(level, cpu.architecture);
+  cpu.extensions = extensionsIn(level, family.extensions);
   for (const std::string &extension : cpu.extensions)
     if (extension == runtime::x86::zen4)
       cpu.features.push_back(extension);
@@ -117,16 +155,17 @@ TargetCpu describeCpu(const std::string &tripleName, const std::string &level) {
   };
   const auto unknown = [&] {
     return usageError("'{}' is not a CPU of {}", name, cpu.triple)
-        .withNote(
-            fmt::format("try {}portable, {}", triple.getArch() == here.getArch() ? "native, " : "",
-                        isX86 ? "x86-64-v2, x86-64-v3 or x86-64-v4" : "generic or neoverse-n1"));
+        .withNote(fmt::format("try {}{}{}", triple.getArch() == here.getArch() ? "native, " : "",
+                              hasOperatingSystem(cpu.architecture) ? "portable, " : "",
+                              fmt::join(family.someCpus, ", ")));
   };
-  if (name.empty() || !describe("", "")->isCPUStringValid(cpu.name))
+  if (name.empty() || !describe("", "")->isCPUStringValid(cpu.name) ||
+      (!hasOperatingSystem(cpu.architecture) && !llvm::is_contained(family.someCpus, cpu.name)))
     throw unknown();
   for (const auto &feature :
        describe(cpu.name, cpu.featureOverrides)->getEnabledProcessorFeatures())
     cpu.features.emplace_back(feature.Key);
-  if (isX86 && !cpu.has("64bit"))
+  if (cpu.architecture == Architecture::X86_64 && !cpu.has("64bit"))
     throw unknown();
   return cpu;
 }

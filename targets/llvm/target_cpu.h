@@ -24,6 +24,7 @@ struct TargetCpu {
 
   bool has(std::string_view feature) const { return std::ranges::contains(features, feature); }
   bool isZen4() const;
+  int pointerBytes() const { return hasOperatingSystem(architecture) ? 8 : 4; }
   /// The name and the extensions, as --cpu takes them: "x86-64-v3+avxvnni".
   std::string levelName() const;
 };

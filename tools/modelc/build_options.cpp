@@ -1,5 +1,6 @@
 #include "build_options.h"
 
+#include "driver/library_kind.h"
 #include "driver/shape_options.h"
 #include "support/text.h"
 #include "tune/levels.h"
@@ -54,7 +55,8 @@ void BuildOptions::settle(const CLI::App &command) {
   if (!weights.empty())
     options.weights = weights == "external" ? WeightsPlace::External : WeightsPlace::Embedded;
   if (options.library.empty())
-    options.library = (Path(model).has_stem() ? Path(model).stem().string() : "model") + ".so";
+    options.library = (Path(model).has_stem() ? Path(model).stem().string() : "model") +
+                      std::string(usualExtension(cpuFor(options).architecture));
   options.disabledPasses = {disabledPasses.begin(), disabledPasses.end()};
   for (const std::string &text : pins) {
     const auto [pattern, backend] = splitAssignment("--place", text, "PATTERN=BACKEND");

@@ -30,8 +30,10 @@ struct CompileCommand {
 };
 
 void CompileCommand::addTo(CLI::App &command) {
-  command.add_option("-o,--output", options.library, "The library; by default ./<model's stem>.so")
-      ->type_name("DIR/NAME.so");
+  command
+      .add_option("-o,--output", options.library,
+                  "The library; by default ./<model's stem>.so, or as the triple needs")
+      ->type_name("DIR/NAME.so|.a|.wasm");
   build.addTo(command);
   logOptions.addTo(command);
   command.add_option("--depfile", depfile, "Write a Make rule that lists the files read")
@@ -96,7 +98,7 @@ void CompileCommand::run(const CLI::App &command) {
 
 void addCompileCommand(CLI::App &app, int & /*exitCode*/) {
   const auto state = std::make_shared<CompileCommand>();
-  CLI::App &command = *app.add_subcommand("compile", "Compile an ONNX model to a shared library");
+  CLI::App &command = *app.add_subcommand("compile", "Compile an ONNX model to a library");
   state->addTo(command);
   command.callback([state, &command] {
     state->settleOptions(command);

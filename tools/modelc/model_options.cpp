@@ -30,7 +30,8 @@ void TargetOptions::addTo(CLI::App &command, CompileOptions &options) {
       ->capture_default_str();
   command.add_option("--cpu", options.cpu,
                      "native, portable, or LLVM names such as x86-64-v3,znver4: code for each");
-  command.add_option("--triple", options.triple, "Cross-compile, as for aarch64-linux-gnu");
+  command.add_option("--triple", options.triple,
+                     "Cross-compile: aarch64-linux-gnu, wasm32 or thumbv7em-none-eabihf");
   command
       .add_option(
           "--cuda-arch", options.nvcc.architectures,

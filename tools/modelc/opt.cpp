@@ -1,3 +1,4 @@
+#include "driver/library_kind.h"
 #include "driver/optimize.h"
 #include "model_options.h"
 #include "support/text.h"
@@ -32,7 +33,8 @@ struct OptCommand {
     options.onWarning = [](const Error &warning) { spdlog::warn("{}", warning.what()); };
     targetOptions.settle(command, options);
     options.plugins = pluginOptions.load(cpuFor(options));
-    options.library = "model.so";
+    options.library = "model";
+    options.library += usualExtension(cpuFor(options).architecture);
     PassLog &log = *options.log;
     logOptions.configure(log);
     const std::vector<std::string> names = passNames();

@@ -136,8 +136,8 @@ std::optional<Expr> uniformValue(const Expr &e);
 /// Keeps a floating-point product out of FMAs. Anything else is returned as it is.
 Expr fence(const Expr &product);
 /// Multiplies `groups` by `group`, which is repeated to that length, and adds to each lane of
-/// `sums` that lane's part of the products. If the two are equally long, they are two rows and two
-/// columns, and `sums` is the matrix of their products.
+/// `sums` that lane's part of the products. If the two are equally long and `sums` is a vector,
+/// they are two rows and two columns, and `sums` is the matrix of their products.
 Expr dot(const Expr &sums, const Expr &group, const Expr &groups);
 Expr shuffleXor(const Expr &x, int mask);
 

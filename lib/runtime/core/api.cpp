@@ -1,6 +1,5 @@
 // The functions of ModelcApi: they check their arguments and hand over to Model and Context.
 #include "runtime/core/context_handle.h"
-#include "runtime/core/libc.h"
 #include "runtime/core/ports.h"
 #include "runtime/cpu/cpu_level.h"
 
@@ -11,7 +10,7 @@ Model *unwrap(ModelcModel *model) { return reinterpret_cast<Model *>(model); }
 ContextHandle *unwrap(ModelcContext *context) { return reinterpret_cast<ContextHandle *>(context); }
 
 Status require(const void *pointer, const char *name, ModelcError *error) {
-  return pointer ? MODELC_OK : fail(error, MODELC_INVALID_ARGUMENT, "'%s' is null", name);
+  return pointer ? MODELC_OK : fail(error, MODELC_INVALID_ARGUMENT, "'{}' is null", name);
 }
 
 Status checkSizeField(size_t size, ModelcError *error) {
@@ -19,7 +18,7 @@ Status checkSizeField(size_t size, ModelcError *error) {
   constexpr size_t largestStruct = 4096;
   if (size < sizeof size || size > largestStruct)
     return fail(error, MODELC_INVALID_ARGUMENT,
-                "a struct's 'size' is %zu; set it to the struct's sizeof", size);
+                "a struct's 'size' is {}; set it to the struct's sizeof", size);
   return MODELC_OK;
 }
 
@@ -34,7 +33,7 @@ Status readOptions(const Options *given, Options &options, ModelcError *error) {
     if (reinterpret_cast<const char *>(given)[offset] != 0)
       return fail(error, MODELC_INVALID_ARGUMENT,
                   "an option is set that this library is too old to know; compile it again");
-  libc::memcpy(&options, given, min(given->size, sizeof options));
+  __builtin_memcpy(&options, given, min(given->size, sizeof options));
   return MODELC_OK;
 }
 
@@ -43,7 +42,7 @@ template <class Result> Status writeResult(Result value, Result *result, ModelcE
   MODELC_TRY(require(result, "result", error));
   MODELC_TRY(checkSizeField(result->size, error));
   value.size = result->size;
-  libc::memcpy(result, &value, min(result->size, sizeof value));
+  __builtin_memcpy(result, &value, min(result->size, sizeof value));
   return MODELC_OK;
 }
 
@@ -58,7 +57,7 @@ size_t countPorts(ModelcSide side) {
 Status findPort(ModelcSide side, size_t index, const Port *&port, ModelcError *error) {
   port = side == MODELC_INPUT ? modelcProgram.inputs : modelcProgram.outputs;
   if (index >= countPorts(side))
-    return fail(error, MODELC_INVALID_ARGUMENT, "the model has no %s %zu",
+    return fail(error, MODELC_INVALID_ARGUMENT, "the model has no {} {}",
                 side == MODELC_INPUT   ? "input"
                 : side == MODELC_STATE ? "state"
                                        : "output",
@@ -84,7 +83,7 @@ Status describeAxis(ModelcSide side, size_t portIndex, size_t index, ModelcAxis 
   const Port *port = nullptr;
   MODELC_TRY(findPort(side, portIndex, port, error));
   if (index >= static_cast<size_t>(port->rank))
-    return fail(error, MODELC_INVALID_ARGUMENT, "'%s' has no axis %zu", port->name, index);
+    return fail(error, MODELC_INVALID_ARGUMENT, "'{}' has no axis {}", port->name, index);
   const Axis &axis = port->axes[index];
   ModelcAxis description = {.extent = axis.extent, .text = axis.text, .min = 0, .max = INT64_MAX};
   if (axis.extent >= 0) {
@@ -146,8 +145,8 @@ Status outputShape(ModelcContext *handle, const DLTensor *inputs, size_t inputCo
     if (port->rank == 0)
       return MODELC_OK;
     MODELC_TRY(require(shape, "shape", error));
-    libc::memcpy(shape, context.shapes().outputShape(static_cast<int64_t>(index)),
-                 port->rank * sizeof *shape);
+    __builtin_memcpy(shape, context.shapes().outputShape(static_cast<int64_t>(index)),
+                     port->rank * sizeof *shape);
     return MODELC_OK;
   });
 }
@@ -156,7 +155,7 @@ Status workspaceSize(ModelcContext *handle, const DLTensor *inputs, size_t input
                      int32_t deviceType, size_t *bytes, ModelcError *error) {
   MODELC_TRY(require(bytes, "bytes", error));
   if (deviceType != kDLCPU && deviceType != kDLCUDA)
-    return fail(error, MODELC_INVALID_ARGUMENT, "a workspace is on kDLCPU or kDLCUDA, not on %d",
+    return fail(error, MODELC_INVALID_ARGUMENT, "a workspace is on kDLCPU or kDLCUDA, not on {}",
                 deviceType);
   return withContext(handle, error, [&](Context &context) -> Status {
     MODELC_TRY(context.shapes().bind(inputs, inputCount, error));
@@ -186,7 +185,7 @@ Status ownedOutput(ModelcContext *handle, size_t index, DLTensor *tensor, Modelc
   MODELC_TRY(findPort(MODELC_OUTPUT, index, port, error));
   MODELC_TRY(require(tensor, "tensor", error));
   if (!port->isOwned)
-    return fail(error, MODELC_INVALID_ARGUMENT, "output '%s' is the caller's, not the context's",
+    return fail(error, MODELC_INVALID_ARGUMENT, "output '{}' is the caller's, not the context's",
                 port->name);
   return withContext(handle, error, [&](const Context &context) {
     return context.describeOwned(static_cast<int64_t>(index), *tensor, error);
@@ -219,9 +218,9 @@ template <class Work>
 Status withState(ModelcContext *handle, const char *name, ModelcError *error, Work work) {
   MODELC_TRY(require(name, "name", error));
   for (int64_t state = 0; state < modelcProgram.stateCount; ++state)
-    if (Word{name, libc::strcspn(name, "")} == modelcProgram.states[state].port->name)
+    if (wordOf(name) == modelcProgram.states[state].port->name)
       return withContext(handle, error, [&](Context &context) { return work(context, state); });
-  return fail(error, MODELC_INVALID_ARGUMENT, "the model has no state '%s'", name);
+  return fail(error, MODELC_INVALID_ARGUMENT, "the model has no state '{}'", name);
 }
 
 Status stateShape(ModelcContext *handle, const char *name, int64_t *shape, ModelcError *error) {
@@ -230,7 +229,7 @@ Status stateShape(ModelcContext *handle, const char *name, int64_t *shape, Model
     if (tensor.ndim == 0)
       return MODELC_OK;
     MODELC_TRY(require(shape, "shape", error));
-    libc::memcpy(shape, tensor.shape, tensor.ndim * sizeof *shape);
+    __builtin_memcpy(shape, tensor.shape, tensor.ndim * sizeof *shape);
     return MODELC_OK;
   });
 }

@@ -8,18 +8,21 @@ namespace {
 
 Status findDevice(int64_t port, DLDevice where, int64_t gpu, Device &device, ModelcError *error) {
   device = Host;
+  // GCC gives an enum only one byte there, and the rest is padding.
+  if (isMicrocontroller)
+    where.device_type = static_cast<DLDeviceType>(where.device_type & 0xff);
   if (where.device_type == kDLCPU || where.device_type == kDLCUDAHost)
     return MODELC_OK;
   device = Cuda;
   if (where.device_type != kDLCUDA && where.device_type != kDLCUDAManaged)
-    return fail(error, MODELC_INVALID_TENSOR, "%s is on an unsupported device (DLPack type %d)",
-                portText(port).get(), where.device_type);
+    return fail(error, MODELC_INVALID_TENSOR, "{} is on an unsupported device (DLPack type {})",
+                portText(port), where.device_type);
   if (gpu == noGpu)
-    return fail(error, MODELC_INVALID_TENSOR, "%s is on a GPU, but the model uses only the CPU",
-                portText(port).get());
+    return fail(error, MODELC_INVALID_TENSOR, "{} is on a GPU, but the model uses only the CPU",
+                portText(port));
   if (where.device_type == kDLCUDA && where.device_id != gpu)
-    return fail(error, MODELC_INVALID_TENSOR, "%s is on GPU %d, but the model is on GPU %ld",
-                portText(port).get(), where.device_id, gpu);
+    return fail(error, MODELC_INVALID_TENSOR, "{} is on GPU {}, but the model is on GPU {}",
+                portText(port), where.device_id, gpu);
   return MODELC_OK;
 }
 
@@ -51,17 +54,17 @@ Status locateBuffer(int64_t port, const DLTensor &tensor, int64_t bytes, int64_t
   if (bytes == 0)
     return MODELC_OK;
   if (!tensor.data)
-    return fail(error, MODELC_INVALID_TENSOR, "%s has null data", portText(port).get());
+    return fail(error, MODELC_INVALID_TENSOR, "{} has null data", portText(port));
   if (!isContiguous(tensor))
     return fail(error, MODELC_INVALID_TENSOR,
-                "%s is not contiguous and row-major: its shape is %s and its strides are %s",
-                portText(port).get(), shapeText(tensor.shape, tensor.ndim).get(),
-                shapeText(tensor.strides, tensor.ndim).get());
+                "{} is not contiguous and row-major: its shape is {} and its strides are {}",
+                portText(port), shapeText(tensor.shape, tensor.ndim),
+                shapeText(tensor.strides, tensor.ndim));
   buffer.data = static_cast<char *>(tensor.data) + tensor.byte_offset;
   const unsigned alignment = max(tensor.dtype.bits / 8U, 1U);
   if ((addressOf(buffer.data) & (alignment - 1)) != 0)
-    return fail(error, MODELC_INVALID_TENSOR, "%s is not aligned to its %u-byte elements",
-                portText(port).get(), alignment);
+    return fail(error, MODELC_INVALID_TENSOR, "{} is not aligned to its {}-byte elements",
+                portText(port), alignment);
   return MODELC_OK;
 }
 
@@ -69,8 +72,8 @@ Status checkOutputsAreSeparate(const Buffer *ports, ModelcError *error) {
   for (int64_t output = modelcProgram.inputCount; output < portCount(); ++output)
     for (int64_t other = 0; other < output; ++other)
       if (overlap(ports[output], ports[other]))
-        return fail(error, MODELC_INVALID_TENSOR, "%s overlaps %s", portText(output).get(),
-                    portText(other).get());
+        return fail(error, MODELC_INVALID_TENSOR, "{} overlaps {}", portText(output),
+                    portText(other));
   return MODELC_OK;
 }
 
@@ -79,12 +82,12 @@ Status checkWorkspace(const Buffer &workspace, int64_t neededBytes, const Buffer
   const char *name = workspace.device == Cuda ? "CUDA" : "host";
   if (workspace.bytes < neededBytes)
     return fail(error, MODELC_INVALID_ARGUMENT,
-                "the %s workspace has %ld bytes, but these shapes need %ld", name, workspace.bytes,
+                "the {} workspace has {} bytes, but these shapes need {}", name, workspace.bytes,
                 neededBytes);
   for (int64_t port = 0; port < portCount(); ++port)
     if (overlap({workspace.data, neededBytes, workspace.device}, ports[port]))
-      return fail(error, MODELC_INVALID_ARGUMENT, "the %s workspace overlaps %s", name,
-                  portText(port).get());
+      return fail(error, MODELC_INVALID_ARGUMENT, "the {} workspace overlaps {}", name,
+                  portText(port));
   return MODELC_OK;
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/core/cancellation.h"
 
-#include "runtime/core/clock.h"
+#include "runtime/linux/clock.h"
 
 namespace modelc::runtime {
 namespace {
@@ -17,8 +17,12 @@ Status Cancellation::begin(const ModelcRunOptions &given, ModelcError *error) {
   deadline = nextPoll = never;
   const double seconds = given.timeout_seconds;
   if (!(seconds >= 0))
-    return fail(error, MODELC_INVALID_ARGUMENT, "the timeout must be 0 or more seconds, not %g",
-                seconds);
+    return fail(error, MODELC_INVALID_ARGUMENT, "the timeout must be 0 or more seconds");
+  if (!hasOperatingSystem)
+    return seconds == 0 && !given.poll
+               ? MODELC_OK
+               : fail(error, MODELC_INVALID_ARGUMENT,
+                      "there is no clock for a timeout or a poll; use 'cancel'");
   // The deadline is set by the exact clock and checked by the coarse one, so it is never early.
   if (seconds > 0 && seconds < longestTimeoutSeconds)
     deadline = nanosecondsNow() + static_cast<int64_t>(seconds * 1e9);
@@ -30,7 +34,7 @@ Status Cancellation::begin(const ModelcRunOptions &given, ModelcError *error) {
 Status Cancellation::check(ModelcError *error) {
   if (options->cancel && __atomic_load_n(options->cancel, __ATOMIC_RELAXED) != 0)
     return fail(error, MODELC_STOPPED, "the run was cancelled");
-  if (deadline == never && nextPoll == never)
+  if (!hasOperatingSystem || (deadline == never && nextPoll == never))
     return MODELC_OK;
   const int64_t now = coarseNanosecondsNow();
   if (now >= deadline)

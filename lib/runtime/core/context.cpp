@@ -1,6 +1,5 @@
 #include "runtime/core/context.h"
 
-#include "runtime/core/libc.h"
 #include "runtime/core/ports.h"
 
 namespace modelc::runtime {
@@ -11,7 +10,7 @@ constexpr int64_t mostThreads = 8192;
 
 Status checkIndices(int32_t statusValue, ModelcError *error) {
   return statusValue == 0 ? MODELC_OK
-                          : fail(error, MODELC_INDEX_OUT_OF_RANGE, "%s",
+                          : fail(error, MODELC_INDEX_OUT_OF_RANGE, "{}",
                                  modelcProgram.indexErrors[statusValue - 1]);
 }
 
@@ -32,7 +31,7 @@ Context::~Context() {
 
 Status Context::open(const ModelcContextOptions &options, ModelcError *error) {
   if (options.threads < 0 || options.threads > mostThreads)
-    return fail(error, MODELC_INVALID_ARGUMENT, "the thread count must be in 0..%ld, not %ld",
+    return fail(error, MODELC_INVALID_ARGUMENT, "the thread count must be in 0..{}, not {}",
                 mostThreads, options.threads);
   MODELC_TRY(pool.initialize(options.threads, error));
   MODELC_TRY(boundShapes.initialize(error));
@@ -51,7 +50,8 @@ Status Context::open(const ModelcContextOptions &options, ModelcError *error) {
     queue = new CudaQueue(*gpu);
   MODELC_TRY(stateStore.initialize(queue, error));
   states = stateStore.addresses();
-  MODELC_TRY(growingBuffers.initialize(modelcProgram.growingBufferCount, queue, error));
+  MODELC_TRY(growingBuffers.initialize(modelcProgram.growingBufferCount,
+                                       modelcProgram.growingBufferBounds, queue, error));
   growing = growingBuffers.addresses();
   if (!gpu)
     return routines.create(error);
@@ -66,13 +66,13 @@ Status Context::open(const ModelcContextOptions &options, ModelcError *error) {
 
 /// The host's workspace is the arena followed by each thread's scratch.
 int64_t Context::workspaceBytes(Device device, const Needs &needs) const {
-  const int64_t scratchBytes = pool.size() * roundUp(needs.scratchBytesPerThread, bufferAlignment);
-  return roundUp(needs.arenaBytes[device], bufferAlignment) + (device == Host ? scratchBytes : 0);
+  const int64_t scratchBytes = pool.size() * roundUp(needs.scratchBytesPerThread, hostAlignment);
+  return roundUp(needs.arenaBytes[device], hostAlignment) + (device == Host ? scratchBytes : 0);
 }
 
 int64_t Context::callerWorkspaceBytes(Device device) const {
   const int64_t bytes = workspaceBytes(device, boundShapes.needs());
-  return bytes == 0 ? 0 : bytes + bufferAlignment - 1;
+  return bytes == 0 ? 0 : bytes + hostAlignment - 1;
 }
 
 Status Context::run(const DLTensor *inputTensors, const DLTensor *outputTensors,
@@ -86,7 +86,7 @@ Status Context::run(const DLTensor *inputTensors, const DLTensor *outputTensors,
   MODELC_TRY(locateBuffers(inputTensors, outputTensors));
   MODELC_TRY(placeWorkspace(Host, options.host_workspace));
   scratch = static_cast<char *>(arena[Host]) +
-            roundUp(boundShapes.needs().arenaBytes[Host], bufferAlignment);
+            roundUp(boundShapes.needs().arenaBytes[Host], hostAlignment);
   MODELC_TRY(onDevice(error, [&] { return runWithStates(); }));
   lastRunSucceeded = true;
   return MODELC_OK;
@@ -132,14 +132,14 @@ Status Context::setState(int64_t state, const DLTensor &tensor, ModelcError *err
 
 void Context::publish(int64_t output, void *data, const int64_t *extents) {
   addresses[modelcProgram.inputCount + output] = data;
-  libc::memcpy(&ownedExtents[outputAxesBefore(output)], extents,
-               modelcProgram.outputs[output].rank * sizeof *extents);
+  __builtin_memcpy(&ownedExtents[outputAxesBefore(output)], extents,
+                   modelcProgram.outputs[output].rank * sizeof *extents);
 }
 
 Status Context::describeOwned(int64_t output, DLTensor &tensor, ModelcError *error) const {
   const Port &port = modelcProgram.outputs[output];
   if (!lastRunSucceeded)
-    return fail(error, MODELC_INVALID_ARGUMENT, "output '%s' exists only after a successful run",
+    return fail(error, MODELC_INVALID_ARGUMENT, "output '{}' exists only after a successful run",
                 port.name);
   tensor = {.data = addresses[modelcProgram.inputCount + output],
             .device = {kDLCPU, 0},
@@ -168,15 +168,18 @@ Status Context::locateBuffers(const DLTensor *inputTensors, const DLTensor *outp
 
 Status Context::placeWorkspace(Device device, const ModelcWorkspace &offered) {
   if (offered.data) {
-    const auto bytes = static_cast<int64_t>(min<size_t>(offered.bytes, INT64_MAX));
+    const auto bytes = static_cast<int64_t>(min<uint64_t>(offered.bytes, INT64_MAX));
     MODELC_TRY(checkWorkspace({static_cast<char *>(offered.data), bytes, device},
                               callerWorkspaceBytes(device), buffers.data(), runError));
-    arena[device] = alignUp(offered.data, bufferAlignment);
+    arena[device] = alignUp(offered.data, hostAlignment);
     return MODELC_OK;
   }
   const int64_t bytes = max(workspaceBytes(device, boundShapes.needs()),
                             workspaceBytes(device, boundShapes.needsAtBound()));
-  if (device == Host) {
+  if (isMicrocontroller && bytes > 0)
+    return fail(runError, MODELC_INVALID_ARGUMENT,
+                "a run needs a host_workspace among its options, as there is no heap");
+  if (!queue || device == Host) {
     MODELC_TRY(hostWorkspace.reserve(bytes, runError));
     arena[Host] = hostWorkspace.data();
   } else {
@@ -302,7 +305,7 @@ Status Context::afterCall(int64_t call, int64_t device, void *const *results, in
                                .outputs = results,
                                .output_count = static_cast<size_t>(resultCount)};
   if (runOptions->observer(runOptions->observer_data, &finished) != 0)
-    return fail(runError, MODELC_STOPPED, "the observer stopped the run after call %ld", call);
+    return fail(runError, MODELC_STOPPED, "the observer stopped the run after call {}", call);
   return MODELC_OK;
 }
 

@@ -8,8 +8,13 @@
 #include "runtime/core/model.h"
 #include "runtime/core/routines.h"
 #include "runtime/core/shapes.h"
-#include "runtime/cpu/thread_pool.h"
 #include "runtime/cuda/cuda_queue.h"
+
+#ifdef __linux__
+#include "runtime/cpu/thread_pool.h"
+#else
+#include "runtime/bare/thread_pool.h"
+#endif
 
 namespace modelc::runtime {
 
@@ -59,14 +64,14 @@ public:
   }
   void publish(int64_t output, void *data, const int64_t *extents);
   Status refuse(const char *message) {
-    return fail(runError, MODELC_INVALID_TENSOR, "%s", message);
+    return fail(runError, MODELC_INVALID_TENSOR, "{}", message);
   }
   Status beforeTrip();
   Status afterCall(int64_t call, int64_t device, void *const *results, int64_t resultCount);
 
 private:
   int64_t scratchStride() const {
-    return roundUp(boundShapes.needs().scratchBytesPerThread, bufferAlignment);
+    return roundUp(boundShapes.needs().scratchBytesPerThread, hostAlignment);
   }
   /// Calls `work` with the CUDA context current, if there is one.
   template <class Work> Status onDevice(ModelcError *error, Work work) {
@@ -86,7 +91,7 @@ private:
 
   const Model &model;
   /// Null if the program does not use the GPU.
-  CudaQueue *queue = nullptr;
+  GpuPointer<CudaQueue> queue;
   States stateStore;
   Shapes boundShapes{stateStore};
   HostBuffer hostWorkspace;

@@ -1,35 +1,40 @@
 #include "runtime/core/growing_buffers.h"
 
-#include "runtime/core/libc.h"
-
 namespace modelc::runtime {
 
-Status copyBytes(CudaQueue *queue, void *to, int64_t toDevice, const void *from, int64_t fromDevice,
-                 int64_t bytes, ModelcError *error) {
+Status copyBytes(GpuPointer<CudaQueue> queue, void *to, int64_t toDevice, const void *from,
+                 int64_t fromDevice, int64_t bytes, ModelcError *error) {
   if (bytes == 0)
     return MODELC_OK;
-  if (toDevice == Host && fromDevice == Host) {
-    libc::memcpy(to, from, bytes);
+  if (!queue || (toDevice == Host && fromDevice == Host)) {
+    __builtin_memcpy(to, from, bytes);
     return MODELC_OK;
   }
   MODELC_TRY(queue->copy(to, toDevice, from, fromDevice, bytes, error));
   return toDevice == fromDevice ? MODELC_OK : queue->synchronize(error);
 }
 
-Status GrowingBuffers::initialize(int64_t bufferCount, CudaQueue *gpu, ModelcError *error) {
+Status GrowingBuffers::initialize(int64_t bufferCount, const int64_t *bounds, CudaQueue *gpu,
+                                  ModelcError *error) {
   queue = gpu;
   MODELC_TRY(starts.allocate(bufferCount, error));
   MODELC_TRY(blocks.allocate(bufferCount, error));
   count = bufferCount;
+  isFixed = bounds != nullptr;
+  for (int64_t buffer = 0; isFixed && buffer < count; ++buffer)
+    MODELC_TRY(grow(buffer, Host, bounds[buffer], 0, error));
   return MODELC_OK;
 }
 
 void GrowingBuffers::release() {
   for (int64_t buffer = 0; buffer < count; ++buffer)
-    release(buffer);
+    destroy(blocks[buffer]);
+  count = 0;
 }
 
 void GrowingBuffers::release(int64_t buffer) {
+  if (isFixed)
+    return;
   destroy(blocks[buffer]);
   blocks[buffer] = nullptr;
 }
@@ -70,8 +75,8 @@ Status GrowingBuffers::grow(int64_t buffer, int64_t device, int64_t bytes, int64
 
 Status GrowingBuffers::fill(Block &fresh, int64_t buffer, int64_t device, int64_t bytes,
                             int64_t keptBytes, ModelcError *error) {
-  MODELC_TRY(device == Host ? fresh.host.reserve(bytes, error)
-                            : queue->reserve(fresh.cuda, bytes, error));
+  MODELC_TRY(queue && device == Cuda ? queue->reserve(fresh.cuda, bytes, error)
+                                     : fresh.host.reserve(bytes, error));
   return copyBytes(queue, device == Host ? fresh.host.data() : fresh.cuda.data(), device,
                    starts[buffer], device, keptBytes, error);
 }

@@ -7,13 +7,14 @@
 namespace modelc::runtime {
 
 /// See modelcCopy. `queue` is null if the program does not use the GPU.
-Status copyBytes(CudaQueue *queue, void *to, int64_t toDevice, const void *from, int64_t fromDevice,
-                 int64_t bytes, ModelcError *error);
+Status copyBytes(GpuPointer<CudaQueue> queue, void *to, int64_t toDevice, const void *from,
+                 int64_t fromDevice, int64_t bytes, ModelcError *error);
 
 class GrowingBuffers : Immovable {
 public:
-  /// `gpu` is null if the program does not use one.
-  Status initialize(int64_t bufferCount, CudaQueue *gpu, ModelcError *error);
+  /// `gpu` is null if the program does not use one. With `bounds`, each buffer gets that many bytes
+  /// at once, and keeps them.
+  Status initialize(int64_t bufferCount, const int64_t *bounds, CudaQueue *gpu, ModelcError *error);
   /// Must come before the queue is destroyed.
   void release();
   void release(int64_t buffer);
@@ -34,7 +35,8 @@ private:
   void destroy(Block *block);
 
   int64_t count = 0;
-  CudaQueue *queue = nullptr;
+  GpuPointer<CudaQueue> queue;
+  bool isFixed = false;
   Array<Block *> blocks;
   Array<void *> starts;
 };

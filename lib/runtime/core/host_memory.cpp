@@ -1,59 +1,15 @@
 #include "runtime/core/host_memory.h"
 
-#include "runtime/core/libc.h"
-#include "runtime/core/program.h"
-
 namespace modelc::runtime {
-namespace {
-
-constexpr int64_t hugePageBytes = int64_t{2} << 20;
-
-void *allocateAligned(size_t bytes) {
-  return libc::aligned_alloc(bufferAlignment, roundUp(max<size_t>(bytes, 1), bufferAlignment));
-}
-
-/// A huge page must be aligned to its size, so a mapping has room to skip to a boundary.
-size_t mappingBytes(int64_t capacity) { return static_cast<size_t>(capacity) + hugePageBytes; }
-
-} // namespace
-
-void *allocateZeroed(size_t bytes) {
+void *allocateZeroed(int64_t bytes) {
   void *memory = allocateAligned(bytes);
-  return memory ? libc::memset(memory, 0, bytes) : nullptr;
+  return memory ? __builtin_memset(memory, 0, bytes) : nullptr;
 }
-
-void deallocate(void *memory) { libc::free(memory); }
 
 Status outOfHostMemory(ModelcError *error) {
-  return fail(error, MODELC_OUT_OF_MEMORY, "out of host memory");
-}
-
-Status HostBuffer::grow(int64_t bytes, ModelcError *error) {
-  const int64_t wanted = grownCapacity(capacity, bytes);
-  release();
-  if (wanted < hugePageBytes) {
-    start = static_cast<char *>(allocateAligned(wanted));
-  } else if (void *mapped = libc::mmap(nullptr, mappingBytes(wanted), libc::protectReadWrite,
-                                       libc::mapPrivateAnonymous, -1, 0);
-             reinterpret_cast<intptr_t>(mapped) != libc::mapFailed) {
-    mapping = mapped;
-    start = alignUp(mapping, hugePageBytes);
-    // Strided kernels miss the TLB far less with huge pages. A refusal costs only speed.
-    libc::madvise(start, wanted, libc::madviseHugePage);
-  }
-  if (!start)
-    return fail(error, MODELC_OUT_OF_MEMORY, "cannot allocate %ld bytes of host memory", wanted);
-  capacity = wanted;
-  return MODELC_OK;
-}
-
-void HostBuffer::release() {
-  if (mapping)
-    libc::munmap(mapping, mappingBytes(capacity));
-  else
-    deallocate(start);
-  mapping = start = nullptr;
-  capacity = 0;
+  return fail(error, MODELC_OUT_OF_MEMORY,
+              isMicrocontroller ? "the library has memory for only one model and one context"
+                                : "out of host memory");
 }
 
 } // namespace modelc::runtime

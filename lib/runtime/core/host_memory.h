@@ -6,14 +6,17 @@
 
 namespace modelc::runtime {
 
-/// Zeroed memory at a multiple of bufferAlignment, or null.
-void *allocateZeroed(size_t bytes);
+/// Memory at a multiple of hostAlignment, or null.
+void *allocateAligned(int64_t bytes);
+void *allocateZeroed(int64_t bytes);
 void deallocate(void *memory);
 Status outOfHostMemory(ModelcError *error);
 
 /// A base that makes `new` work without a C++ library. It yields null when memory runs out.
 struct HeapAllocated : Immovable {
-  static void *operator new(size_t bytes) noexcept { return allocateZeroed(bytes); }
+  static void *operator new(size_t bytes) noexcept {
+    return allocateZeroed(static_cast<int64_t>(bytes));
+  }
   static void operator delete(void *memory) { deallocate(memory); }
 };
 
@@ -23,7 +26,7 @@ public:
   ~Array() { deallocate(static_cast<void *>(items)); }
 
   Status allocate(int64_t count, ModelcError *error) {
-    items = static_cast<T *>(allocateZeroed(count * sizeof(T)));
+    items = static_cast<T *>(allocateZeroed(count * static_cast<int64_t>(sizeof(T))));
     return items ? MODELC_OK : outOfHostMemory(error);
   }
 
@@ -40,7 +43,7 @@ inline int64_t grownCapacity(int64_t capacity, int64_t needed) {
   return max(needed, capacity + capacity / 2);
 }
 
-/// Uninitialized memory at a multiple of bufferAlignment that grows on demand.
+/// Uninitialized memory at a multiple of hostAlignment that grows on demand.
 class HostBuffer : Immovable {
 public:
   ~HostBuffer() { release(); }
@@ -59,7 +62,7 @@ private:
   char *start = nullptr;
   int64_t capacity = 0;
   /// Set if the memory came from mmap.
-  void *mapping = nullptr;
+  [[maybe_unused]] void *mapping = nullptr;
 };
 
 } // namespace modelc::runtime

@@ -8,7 +8,7 @@ namespace modelc::runtime {
 Status Model::open(const ModelcModelOptions &options, ModelcError *error) {
   MODELC_TRY(chooseCpuLevel(options.cpu_level, level, error));
   MODELC_TRY(weights.open(options.weights_file, error));
-  if (!modelcProgram.fatbin)
+  if (!hasOperatingSystem || !modelcProgram.fatbin)
     return MODELC_OK;
   cudaDevice = new CudaDevice;
   return cudaDevice ? cudaDevice->open(options.cuda_device, weights.of(Cuda), error)

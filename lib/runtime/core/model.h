@@ -26,10 +26,10 @@ public:
   const CpuLevel &cpuLevel() const { return modelcProgram.cpuLevels[level]; }
 
 private:
-  int64_t references = 1;
+  int references = 1;
   int64_t level = 0;
   Weights weights;
-  CudaDevice *cudaDevice = nullptr;
+  GpuPointer<CudaDevice> cudaDevice;
 };
 
 } // namespace modelc::runtime

@@ -39,7 +39,7 @@ const char *typeSuffix(uint8_t code) {
 
 Text portText(int64_t index) {
   const char *side = isInput(index) ? "input" : index < portCount() ? "output" : "state";
-  return Text().append("%s '%s'", side, portAt(index).name);
+  return Text().append("{} '{}'", side, portAt(index).name);
 }
 
 Text typeText(DLDataType type) {
@@ -47,13 +47,13 @@ Text typeText(DLDataType type) {
   if (type.code == kDLBool && type.bits == 8)
     text.append("bool");
   else if (const char *family = typeFamily(type.code))
-    text.append("%s%d", family, type.bits);
+    text.append("{}{}", family, type.bits);
   else if (const char *suffix = typeSuffix(type.code))
-    text.append("float%d_%s", type.bits, suffix);
+    text.append("float{}_{}", type.bits, suffix);
   else
-    text.append("(DLPack code %d, %d bits)", type.code, type.bits);
+    text.append("(DLPack code {}, {} bits)", type.code, type.bits);
   if (type.lanes != 1)
-    text.append(" with %d lanes", type.lanes);
+    text.append(" with {} lanes", type.lanes);
   return text;
 }
 
@@ -61,7 +61,7 @@ Text shapeText(const int64_t *extents, int64_t rank) {
   Text text;
   text.append("[");
   for (int64_t axis = 0; axis < rank; ++axis)
-    text.append("%s%ld", axis > 0 ? "," : "", extents[axis]);
+    text.append("{}{}", axis > 0 ? "," : "", extents[axis]);
   return text.append("]");
 }
 
@@ -69,7 +69,7 @@ Text shapeText(const Port &port) {
   Text text;
   text.append("[");
   for (int64_t axis = 0; axis < port.rank; ++axis)
-    text.append("%s%s", axis > 0 ? "," : "", port.axes[axis].text);
+    text.append("{}{}", axis > 0 ? "," : "", port.axes[axis].text);
   return text.append("]");
 }
 

@@ -1,6 +1,6 @@
 // The contract between the code that modelc generates and the runtime linked with it. Both end up
-// in one library, so this is private and may change freely. Every field is eight bytes wide, which
-// lets the code generator lay the structs out as arrays of words.
+// in one library, so this is private and may change freely. Every field is a pointer or a 64-bit
+// integer, which is all that the code generator can lay out.
 #pragma once
 
 #include <stdint.h>
@@ -12,6 +12,8 @@ namespace modelc::runtime {
 
 /// Every arena, weight and scratch block starts at a multiple of this.
 inline constexpr int64_t bufferAlignment = 256;
+/// But on a microcontroller, where that would waste memory, they start at a multiple of this.
+inline constexpr int64_t microcontrollerAlignment = 8;
 /// The length of Frame::counters, through which the blocks of a GPU kernel find which finishes
 /// last.
 inline constexpr int64_t cudaCounterCount = 1024;
@@ -71,6 +73,14 @@ struct Needs {
 
 /// What the plan sees of a run. Tables are indexed by Device. The runtime extends this struct.
 struct Frame {
+  /// Not zero if the plan must call modelcAfterCall.
+  int64_t observed;
+  /// Not zero if the plan must call modelcBeforeTrip.
+  int64_t cancellable;
+  /// For random operators.
+  uint64_t seed;
+
+  // Only pointers follow, so their offsets scale with a pointer's size.
   const int64_t *symbols;
   void *const *inputs;
   void *const *outputs;
@@ -79,18 +89,12 @@ struct Frame {
   /// Zero before a run. A kernel that meets a bad index stores 1 + an index into
   /// Program::indexErrors, clamps the index and carries on.
   int32_t *status[2];
-  /// Not zero if the plan must call modelcAfterCall.
-  int64_t observed;
   /// The address of each growing buffer, as modelcGrow last left it.
   void *const *growing;
   /// On the GPU. All are zero between kernels.
   uint32_t *counters;
-  /// Not zero if the plan must call modelcBeforeTrip.
-  int64_t cancellable;
   /// For each state, its buffer and then its second buffer.
   void *const *states;
-  /// For random operators.
-  uint64_t seed;
 };
 
 /// A CPU that the library has kernels for.
@@ -129,6 +133,7 @@ struct WeightsHeader {
 
 struct Program {
   const char *name;
+  /// Null in a WebAssembly module and on a microcontroller.
   const char *graphJson;
 
   int64_t symbolCount;
@@ -175,6 +180,13 @@ struct Program {
   const int64_t *cudaSharedBytes = nullptr;
   /// Not zero if the GPU kernels are built for programmatic dependent launch.
   int64_t hasDependentLaunch = 0;
+
+  /// On a microcontroller: all the memory that the runtime has, and the most bytes that each
+  /// growing buffer and each of the states' buffers can need.
+  void *staticMemory = nullptr;
+  int64_t staticMemoryBytes = 0;
+  const int64_t *growingBufferBounds = nullptr;
+  const int64_t *stateBufferBounds = nullptr;
 };
 
 extern "C" {

@@ -4,7 +4,7 @@ namespace modelc::runtime {
 namespace {
 
 Status statusOf(const RoutineCall &call, const char *problem, ModelcError *error) {
-  return problem ? fail(error, MODELC_PLUGIN_FAILED, "%s: %s", call.description, problem)
+  return problem ? fail(error, MODELC_PLUGIN_FAILED, "{}: {}", call.description, problem)
                  : MODELC_OK;
 }
 

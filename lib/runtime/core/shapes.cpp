@@ -6,33 +6,31 @@ namespace modelc::runtime {
 namespace {
 
 constexpr int64_t unbound = -1;
-/// Beyond any machine's address space, yet small enough that sums of sizes cannot overflow.
-constexpr int64_t largestBuffer = int64_t{1} << 48;
 
 Status checkCount(const char *side, const DLTensor *tensors, size_t count, int64_t expected,
                   ModelcError *error) {
   if (count != static_cast<size_t>(expected))
-    return fail(error, MODELC_INVALID_ARGUMENT, "the model has %ld %s%s, not %zu", expected, side,
+    return fail(error, MODELC_INVALID_ARGUMENT, "the model has {} {}{}, not {}", expected, side,
                 expected == 1 ? "" : "s", count);
   if (!tensors && count > 0)
-    return fail(error, MODELC_INVALID_ARGUMENT, "the array of %ss is null", side);
+    return fail(error, MODELC_INVALID_ARGUMENT, "the array of {}s is null", side);
   return MODELC_OK;
 }
 
 [[gnu::cold]] Status wrongShape(int64_t port, const DLTensor &tensor, const Text &expected,
                                 ModelcError *error) {
-  return fail(error, MODELC_INVALID_TENSOR, "%s has shape %s, but the model expects %s",
-              portText(port).get(), shapeText(tensor.shape, tensor.ndim).get(), expected.get());
+  return fail(error, MODELC_INVALID_TENSOR, "{} has shape {}, but the model expects {}",
+              portText(port), shapeText(tensor.shape, tensor.ndim), expected);
 }
 
 Status checkTypeAndRank(int64_t index, const DLTensor &tensor, ModelcError *error) {
   const Port &port = portAt(index);
   const DLDataType type = tensor.dtype;
   if (type.code != port.typeCode || type.bits != port.typeBits || type.lanes != 1)
-    return fail(error, MODELC_INVALID_TENSOR, "%s has type %s, but the model expects %s",
-                portText(index).get(), typeText(type).get(), typeText(typeOf(port)).get());
+    return fail(error, MODELC_INVALID_TENSOR, "{} has type {}, but the model expects {}",
+                portText(index), typeText(type), typeText(typeOf(port)));
   if (tensor.ndim > 0 && !tensor.shape)
-    return fail(error, MODELC_INVALID_TENSOR, "%s has a null shape", portText(index).get());
+    return fail(error, MODELC_INVALID_TENSOR, "{} has a null shape", portText(index));
   return tensor.ndim == port.rank ? MODELC_OK : wrongShape(index, tensor, shapeText(port), error);
 }
 
@@ -47,8 +45,8 @@ Status measure(int64_t port, const int64_t *shape, int64_t &bytes, ModelcError *
     possible = possible && shape[axis] >= 0 && !__builtin_mul_overflow(bytes, shape[axis], &bytes);
   if (!possible || bytes > largestBuffer)
     return fail(error, MODELC_INVALID_TENSOR,
-                "%s cannot have the shape %s: no buffer could hold it", portText(port).get(),
-                shapeText(shape, rank).get());
+                "{} cannot have the shape {}: no buffer could hold it", portText(port),
+                shapeText(shape, rank));
   return MODELC_OK;
 }
 
@@ -75,8 +73,7 @@ Status checkAxes(int64_t index, const DLTensor &tensor, ModelcError *error) {
         extent < symbol.min || extent > symbol.max)
       return wrongShape(
           index, tensor,
-          shapeText(port).append(" with %s in %ld..%ld", symbol.name, symbol.min, symbol.max),
-          error);
+          shapeText(port).append(" with {} in {}..{}", symbol.name, symbol.min, symbol.max), error);
   }
   return MODELC_OK;
 }
@@ -127,10 +124,10 @@ Status Shapes::bindInput(int64_t index, const DLTensor &tensor, ModelcError *err
     int64_t &value = symbolValues[axis.symbol];
     int64_t &source = symbolSources[axis.symbol];
     if (source != unbound && extent != value)
-      return wrongShape(index, tensor,
-                        shapeText(port).append(", and %s makes %s %ld", portText(source).get(),
-                                               symbol.name, value),
-                        error);
+      return wrongShape(
+          index, tensor,
+          shapeText(port).append(", and {} makes {} {}", portText(source), symbol.name, value),
+          error);
     if (source == unbound)
       source = index;
     prepared = prepared && extent == value;
@@ -148,12 +145,12 @@ Status Shapes::prepare(const DLTensor *inputs, ModelcError *error) {
           modelcProgram.prepare(symbols(), outputExtents.data(), currentNeeds)) {
     Text shapes;
     for (int64_t input = 0; input < modelcProgram.inputCount; ++input)
-      shapes.append("%s%s is %s", input > 0 ? ", " : "", portText(input).get(),
-                    shapeText(inputs[input].shape, inputs[input].ndim).get());
+      shapes.append("{}{} is {}", input > 0 ? ", " : "", portText(input),
+                    shapeText(inputs[input].shape, inputs[input].ndim));
     if (states.anyGrows())
-      shapes.append(", the state's length is %ld", states.length());
-    return fail(error, MODELC_INVALID_TENSOR, "%s (%s)", modelcProgram.shapeErrors[problem - 1],
-                shapes.get());
+      shapes.append(", the state's length is {}", states.length());
+    return fail(error, MODELC_INVALID_TENSOR, "{} ({})", modelcProgram.shapeErrors[problem - 1],
+                shapes);
   }
 
   for (int64_t port = modelcProgram.inputCount; port < portCount(); ++port)

@@ -1,6 +1,5 @@
 #include "runtime/core/states.h"
 
-#include "runtime/core/libc.h"
 #include "runtime/core/ports.h"
 
 namespace modelc::runtime {
@@ -56,9 +55,8 @@ Status checkBound(const State &state, const int64_t *extents, ModelcError *error
   if (state.growingAxis < 0 || lengthIn(state, extents) <= lengthSymbolOf(state).max)
     return MODELC_OK;
   return fail(error, MODELC_INVALID_TENSOR,
-              "state '%s' would grow to %ld positions, past the bound of %ld on %s",
-              state.port->name, lengthIn(state, extents), lengthSymbolOf(state).max,
-              lengthSymbolOf(state).name);
+              "state '{}' would grow to {} positions, past the bound of {} on {}", state.port->name,
+              lengthIn(state, extents), lengthSymbolOf(state).max, lengthSymbolOf(state).name);
 }
 
 void copyExtents(int64_t *to, const int64_t *from, const State &state) {
@@ -83,7 +81,8 @@ Status States::initialize(CudaQueue *gpu, ModelcError *error) {
         (leading < 0 || stateAt(state).isAppendOnly > stateAt(leading).isAppendOnly))
       leading = state;
   }
-  return buffers.initialize(2 * modelcProgram.stateCount, gpu, error);
+  return buffers.initialize(2 * modelcProgram.stateCount, modelcProgram.stateBufferBounds, gpu,
+                            error);
 }
 
 DLTensor States::describe(int64_t state, const int64_t *symbols) {
@@ -178,8 +177,8 @@ Status States::copyRows(int64_t state, const Buffer &to, int64_t capacity, Model
 Status States::fillWithZeros(const Buffer &to, ModelcError *error) {
   if (to.bytes == 0)
     return MODELC_OK;
-  if (to.device == Host) {
-    libc::memset(to.data, 0, to.bytes);
+  if (!queue || to.device == Host) {
+    __builtin_memset(to.data, 0, to.bytes);
     return MODELC_OK;
   }
   Array<char> zeros;
@@ -200,9 +199,8 @@ Status States::keep(int64_t index, const void *data, const int64_t *extents, Mod
     return MODELC_OK;
   for (int64_t axis = 0; axis < state.port->rank; ++axis)
     if (const int64_t fixed = state.port->axes[axis].extent; fixed >= 0 && extents[axis] != fixed)
-      return fail(error, MODELC_INVALID_TENSOR, "state '%s' is %s, but the run has made it %s",
-                  state.port->name, shapeText(*state.port).get(),
-                  shapeText(extents, state.port->rank).get());
+      return fail(error, MODELC_INVALID_TENSOR, "state '{}' is {}, but the run has made it {}",
+                  state.port->name, shapeText(*state.port), shapeText(extents, state.port->rank));
   MODELC_TRY(checkBound(state, extents, error));
   MODELC_TRY(reserve(secondBuffer(index), extents, length, error));
   copyExtents(slots[index].nextExtents, extents, state);
@@ -242,10 +240,14 @@ Status States::rollBack() {
 Status States::restore(int64_t state) {
   const SavedRows &saved = slots[state].saved;
   const Buffer to = bufferAt(currentBuffer(state));
-  Array<int64_t> offsets;
-  MODELC_TRY(offsets.allocate(saved.count, nullptr));
-  MODELC_TRY(copyBytes(queue, offsets.data(), Host, saved.offsets, to.device,
-                       saved.count * static_cast<int64_t>(sizeof offsets[0]), nullptr));
+  const int64_t *offsets = saved.offsets;
+  Array<int64_t> copy;
+  if (queue && to.device == Cuda) {
+    MODELC_TRY(copy.allocate(saved.count, nullptr));
+    MODELC_TRY(copyBytes(queue, copy.data(), Host, saved.offsets, Cuda,
+                         saved.count * static_cast<int64_t>(sizeof *offsets), nullptr));
+    offsets = copy.data();
+  }
   const int64_t width = elementBytes(*stateAt(state).port), bytes = saved.length * width;
   for (int64_t row = 0; row < saved.count; ++row)
     if (offsets[row] >= 0)
@@ -263,12 +265,12 @@ Status States::truncate(int64_t wanted, ModelcError *error) {
   if (!anyGrows())
     return fail(error, MODELC_INVALID_ARGUMENT, "the model has no state that grows");
   if (wanted < 0 || wanted > length())
-    return fail(error, MODELC_INVALID_ARGUMENT, "a state of %ld positions cannot be cut to %ld",
+    return fail(error, MODELC_INVALID_ARGUMENT, "a state of {} positions cannot be cut to {}",
                 length(), wanted);
   for (int64_t i = 0; i < modelcProgram.stateCount && wanted < length(); ++i)
     if (!stateAt(i).isAppendOnly)
       return fail(error, MODELC_INVALID_ARGUMENT,
-                  "state '%s' is not just appended to, so it cannot be taken back to an earlier "
+                  "state '{}' is not just appended to, so it cannot be taken back to an earlier "
                   "position; save it with get_state, or reset it",
                   stateAt(i).port->name);
   for (int64_t i = 0; i < modelcProgram.stateCount; ++i)

@@ -67,7 +67,7 @@ private:
   void switchBuffers(int64_t state);
   Buffer bufferAt(int64_t buffer, int64_t bytes = 0) const;
 
-  CudaQueue *queue = nullptr;
+  GpuPointer<CudaQueue> queue;
   /// Two for each state.
   GrowingBuffers buffers;
   Array<Slot> slots;

@@ -2,14 +2,28 @@
 #pragma once
 
 #include "modelc/runtime.h"
+#include "runtime/core/text.h"
 
 namespace modelc::runtime {
 
 using Status = ModelcStatus;
 
-/// Writes the message, if the caller wants one, and returns `status`.
-[[gnu::cold, gnu::format(printf, 3, 4)]] Status fail(ModelcError *error, Status status,
-                                                     const char *format, ...);
+/// Writes the message, if the caller wants one.
+[[gnu::cold, gnu::noinline]] void report(ModelcError *error, const char *format,
+                                         const Argument *arguments);
+
+template <class... Values>
+[[gnu::always_inline]] inline Status fail(ModelcError *error, Status status, const char *format,
+                                          const Values &...values) {
+  const Argument arguments[] = {values...};
+  report(error, format, arguments);
+  return status;
+}
+
+inline Status fail(ModelcError *error, Status status, const char *message) {
+  report(error, message, nullptr);
+  return status;
+}
 
 /// Returns from the calling function if `call` fails.
 #define MODELC_TRY(call)                                                                           \

@@ -1,8 +1,8 @@
 #include "runtime/cpu/cpu_count.h"
 
 #include "runtime/core/basics.h"
-#include "runtime/core/libc.h"
-#include "runtime/core/text.h"
+#include "runtime/linux/libc.h"
+#include "runtime/linux/words.h"
 
 namespace modelc::runtime {
 namespace {
@@ -13,7 +13,7 @@ constexpr int64_t noQuota = INT64_MAX;
 struct SmallFile {
   SmallFile(const char *folder, const char *name) {
     const int descriptor =
-        libc::open(Text().append("%s/%s", folder, name).get(), libc::openReadOnlyCloseOnExec);
+        libc::open(Text().append("{}/{}", folder, name).get(), libc::openReadOnlyCloseOnExec);
     if (descriptor < 0)
       return;
     libc::read(descriptor, text, sizeof text - 1);
@@ -40,9 +40,7 @@ int64_t quotaInVersion2(const char *folder) {
   return wholeCpus(quota, libc::strtol(rest, nullptr, 10));
 }
 
-Text folderOf(const Text &mount, Word group) {
-  return Text().append("%s%.*s", mount.get(), static_cast<int>(group.length), group.start);
-}
+Text folderOf(const Text &mount, Word group) { return Text().append("{}{}", mount, group); }
 
 /// A container has its own group at the mount point, but may be told its path on the host. Drops as
 /// much from the start of that path as it takes to name a folder.
@@ -90,7 +88,7 @@ int64_t cpusInAffinityMask() {
 
 int64_t cpusInCgroupQuota(const char *root) {
   const SmallFile memberships(root, "proc/self/cgroup");
-  const Text mounts = Text().append("%s/sys/fs/cgroup", root);
+  const Text mounts = Text().append("{}/sys/fs/cgroup", root);
   int64_t cpus = noQuota;
   // Each line is "ID:CONTROLLERS:GROUP". Version 2 names no controllers.
   for (const char *rest = memberships.text; *rest != '\0';) {

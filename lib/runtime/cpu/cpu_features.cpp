@@ -1,7 +1,7 @@
 #include "runtime/cpu/cpu_features.h"
 
-#include "runtime/core/libc.h"
 #include "runtime/cpu/feature_tables.h"
+#include "runtime/linux/words.h"
 
 namespace modelc::runtime {
 namespace {
@@ -75,7 +75,7 @@ Text CpuFeatures::missingFrom(const char *wanted) {
     const Word name = takeWord(wanted, ",");
     for (size_t i = 0; i < featureCount; ++i)
       if (name == features[i].name && !has(i))
-        missing.append("%s%s", *missing.get() ? ", " : "", features[i].name);
+        missing.append("{}{}", *missing.get() ? ", " : "", features[i].name);
   }
   return missing;
 }

@@ -1,6 +1,5 @@
 #include "runtime/cpu/cpu_level.h"
 
-#include "runtime/core/libc.h"
 #include "runtime/core/program.h"
 #include "runtime/cpu/cpu_features.h"
 
@@ -10,11 +9,11 @@ namespace {
 Status findLevel(const char *name, int64_t &level, ModelcError *error) {
   Text names;
   for (level = 0; level < modelcProgram.cpuLevelCount; ++level) {
-    if (Word{name, libc::strcspn(name, "")} == modelcProgram.cpuLevels[level].name)
+    if (wordOf(name) == modelcProgram.cpuLevels[level].name)
       return MODELC_OK;
-    names.append("%s%s", level == 0 ? "" : ", ", modelcProgram.cpuLevels[level].name);
+    names.append("{}{}", level == 0 ? "" : ", ", modelcProgram.cpuLevels[level].name);
   }
-  return fail(error, MODELC_INVALID_ARGUMENT, "the library has no CPU level '%s'; it has %s", name,
+  return fail(error, MODELC_INVALID_ARGUMENT, "the library has no CPU level '{}'; it has {}", name,
               names.get());
 }
 
@@ -27,13 +26,13 @@ Status chooseCpuLevel(const char *forced, int64_t &level, ModelcError *error) {
     MODELC_TRY(findLevel(forced, level, error));
     return *missing().get()
                ? fail(error, MODELC_UNSUPPORTED_CPU,
-                      "this CPU cannot run the level '%s': it lacks %s", forced, missing().get())
+                      "this CPU cannot run the level '{}': it lacks {}", forced, missing().get())
                : MODELC_OK;
   }
   for (level = modelcProgram.cpuLevelCount - 1; *missing().get(); --level)
     if (level == 0)
       return fail(error, MODELC_UNSUPPORTED_CPU,
-                  "the library was compiled for the CPU '%s'%s, but this one lacks %s; compile it "
+                  "the library was compiled for the CPU '{}'{}, but this one lacks {}; compile it "
                   "again with a --cpu that this machine supports",
                   modelcProgram.cpuLevels[0].name,
                   modelcProgram.cpuLevelCount > 1 ? " and better ones" : "", missing().get());

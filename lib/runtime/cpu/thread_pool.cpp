@@ -1,8 +1,8 @@
 #include "runtime/cpu/thread_pool.h"
 
-#include "runtime/core/libc.h"
 #include "runtime/cpu/cpu_count.h"
 #include "runtime/cpu/processor.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 namespace {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "runtime/core/host_memory.h"
-#include "runtime/core/process.h"
 #include "runtime/core/program.h"
 #include "runtime/cpu/waiting.h"
+#include "runtime/linux/process.h"
 
 namespace modelc::runtime {
 

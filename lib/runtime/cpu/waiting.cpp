@@ -1,7 +1,7 @@
 #include "runtime/cpu/waiting.h"
 
-#include "runtime/core/clock.h"
-#include "runtime/core/libc.h"
+#include "runtime/linux/clock.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 

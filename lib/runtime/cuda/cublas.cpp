@@ -1,8 +1,8 @@
 #include "runtime/cuda/cublas.h"
 
-#include "runtime/core/libc.h"
 #include "runtime/core/routines.h"
 #include "runtime/core/text.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 namespace {
@@ -148,7 +148,7 @@ public:
           batching.count, product.compute, CublasAlgorithm::Default);
     if (status == CublasStatus::Success)
       return nullptr;
-    message = Text().append("cuBLAS failed with status %d", static_cast<int>(status));
+    message = Text().append("cuBLAS failed with status {}", static_cast<int>(status));
     return message.get();
   }
 

@@ -18,7 +18,7 @@ Status CudaBuffer::reserve(const CudaDriver &driver, int64_t bytes, ModelcError 
     result = driver.cuMemAlloc_v2(&allocated, wanted);
   }
   MODELC_TRY(
-      driver.check(result, Text().append("allocate %ld bytes on the GPU", wanted).get(), error));
+      driver.check(result, Text().append("allocate {} bytes on the GPU", wanted).get(), error));
   start = allocated;
   capacity = wanted;
   return MODELC_OK;
@@ -65,7 +65,7 @@ Status CudaDevice::retainContext(ModelcError *error) {
   int count = 0;
   MODELC_TRY(api.check(api.cuDeviceGetCount(&count), "count the GPUs", error));
   if (deviceOrdinal < 0 || deviceOrdinal >= count)
-    return fail(error, MODELC_CUDA_UNAVAILABLE, "there is no GPU %ld: the driver sees %d",
+    return fail(error, MODELC_CUDA_UNAVAILABLE, "there is no GPU {}: the driver sees {}",
                 deviceOrdinal, count);
   MODELC_TRY(
       api.check(api.cuDeviceGet(&handle, static_cast<int>(deviceOrdinal)), "find the GPU", error));
@@ -90,7 +90,7 @@ Status CudaDevice::loadKernels(ModelcError *error) {
     api.cuDeviceGetAttribute(&minor, cudaComputeCapabilityMinor, handle);
     api.cuDriverGetVersion(&version);
     Text action;
-    action.append("load the kernels on an sm_%d%d GPU with a CUDA %d.%d driver", major, minor,
+    action.append("load the kernels on an sm_{}{} GPU with a CUDA {}.{} driver", major, minor,
                   version / 1000, version % 1000 / 10);
     module = nullptr;
     return api.check(result, action.get(), error, MODELC_CUDA_UNAVAILABLE);
@@ -99,11 +99,11 @@ Status CudaDevice::loadKernels(ModelcError *error) {
   for (int64_t i = 0; i < modelcProgram.cudaKernelCount; ++i) {
     const char *name = modelcProgram.cudaKernelNames[i];
     MODELC_TRY(api.check(api.cuModuleGetFunction(&kernels[i], module, name),
-                         Text().append("load the kernel %s", name).get(), error));
+                         Text().append("load the kernel {}", name).get(), error));
     if (const int64_t bytes = sharedBytes(i); bytes > 0)
       MODELC_TRY(api.check(
           api.cuFuncSetAttribute(kernels[i], cudaMostDynamicSharedBytes, static_cast<int>(bytes)),
-          Text().append("give the kernel %s %ld bytes of shared memory", name, bytes).get(), error,
+          Text().append("give the kernel {} {} bytes of shared memory", name, bytes).get(), error,
           MODELC_CUDA_UNAVAILABLE));
   }
   return MODELC_OK;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/core/host_memory.h"
-#include "runtime/core/process.h"
 #include "runtime/cuda/cuda_driver.h"
+#include "runtime/linux/process.h"
 
 namespace modelc::runtime {
 
@@ -16,7 +16,7 @@ public:
   void release(const CudaDriver &driver);
 
   CudaAddress address() const { return start; }
-  char *data() const { return __builtin_bit_cast(char *, start); }
+  char *data() const { return __builtin_bit_cast(char *, static_cast<uintptr_t>(start)); }
 
 private:
   CudaAddress start = 0;

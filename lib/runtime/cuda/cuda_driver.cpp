@@ -1,6 +1,6 @@
 #include "runtime/cuda/cuda_driver.h"
 
-#include "runtime/core/libc.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 
@@ -9,7 +9,7 @@ Status CudaDriver::find(Function &function, const char *name, ModelcError *error
   function = reinterpret_cast<Function>(libc::dlsym(library, name));
   return function ? MODELC_OK
                   : fail(error, MODELC_CUDA_UNAVAILABLE,
-                         "the NVIDIA driver is too old: it lacks %s", name);
+                         "the NVIDIA driver is too old: it lacks {}", name);
 }
 
 Status CudaDriver::open(ModelcError *error) {
@@ -17,7 +17,7 @@ Status CudaDriver::open(ModelcError *error) {
   library = libc::dlopen("libcuda.so.1", libc::rtldNow);
   if (!library)
     return fail(error, MODELC_CUDA_UNAVAILABLE,
-                "the model needs an NVIDIA GPU, but the driver cannot be loaded (%s)",
+                "the model needs an NVIDIA GPU, but the driver cannot be loaded ({})",
                 libc::dlerror());
 #define MODELC_FIND(name, ...) MODELC_TRY(find(name, #name, error));
   MODELC_CUDA_FUNCTIONS(MODELC_FIND)
@@ -41,7 +41,7 @@ Status CudaDriver::explain(CudaResult result, const char *action, ModelcError *e
   cuGetErrorName(result, &name);
   cuGetErrorString(result, &description);
   return fail(error, result == cudaOutOfMemory ? MODELC_OUT_OF_MEMORY : status,
-              "cannot %s: %s (%s, code %d)", action, description ? description : "unknown error",
+              "cannot {}: {} ({}, code {})", action, description ? description : "unknown error",
               name ? name : "no name", result);
 }
 

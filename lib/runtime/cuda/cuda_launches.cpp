@@ -1,6 +1,6 @@
 #include "runtime/cuda/cuda_launches.h"
 
-#include "runtime/core/libc.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 

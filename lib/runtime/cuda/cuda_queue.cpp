@@ -1,7 +1,7 @@
 #include "runtime/cuda/cuda_queue.h"
 
-#include "runtime/core/libc.h"
 #include "runtime/core/text.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 namespace {
@@ -109,11 +109,11 @@ Status CudaQueue::launch(const LaunchList::Launch &launch, const int64_t *argume
     return MODELC_OK;
   if (launch.blocks > mostBlocks)
     return fail(error, MODELC_CUDA_FAILED,
-                "these inputs take %ld blocks of GPU threads in one kernel, and CUDA allows %ld; "
+                "these inputs take {} blocks of GPU threads in one kernel, and CUDA allows {}; "
                 "run a smaller batch",
                 launch.blocks, mostBlocks);
   if (launch.argumentCount > LaunchList::mostArguments)
-    return fail(error, MODELC_CUDA_FAILED, "cannot launch %s with %ld blocks and %ld arguments",
+    return fail(error, MODELC_CUDA_FAILED, "cannot launch {} with {} blocks and {} arguments",
                 modelcProgram.cudaKernelNames[launch.kernel], launch.blocks, launch.argumentCount);
   while (!pending.append(launch, arguments))
     MODELC_TRY(flush(error));
@@ -162,7 +162,7 @@ Status CudaQueue::launchOneByOne(ModelcError *error) {
             driver.cuLaunchKernel(node.function, node.grid[0], 1, 1, node.block[0], 1, 1,
                                   node.sharedBytes, stream, parameters, nullptr))
       return driver.check(
-          result, Text().append("launch %s", modelcProgram.cudaKernelNames[launch->kernel]).get(),
+          result, Text().append("launch {}", modelcProgram.cudaKernelNames[launch->kernel]).get(),
           error);
   }
   return MODELC_OK;

@@ -1,8 +1,8 @@
 #include "runtime/cuda/pinned_staging.h"
 
 #include "runtime/core/host_memory.h"
-#include "runtime/core/libc.h"
 #include "runtime/core/program.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 namespace {

@@ -3,6 +3,8 @@
 #include "llvm/emit/expr_emitter.h"
 
 #include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsARM.h>
+#include <llvm/IR/IntrinsicsWebAssembly.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <array>
@@ -41,6 +43,36 @@ llvm::Value *swapped(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value 
   return emit(builder, sums, rhs, lhs);
 }
 
+llvm::Value *wasmDot(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value *lhs,
+                     llvm::Value *rhs) {
+  return builder.CreateAdd(sums, builder.CreateIntrinsic(llvm::Intrinsic::wasm_dot, {lhs, rhs}));
+}
+
+/// A Cortex-M's DSP extension multiplies the halves of two words, and adds both products.
+llvm::Value *smlad(llvm::IRBuilder<> &builder, llvm::Value *sum, llvm::Value *lhs,
+                   llvm::Value *rhs) {
+  llvm::Type *word = builder.getInt32Ty();
+  return builder.CreateIntrinsic(
+      llvm::Intrinsic::arm_smlad,
+      {builder.CreateBitCast(lhs, word), builder.CreateBitCast(rhs, word), sum});
+}
+
+/// Widens the even bytes of both words to halves, and then the odd ones. The right ones are signed.
+template <llvm::Intrinsic::ID widenLeft>
+llvm::Value *smladOfBytes(llvm::IRBuilder<> &builder, llvm::Value *sum, llvm::Value *lhs,
+                          llvm::Value *rhs) {
+  for (const int rotation : {0, 8}) {
+    const auto widened = [&](llvm::Intrinsic::ID widen, llvm::Value *bytes) {
+      llvm::Value *word = builder.CreateBitCast(bytes, builder.getInt32Ty());
+      return builder.CreateIntrinsic(
+          widen, {builder.CreateIntrinsic(word->getType(), llvm::Intrinsic::fshr,
+                                          {word, word, builder.getInt32(rotation)})});
+    };
+    sum = smlad(builder, sum, widened(widenLeft, lhs), widened(llvm::Intrinsic::arm_sxtb16, rhs));
+  }
+  return sum;
+}
+
 struct Row {
   DotInstruction instruction;
   /// By LLVM's name.
@@ -76,6 +108,8 @@ constexpr auto rows = std::to_array<Row>({
     {byteQuads(Int8, UInt8), "avxvnni", 8, swapped<accumulating<id::x86_avx512_vpdpbusd_256>>},
     {byteQuads(Int8, Int8), "dotprod", 4, swapped<accumulating<id::aarch64_neon_sdot>>},
     {byteQuads(UInt8, Int8), "i8mm", 4, accumulating<id::aarch64_neon_usdot>},
+    {byteQuads(Int8, Int8), "dsp", 1, smladOfBytes<id::arm_sxtb16>},
+    {byteQuads(UInt8, Int8), "dsp", 1, smladOfBytes<id::arm_uxtb16>},
     {bytePairs(UInt8, Int8), "avx512bw", 32, thenAdd<id::x86_avx512_pmaddubs_w_512>},
     {bytePairs(Int8, UInt8), "avx512bw", 32, swapped<thenAdd<id::x86_avx512_pmaddubs_w_512>>},
     {bytePairs(UInt8, Int8), "avx2", 16, thenAdd<id::x86_avx2_pmadd_ub_sw>},
@@ -85,13 +119,17 @@ constexpr auto rows = std::to_array<Row>({
     {int16Pairs, "avx512bw", 16, thenAdd<id::x86_avx512_pmaddw_d_512>},
     {int16Pairs, "avx2", 8, thenAdd<id::x86_avx2_pmadd_wd>},
     {int16Pairs, "sse2", 4, thenAdd<id::x86_sse2_pmadd_wd>},
+    {int16Pairs, "simd128", 4, wasmDot},
+    {int16Pairs, "dsp", 1, smlad},
     {bf16Pairs, "avx512bf16", 16, accumulating<id::x86_avx512bf16_dpbf16ps_512>},
     {bf16Matrix, "bf16", 4, accumulating<id::aarch64_neon_bfmmla>},
     {bf16Pairs, "bf16", 4, swapped<accumulating<id::aarch64_neon_bfdot>>},
 });
 
 /// 2 if the operands are two rows and two columns; see dot().
-int rowsOf(const Expr &dot) { return dot.operand(1).lanes() == dot.operand(2).lanes() ? 2 : 1; }
+int rowsOf(const Expr &dot) {
+  return dot.lanes() > 1 && dot.operand(1).lanes() == dot.operand(2).lanes() ? 2 : 1;
+}
 
 /// How many products go into each sum.
 int groupSizeOf(const Expr &dot) { return dot.operand(2).lanes() * rowsOf(dot) / dot.lanes(); }
@@ -121,6 +159,8 @@ llvm::Value *spellOut(llvm::IRBuilder<> &builder, const Expr &dot, llvm::Value *
     }
     llvm::Value *a = builder.CreateShuffleVector(lhs, left);
     llvm::Value *b = builder.CreateShuffleVector(rhs, right);
+    a = builder.CreateBitCast(a, sums->getType()); // One lane is a scalar.
+    b = builder.CreateBitCast(b, sums->getType());
     sums = isFloat(dot.dtype()) ? builder.CreateFAdd(sums, builder.CreateFMul(a, b))
                                 : builder.CreateAdd(sums, builder.CreateMul(a, b));
   }

@@ -17,10 +17,11 @@ void emitKernel(llvm::Module &module, const Kernel &kernel, const TargetCpu &cpu
 
 /// Defines the function that runs the plan at one CPU level. One function that branched on the
 /// level at each call would take LLVM far longer than all of these together.
-void emitRun(llvm::Module &module, const Plan &plan, size_t level);
+void emitRun(llvm::Module &module, const Plan &plan, size_t level, const TargetCpu &cpu);
 
-/// Defines modelcProgram. It refers to the data symbols below, and to the function that runs each
-/// level that is the firstLevelLike() itself.
+/// Defines modelcProgram. It refers to the function that runs each level that is the
+/// firstLevelLike() itself, and to the data symbols below: on a microcontroller only to the host's
+/// weights, and in a WebAssembly module to none.
 void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels);
 
 inline constexpr std::array<const char *, deviceCount> weightsSymbols{"modelcHostWeights",
@@ -29,5 +30,8 @@ inline constexpr const char *fatbinSymbol = "modelcFatbin";
 inline constexpr const char *graphJsonSymbol = "modelcGraphJson";
 inline constexpr const char *weightsFileSymbol = "modelcWeightsFile";
 inline constexpr const char *weightsHashSymbol = "modelcWeightsHash";
+
+/// A WebAssembly module's memory is its stack, its weights, and then what the linker places.
+inline constexpr int64_t wasmWeightsAddress = 1 << 20;
 
 } // namespace modelc::llvmgen

@@ -93,6 +93,8 @@ public:
 
   void operator()(const Intrinsic &s) {
     invariant(s.function == freeVectorRegisters, "a GPU intrinsic in a CPU kernel");
+    if (!hasOperatingSystem(cpu.architecture))
+      return;
     const bool isArm = cpu.architecture == Architecture::AArch64;
     std::vector<std::string> clobbers(isArm || cpu.has("avx512f") ? 32 : 16);
     for (size_t i = 0; i < clobbers.size(); ++i)
@@ -107,6 +109,8 @@ public:
   void operator()(const Verbatim &) { throw internalError("CUDA C in a CPU kernel"); }
 
   void operator()(const Prefetch &s) {
+    if (!hasOperatingSystem(cpu.architecture))
+      return;
     // For reading, as data. LLVM counts locality from 3, for the first level, downwards.
     builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder.getPtrTy()},
                             {expressions.addressOf(s.buffer, s.offset), builder.getInt32(0),
@@ -141,10 +145,7 @@ private:
   }
 
   void emitLoop(const Expr &axis, llvm::Value *begin, llvm::Value *end, const Block &block) {
-    expressions.loop(begin, end, [&](llvm::Value *counter) {
-      expressions.bind(axis, counter);
-      emitBlock(block);
-    });
+    expressions.loop(axis, begin, end, [&] { emitBlock(block); });
   }
 
   void emitBlock(const Block &block) {

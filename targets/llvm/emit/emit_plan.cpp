@@ -34,8 +34,8 @@ llvm::Function *declare(llvm::Module &module, const std::string &name, size_t pa
 /// Defines one of those.
 class PlanFunction {
 public:
-  explicit PlanFunction(llvm::Function *function)
-      : builder(function->getContext()), expressions(builder), function(function) {
+  PlanFunction(llvm::Function *function, const TargetCpu &cpu)
+      : builder(function->getContext()), expressions(builder, cpu), function(function) {
     builder.SetInsertPoint(llvm::BasicBlock::Create(function->getContext(), "entry", function));
   }
 
@@ -43,8 +43,9 @@ public:
     return builder.CreatePtrAdd(base, builder.getInt64(byteOffset));
   }
 
-  llvm::Value *loadPointer(llvm::Value *base, size_t byteOffset) {
-    return builder.CreateLoad(builder.getPtrTy(), field(base, byteOffset));
+  llvm::Value *loadPointer(llvm::Value *table, size_t position) {
+    return builder.CreateLoad(builder.getPtrTy(),
+                              builder.CreateConstGEP1_64(builder.getPtrTy(), table, position));
   }
 
   void bindSymbols(const Exprs &symbols, llvm::Value *table) {
@@ -73,16 +74,16 @@ public:
 
 class RunEmitter : PlanFunction {
 public:
-  RunEmitter(llvm::Module &module, const Plan &plan, size_t level)
-      : PlanFunction(declareRun(module, level)), module(module), plan(plan), level(level),
-        indexErrors(plan), frame(function->getArg(0)),
+  RunEmitter(llvm::Module &module, const Plan &plan, size_t level, const TargetCpu &cpu)
+      : PlanFunction(declareRun(module, level), cpu), module(module), plan(plan), level(level),
+        pointerBytes(cpu.pointerBytes()), indexErrors(plan), frame(function->getArg(0)),
         words(builder.CreateAlloca(builder.getInt64Ty())) {
     for (const std::string &name : cudaKernelNames(plan))
       cudaKernels.emplace(name, cudaKernels.size());
   }
 
   void emit() {
-    bindSymbols(plan.symbols, loadPointer(frame, offsetof(runtime::Frame, symbols)));
+    bindSymbols(plan.symbols, framePointer(offsetof(runtime::Frame, symbols)));
     bindSymbols({runSeed()}, field(frame, offsetof(runtime::Frame, seed)));
     declareMeasuredSymbols();
     for (const Buffer &buffer : plan.buffers)
@@ -186,14 +187,20 @@ private:
         builder.CreateLoad(builder.getInt64Ty(), field(frame, flagOffset)));
   }
 
+  /// `offset` is that on this machine, whose pointers may be wider.
+  llvm::Value *framePointer(size_t offset) {
+    constexpr size_t first = offsetof(runtime::Frame, symbols);
+    return loadPointer(field(frame, first), (offset - first) / sizeof(void *));
+  }
+
   llvm::Value *perDevice(size_t tableOffset, Device device) {
-    return loadPointer(frame, tableOffset + (std::to_underlying(device) * wordBytes));
+    return framePointer(tableOffset + (std::to_underlying(device) * sizeof(void *)));
   }
 
   llvm::Value *locate(const Buffer &buffer) {
     const auto &[kind, position] = plan.locations.at(buffer);
     const auto fromTable = [&](size_t table) {
-      return loadPointer(loadPointer(frame, table), *position.asInteger() * wordBytes);
+      return loadPointer(framePointer(table), *position.asInteger());
     };
     if (kind == Location::Kind::Input)
       return fromTable(offsetof(runtime::Frame, inputs));
@@ -295,9 +302,9 @@ private:
   }
 
   /// Stores words in the one array that all calls share.
-  llvm::Value *pass(const Words &values) {
+  llvm::Value *pass(const Words &values, size_t stride = wordBytes) {
     for (size_t i = 0; i < values.size(); ++i)
-      builder.CreateStore(values[i], field(words, i * wordBytes));
+      builder.CreateStore(values[i], field(words, i * stride));
     mostWords = std::max(mostWords, values.size());
     return words;
   }
@@ -328,9 +335,9 @@ private:
   /// `entry` is a position in the graph JSON's `kernels`.
   void notifyObserver(int64_t entry, const Values &outputs, Device device) {
     expressions.branch(isSet(offsetof(runtime::Frame, observed)), [&] {
-      callRuntime("modelcAfterCall",
-                  {builder.getInt64(entry), number(device), pass(addressesOf(outputs, device)),
-                   builder.getInt64(outputs.size())});
+      callRuntime("modelcAfterCall", {builder.getInt64(entry), number(device),
+                                      pass(addressesOf(outputs, device), pointerBytes),
+                                      builder.getInt64(outputs.size())});
     });
   }
 
@@ -383,7 +390,7 @@ private:
       arguments.push_back(builder.getInt64(indexErrors.firstCodes.at(call.checks)));
     }
     if (kernel.hasCounters())
-      arguments.push_back(loadPointer(frame, offsetof(runtime::Frame, counters)));
+      arguments.push_back(framePointer(offsetof(runtime::Frame, counters)));
     if (device == Device::Host)
       callRuntime("modelcRunTasks", {declareKernel(module, kernel.name), pass(arguments),
                                      expressions.emit(kernel.task.extent())});
@@ -397,6 +404,7 @@ private:
   llvm::Module &module;
   const Plan &plan;
   size_t level;
+  size_t pointerBytes;
   IndexErrors indexErrors;
   llvm::Value *frame;
   llvm::AllocaInst *words;
@@ -428,8 +436,8 @@ std::vector<std::string> cudaKernelNames(const Plan &plan) {
   return names;
 }
 
-llvm::Function *emitPrepare(llvm::Module &module, const Plan &plan) {
-  PlanFunction prepare(declare(module, "modelcPrepare", 3));
+llvm::Function *emitPrepare(llvm::Module &module, const Plan &plan, const TargetCpu &cpu) {
+  PlanFunction prepare(declare(module, "modelcPrepare", 3), cpu);
   auto &[builder, expressions, function] = prepare;
   prepare.bindSymbols(plan.symbols, function->getArg(0));
   for (size_t i = 0; i < plan.requirements.size(); ++i)
@@ -460,8 +468,8 @@ llvm::Function *declareRun(llvm::Module &module, size_t level) {
   return declare(module, fmt::format("modelcRun{}", level), 1);
 }
 
-void emitRun(llvm::Module &module, const Plan &plan, size_t level) {
-  RunEmitter(module, plan, level).emit();
+void emitRun(llvm::Module &module, const Plan &plan, size_t level, const TargetCpu &cpu) {
+  RunEmitter(module, plan, level, cpu).emit();
 }
 
 } // namespace modelc::llvmgen

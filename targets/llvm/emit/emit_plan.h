@@ -18,7 +18,7 @@ struct IndexErrors {
 std::vector<std::string> cudaKernelNames(const Plan &plan);
 
 /// A failed requirement returns its position in the plan, counted from 1.
-llvm::Function *emitPrepare(llvm::Module &module, const Plan &plan);
+llvm::Function *emitPrepare(llvm::Module &module, const Plan &plan, const TargetCpu &cpu);
 
 /// The function that emitRun() defines.
 llvm::Function *declareRun(llvm::Module &module, size_t level);

@@ -2,6 +2,7 @@
 #include "ir/tensor/dlpack_types.h"
 #include "llvm/emit/emit_plan.h"
 #include "plan/formulas.h"
+#include "plan/static_memory.h"
 #include "runtime/core/program.h"
 #include "runtime/cuda/cublas.h"
 #include "support/error.h"
@@ -21,7 +22,8 @@ public:
   using Word = llvm::Constant *;
   using Words = std::vector<Word>;
 
-  Tables(llvm::Module &module, const Plan &plan) : module(module), plan(plan), formulas(plan) {}
+  Tables(llvm::Module &module, const Plan &plan, Architecture architecture)
+      : module(module), plan(plan), architecture(architecture), formulas(plan) {}
 
   Word number(int64_t value) const {
     return llvm::ConstantInt::getSigned(llvm::Type::getInt64Ty(module.getContext()), value);
@@ -40,6 +42,34 @@ public:
         module.getOrInsertGlobal(name, llvm::Type::getInt8Ty(module.getContext()));
     symbol->setVisibility(llvm::GlobalValue::HiddenVisibility);
     return symbol;
+  }
+
+  /// Data that only a library for Linux has.
+  Word onLinux(const char *name) const {
+    return hasOperatingSystem(architecture) ? external(name) : null();
+  }
+
+  Word hostWeights() const {
+    return architecture == Architecture::Wasm32
+               ? llvm::ConstantExpr::getIntToPtr(number(wasmWeightsAddress), null()->getType())
+               : external(weightsSymbols[0]);
+  }
+
+  /// The last fields of the program.
+  Words staticMemory() const {
+    if (architecture != Architecture::Thumb)
+      return {null(), number(0), null(), null()};
+    const StaticMemory memory = staticMemoryOf(plan);
+    auto *type = llvm::ArrayType::get(llvm::Type::getInt8Ty(module.getContext()), memory.poolBytes);
+    auto *pool = new llvm::GlobalVariable(module, type, false, llvm::GlobalValue::InternalLinkage,
+                                          llvm::Constant::getNullValue(type), "modelcPool");
+    pool->setAlignment(llvm::Align(runtime::microcontrollerAlignment));
+    return {pool, number(memory.poolBytes), numbers(memory.growingBuffers),
+            numbers(memory.stateBuffers)};
+  }
+
+  Word numbers(const std::vector<int64_t> &values) const {
+    return table(values, [&](int64_t value) { return number(value); });
   }
 
   template <class Struct> Word record(const Words &fields) const {
@@ -88,7 +118,9 @@ public:
 
   Word cpuLevel(const TargetCpu &cpu, size_t level) const {
     return record<runtime::CpuLevel>({text(cpu.levelName()),
-                                      text(fmt::format("{}", fmt::join(cpu.features, ","))),
+                                      hasOperatingSystem(architecture)
+                                          ? text(fmt::format("{}", fmt::join(cpu.features, ",")))
+                                          : null(),
                                       declareRun(module, firstLevelLike(level, plan.steps))});
   }
 
@@ -108,8 +140,12 @@ public:
 
 private:
   llvm::GlobalVariable *define(Word contents) const {
-    return new llvm::GlobalVariable(module, contents->getType(), true,
-                                    llvm::GlobalValue::PrivateLinkage, contents);
+    auto *global = new llvm::GlobalVariable(module, contents->getType(), true,
+                                            llvm::GlobalValue::PrivateLinkage, contents);
+    // Equal strings and tables are then merged, and none is padded for vectors.
+    global->setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
+    global->setAlignment(module.getDataLayout().getABITypeAlign(contents->getType()));
+    return global;
   }
 
   /// -1 for anything but a symbol.
@@ -127,6 +163,7 @@ private:
 
   llvm::Module &module;
   const Plan &plan;
+  Architecture architecture;
   Formulas formulas;
 };
 
@@ -144,17 +181,17 @@ int64_t stateOwnerOf(const Call *call, const std::vector<const Call *> &calls) {
 
 void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels) {
   const std::vector<std::string> indexErrors = IndexErrors(plan).messages;
-  llvm::Function *prepare = emitPrepare(module, plan);
+  llvm::Function *prepare = emitPrepare(module, plan, commonCpu(levels));
   const std::vector<std::string> cudaKernels = cudaKernelNames(plan);
   std::vector<int64_t> sharedBytes(cudaKernels.size());
   std::ranges::transform(kernelsOn(Device::Cuda, plan.steps), sharedBytes.begin(),
                          &Kernel::dynamicSharedBytes);
   const std::vector<const Call *> routineCalls = routineCallsIn(plan.steps);
 
-  Tables t(module, plan);
-  llvm::Constant *program = t.record<runtime::Program>({
+  Tables t(module, plan, levels.front().architecture);
+  const Tables::Words fields{
       t.text(plan.name),
-      t.external(graphJsonSymbol),
+      t.onLinux(graphJsonSymbol),
       t.number(plan.symbols.size()),
       t.symbols(),
       t.number(plan.inputs.size()),
@@ -163,8 +200,8 @@ void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels
       t.ports(plan.outputs),
       t.number(levels.size()),
       t.table(levels, [&](const TargetCpu &cpu) { return t.cpuLevel(cpu, &cpu - levels.data()); }),
-      t.external(weightsSymbols[0]),
-      t.external(weightsSymbols[1]),
+      t.hostWeights(),
+      t.onLinux(weightsSymbols[1]),
       t.number(plan.memory[0].weightsBytes),
       t.number(plan.memory[1].weightsBytes),
       plan.uses(Device::Cuda) ? t.external(fatbinSymbol) : t.null(),
@@ -180,13 +217,14 @@ void emitProgram(llvm::Module &module, const Plan &plan, const CpuLevels &levels
       t.table(
           routineCalls,
           [&](const Call *call) { return t.routineCall(*call, stateOwnerOf(call, routineCalls)); }),
-      t.external(weightsFileSymbol),
-      t.external(weightsHashSymbol),
+      t.onLinux(weightsFileSymbol),
+      t.onLinux(weightsHashSymbol),
       t.number(plan.states.size()),
       t.table(plan.states, [&](const PlannedState &state) { return t.state(state); }),
-      t.table(sharedBytes, [&](int64_t bytes) { return t.number(bytes); }),
+      t.numbers(sharedBytes),
       t.number(plan.hasDependentLaunch),
-  });
+  };
+  llvm::Constant *program = t.record<runtime::Program>(concat(fields, t.staticMemory()));
   auto *global =
       new llvm::GlobalVariable(module, program->getType(), true, llvm::GlobalValue::ExternalLinkage,
                                program, "modelcProgram");

@@ -62,6 +62,14 @@ bool isClampedToInt32(const Expr &e) {
          isLimit(e.operand(1)) && isLimit(e.operand(0).operand(1));
 }
 
+bool isPolynomial(const Expr &e) {
+  return e.dtype() == DType::Index && (e.op() == Op::Add || e.op() == Op::Mul);
+}
+
+bool convertsHalves(const TargetCpu &cpu) {
+  return cpu.architecture == Architecture::AArch64 || cpu.has("f16c");
+}
+
 } // namespace
 
 llvm::Value *throughEmptyAssembly(llvm::IRBuilder<> &builder, llvm::Value *value,
@@ -108,19 +116,23 @@ void ExprEmitter::branch(llvm::Value *condition, const std::function<void()> &th
   builder.SetInsertPoint(after);
 }
 
-void ExprEmitter::loop(llvm::Value *begin, llvm::Value *end,
-                       const std::function<void(llvm::Value *)> &body) {
+void ExprEmitter::loop(const Expr &axis, llvm::Value *begin, llvm::Value *end,
+                       const std::function<void()> &body) {
+  llvm::Type *type = isNarrow(axis.extent()) ? builder.getInt32Ty() : builder.getInt64Ty();
+  begin = builder.CreateTrunc(begin, type);
+  end = builder.CreateTrunc(end, type);
   llvm::BasicBlock *before = builder.GetInsertBlock();
   llvm::BasicBlock *head = newBlock("loop");
   llvm::BasicBlock *after = newBlock("endloop");
   builder.CreateCondBr(builder.CreateICmpSLT(begin, end), head, after);
   builder.SetInsertPoint(head);
-  llvm::PHINode *counter = builder.CreatePHI(builder.getInt64Ty(), 2);
+  llvm::PHINode *counter = builder.CreatePHI(type, 2);
   counter->addIncoming(begin, before);
   forget();
-  body(counter);
+  bind(axis, builder.CreateSExt(counter, builder.getInt64Ty()));
+  body();
   forget();
-  llvm::Value *next = builder.CreateNSWAdd(counter, builder.getInt64(1));
+  llvm::Value *next = builder.CreateNSWAdd(counter, llvm::ConstantInt::get(type, 1));
   counter->addIncoming(next, builder.GetInsertBlock());
   builder.CreateCondBr(builder.CreateICmpSLT(next, end), head, after);
   builder.SetInsertPoint(after);
@@ -153,7 +165,35 @@ void ExprEmitter::emitInLockstep(Exprs expressions) {
 }
 
 llvm::Value *ExprEmitter::addressOf(const Value &buffer, const Expr &offset) {
-  return builder.CreateGEP(storageType(buffer.dtype(), 1), buffers.at(buffer), emit(offset));
+  return builder.CreateGEP(storageType(buffer.dtype(), 1), buffers.at(buffer),
+                           cpu.pointerBytes() == 4 ? emitLowWord(offset) : emit(offset));
+}
+
+bool ExprEmitter::isNarrow(const Expr &e) const {
+  return cpu.pointerBytes() == 4 && e.dtype() == DType::Index && e.lanes() == 1 &&
+         e.bounds().min >= INT32_MIN && e.bounds().max <= INT32_MAX;
+}
+
+/// Those of a sum or a product follow from those of its operands, however large these are.
+llvm::Value *ExprEmitter::emitLowWord(const Expr &e) {
+  if (!isPolynomial(e) || isArgument(e))
+    return builder.CreateTrunc(emit(e), builder.getInt32Ty());
+  if (const auto found = lowWords.find(e); found != lowWords.end())
+    return found->second;
+  std::vector<llvm::Value *> operands;
+  for (const Expr &operand : e.operands())
+    operands.push_back(emitLowWord(operand));
+  return lowWords[e] = emitOperation(e, operands);
+}
+
+std::vector<llvm::Value *> ExprEmitter::emitOperands(const Expr &e) {
+  const bool narrows =
+      (isComparison(e.op()) || (e.op() >= Op::Div && e.op() <= Op::Max)) &&
+      std::ranges::all_of(e.operands(), [&](const Expr &operand) { return isNarrow(operand); });
+  std::vector<llvm::Value *> operands;
+  for (const Expr &operand : e.operands())
+    operands.push_back(narrows ? emitLowWord(operand) : emit(operand));
+  return operands;
 }
 
 void ExprEmitter::emit(const Store &store) {
@@ -216,7 +256,7 @@ llvm::Value *ExprEmitter::emitPack(const Expr &e) {
 
 llvm::Value *ExprEmitter::emitCast(const Expr &e) {
   const DType from = e.operand(0).dtype();
-  if (isHalfCast(e) && cpu.architecture == Architecture::X86_64 && !cpu.has("f16c"))
+  if (isHalfCast(e) && !convertsHalves(cpu))
     return emit(lowerStorageCast(e));
   llvm::Value *x = emit(e.operand(0));
   llvm::Type *type = typeOf(e.dtype(), e.lanes());
@@ -243,20 +283,19 @@ llvm::Value *ExprEmitter::emitCast(const Expr &e) {
   return builder.CreateIntCast(x, type, isSigned(from));
 }
 
-llvm::Value *ExprEmitter::emitIndexDivision(const Expr &e) {
-  llvm::Value *x = emit(e.operand(0));
-  llvm::Value *divisor = emit(e.operand(1));
+llvm::Value *ExprEmitter::emitIndexDivision(const Expr &e, llvm::Value *x, llvm::Value *divisor) {
   if (e.operand(1).bounds().min < 1)
-    divisor = builder.CreateBinaryIntrinsic(llvm::Intrinsic::smax, divisor, builder.getInt64(1));
+    divisor = builder.CreateBinaryIntrinsic(llvm::Intrinsic::smax, divisor,
+                                            llvm::ConstantInt::get(x->getType(), 1));
   if (provablyNonNegative(e.operand(0))) {
     llvm::Value *result =
         e.op() == Op::Div ? builder.CreateUDiv(x, divisor) : builder.CreateURem(x, divisor);
     // When LLVM rewrites a loop's addresses, it recomputes in every trip whatever it can trace to
     // a division by a variable.
-    return e.operand(1).isConstant() ? result : opaque(builder, result);
+    return e.operand(1).isConstant() || cpu.pointerBytes() == 4 ? result : opaque(builder, result);
   }
   // For a negative x, floor(x / d) is ~(~x / d).
-  llvm::Value *sign = builder.CreateAShr(x, 63);
+  llvm::Value *sign = builder.CreateAShr(x, x->getType()->getScalarSizeInBits() - 1);
   llvm::Value *quotient =
       builder.CreateXor(builder.CreateUDiv(builder.CreateXor(x, sign), divisor), sign);
   return e.op() == Op::Div ? quotient : builder.CreateSub(x, builder.CreateMul(quotient, divisor));
@@ -385,12 +424,14 @@ llvm::Value *ExprEmitter::translate(const Expr &e) {
   default:
     break;
   }
-  if (e.dtype() == DType::Index && (e.op() == Op::Div || e.op() == Op::Mod))
-    return emitIndexDivision(e);
+  llvm::Value *result =
+      isNarrow(e) && isPolynomial(e) ? emitLowWord(e) : emitOperation(e, emitOperands(e));
+  return e.dtype() == DType::Index ? builder.CreateSExt(result, type) : result;
+}
 
-  std::vector<llvm::Value *> operands;
-  for (const Expr &operand : e.operands())
-    operands.push_back(emit(operand));
+llvm::Value *ExprEmitter::emitOperation(const Expr &e, llvm::ArrayRef<llvm::Value *> operands) {
+  if (e.dtype() == DType::Index && (e.op() == Op::Div || e.op() == Op::Mod))
+    return emitIndexDivision(e, operands[0], operands[1]);
   if (e.op() == Op::Fence) {
     auto *product = llvm::dyn_cast<llvm::Instruction>(operands[0]);
     if (product && product->getOpcode() == llvm::Instruction::FMul)
@@ -400,7 +441,7 @@ llvm::Value *ExprEmitter::translate(const Expr &e) {
   if (e.op() == Op::Dot)
     return emitDot(builder, cpu, e, operands[0], operands[1], operands[2]);
   if (e.op() == Op::Bitcast)
-    return builder.CreateBitCast(operands[0], type);
+    return builder.CreateBitCast(operands[0], typeOf(e.dtype(), e.lanes()));
   if (e.op() == Op::Select)
     return builder.CreateSelect(operands[0], operands[1], operands[2]);
   if (e.op() == Op::Extract)

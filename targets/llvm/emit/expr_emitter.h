@@ -37,24 +37,35 @@ public:
 
   /// Subexpressions are reused until this is called, as it must be once memory or a variable may
   /// have changed, or control has left the block.
-  void forget() { emitted.clear(); }
+  void forget() {
+    emitted.clear();
+    lowWords.clear();
+  }
 
   /// Emits `if (condition) then(); else otherwise();`.
   void branch(llvm::Value *condition, const std::function<void()> &then,
               const std::function<void()> &otherwise = {});
-  /// Emits `for (i = begin; i < end; ++i) body(i);`.
-  void loop(llvm::Value *begin, llvm::Value *end, const std::function<void(llvm::Value *)> &body);
+  /// Emits `for (axis = begin; axis < end; ++axis) body();`.
+  void loop(const Expr &axis, llvm::Value *begin, llvm::Value *end,
+            const std::function<void()> &body);
   llvm::BasicBlock *newBlock(const char *name) const;
 
 private:
   /// Whether `e` is a formula whose value was given, so that its operands may be unknown.
   bool isArgument(const Expr &e) const { return !e.operands().empty() && bindings.contains(e); }
   llvm::Value *translate(const Expr &e);
+  /// Whether `e` is an index that fits a 32-bit CPU's registers, and is best computed in them.
+  bool isNarrow(const Expr &e) const;
+  /// The low 32 bits of an index.
+  llvm::Value *emitLowWord(const Expr &e);
+  /// Indices come in 32 bits if all of them are narrow.
+  std::vector<llvm::Value *> emitOperands(const Expr &e);
+  llvm::Value *emitOperation(const Expr &e, llvm::ArrayRef<llvm::Value *> operands);
   llvm::Value *emitLoad(const Expr &e);
   llvm::Value *emitCheck(const Expr &e);
   llvm::Value *emitPack(const Expr &e);
   llvm::Value *emitCast(const Expr &e);
-  llvm::Value *emitIndexDivision(const Expr &e);
+  llvm::Value *emitIndexDivision(const Expr &e, llvm::Value *x, llvm::Value *divisor);
   llvm::Value *emitIntegerOp(const Expr &e, llvm::Value *a, llvm::Value *b);
   llvm::Value *emitFloatOp(const Expr &e, llvm::Value *a, llvm::Value *b);
   llvm::Value *callMathLibrary(const Expr &e, llvm::ArrayRef<llvm::Value *> arguments);
@@ -65,6 +76,7 @@ private:
   std::unordered_map<Expr, llvm::Value *> bindings;
   std::unordered_map<Value, llvm::Value *> buffers;
   std::unordered_map<Expr, llvm::Value *> emitted;
+  std::unordered_map<Expr, llvm::Value *> lowWords;
   std::pair<llvm::Value *, llvm::Value *> status;
 };
 

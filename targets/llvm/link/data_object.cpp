@@ -3,6 +3,7 @@
 #include "runtime/core/program.h"
 
 #include <llvm/BinaryFormat/ELF.h>
+#include <llvm/Object/ELFTypes.h>
 #include <llvm/Support/MathExtras.h>
 
 #include <algorithm>
@@ -18,10 +19,8 @@ constexpr uint64_t alignment = runtime::bufferAlignment;
 /// Writes each symbol at the next aligned position from `start` on, and pads to the last one's end.
 void writeSymbols(FileWriter &writer, uint64_t start, const std::vector<DataSymbol> &symbols) {
   for (const DataSymbol &symbol : symbols) {
-    for (const auto &[offset, bytes] : symbol.pieces) {
-      writer.padTo(start + offset);
-      writer.write(bytes);
-    }
+    writer.padTo(start);
+    writeSymbol(writer, symbol);
     start += llvm::alignTo(symbol.size, alignment);
   }
   writer.padTo(start);
@@ -32,13 +31,12 @@ std::span<Entry> entriesAt(std::string &image, uint64_t offset, size_t count) {
   return {reinterpret_cast<Entry *>(image.data() + offset), count};
 }
 
-} // namespace
-
-void writeDataObject(const Path &file, Architecture architecture,
-                     const std::vector<DataSymbol> &symbols,
-                     const std::vector<DataSymbol> &weights) {
-  enum Section : uint16_t { Null, Data, Weights, Symbols, Names, Count };
-  const bool isX86 = architecture == Architecture::X86_64;
+template <class Elf>
+void writeObject(const Path &file, uint16_t machine, const std::vector<DataSymbol> &symbols,
+                 const std::vector<DataSymbol> &weights) {
+  using Symbol = Elf::Sym;
+  using SectionHeader = Elf::Shdr;
+  enum Section : uint8_t { Null, Data, Symbols, Names, StackNote, Weights, Count };
 
   std::string names(1, '\0');
   const auto addName = [&](std::string_view name) {
@@ -46,16 +44,17 @@ void writeDataObject(const Path &file, Architecture architecture,
     names.append(name).push_back('\0');
     return offset;
   };
-  std::vector<Elf64_Sym> table(1);
+  std::vector<Symbol> table(1);
   const auto addSymbols = [&](const std::vector<DataSymbol> &list, Section section) {
     uint64_t bytes = 0;
     for (const DataSymbol &symbol : list) {
-      table.push_back({.st_name = addName(symbol.name),
-                       .st_other = STV_HIDDEN,
-                       .st_shndx = section,
-                       .st_value = bytes,
-                       .st_size = static_cast<uint64_t>(symbol.size)});
-      table.back().setBindingAndType(STB_GLOBAL, STT_OBJECT);
+      Symbol &entry = table.emplace_back();
+      entry.st_name = addName(symbol.name);
+      entry.st_other = STV_HIDDEN;
+      entry.st_shndx = section;
+      entry.st_value = bytes;
+      entry.st_size = symbol.size;
+      entry.setBindingAndType(STB_GLOBAL, STT_OBJECT);
       bytes += llvm::alignTo(symbol.size, alignment);
     }
     return bytes;
@@ -65,42 +64,48 @@ void writeDataObject(const Path &file, Architecture architecture,
   // The file is the header, the data, the symbols, the section headers and the names.
   const uint64_t dataStart = alignment;
   const uint64_t tableStart = dataStart + dataBytes;
-  const uint64_t sectionsStart = tableStart + (table.size() * sizeof(Elf64_Sym));
-  std::array<Elf64_Shdr, Count> sections{};
-  // A large section goes to the edge of the image, out of the way of 32-bit displacements.
-  sections[Data] = {.sh_name = addName(".lrodata"),
-                    .sh_type = SHT_PROGBITS,
-                    .sh_flags = isX86 ? SHF_ALLOC | SHF_X86_64_LARGE : SHF_ALLOC,
-                    .sh_offset = dataStart,
-                    .sh_size = dataBytes,
-                    .sh_addralign = alignment};
-  sections[Weights] = {.sh_name = addName(weightsSection),
-                       .sh_type = SHT_NOBITS,
-                       .sh_flags = sections[Data].sh_flags,
-                       .sh_size = weightsBytes,
-                       .sh_addralign = alignment};
-  sections[Symbols] = {.sh_name = addName(".symtab"),
-                       .sh_type = SHT_SYMTAB,
-                       .sh_offset = tableStart,
-                       .sh_size = sectionsStart - tableStart,
-                       .sh_link = Names,
-                       .sh_info = 1,
-                       .sh_addralign = alignof(Elf64_Sym),
-                       .sh_entsize = sizeof(Elf64_Sym)};
-  sections[Names] = {.sh_name = addName(".strtab"),
-                     .sh_type = SHT_STRTAB,
-                     .sh_offset = sectionsStart + sizeof sections,
-                     .sh_size = names.size(),
-                     .sh_addralign = 1};
-  const Elf64_Ehdr header{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                          .e_type = ET_REL,
-                          .e_machine = static_cast<Elf64_Half>(isX86 ? EM_X86_64 : EM_AARCH64),
-                          .e_version = EV_CURRENT,
-                          .e_shoff = sectionsStart,
-                          .e_ehsize = sizeof(Elf64_Ehdr),
-                          .e_shentsize = sizeof(Elf64_Shdr),
-                          .e_shnum = Count,
-                          .e_shstrndx = Names};
+  const uint64_t sectionsStart = tableStart + (table.size() * sizeof(Symbol));
+  std::vector<SectionHeader> sections(weights.empty() ? Weights : Count);
+  const auto describe = [&](Section section, std::string_view name, uint32_t type, uint64_t start,
+                            uint64_t bytes, uint64_t aligned) -> SectionHeader & {
+    SectionHeader &entry = sections[section];
+    entry.sh_name = addName(name);
+    entry.sh_type = type;
+    entry.sh_offset = start;
+    entry.sh_size = bytes;
+    entry.sh_addralign = aligned;
+    return entry;
+  };
+  // A large section goes to the edge of the image, out of the way of 32-bit displacements. A
+  // firmware's linker script knows no such thing.
+  const bool isArm = machine == EM_ARM;
+  const uint64_t flags = machine == EM_X86_64 ? SHF_ALLOC | SHF_X86_64_LARGE : SHF_ALLOC;
+  describe(Data, isArm ? ".rodata.weights" : ".lrodata", SHT_PROGBITS, dataStart, dataBytes,
+           isArm ? runtime::microcontrollerAlignment : alignment)
+      .sh_flags = flags;
+  if (!weights.empty())
+    describe(Weights, weightsSection, SHT_NOBITS, 0, weightsBytes, alignment).sh_flags = flags;
+  SectionHeader &symbolTable = describe(Symbols, ".symtab", SHT_SYMTAB, tableStart,
+                                        sectionsStart - tableStart, alignof(Symbol));
+  symbolTable.sh_link = Names;
+  symbolTable.sh_info = 1;
+  symbolTable.sh_entsize = sizeof(Symbol);
+  if (!isArm)
+    describe(StackNote, stackNoteSection, SHT_PROGBITS, 0, 0, 1);
+  describe(Names, ".strtab", SHT_STRTAB, sectionsStart + std::span(sections).size_bytes(), 0, 1);
+  sections[Names].sh_size = names.size();
+
+  typename Elf::Ehdr header{
+      {0x7f, 'E', 'L', 'F', Elf::Is64Bits ? ELFCLASS64 : ELFCLASS32, ELFDATA2LSB, EV_CURRENT}};
+  header.e_type = ET_REL;
+  header.e_machine = machine;
+  header.e_version = EV_CURRENT;
+  header.e_flags = isArm ? EF_ARM_EABI_VER5 : 0U;
+  header.e_shoff = sectionsStart;
+  header.e_ehsize = sizeof header;
+  header.e_shentsize = sizeof(SectionHeader);
+  header.e_shnum = sections.size();
+  header.e_shstrndx = Names;
 
   FileWriter writer(file);
   writer.write(std::as_bytes(std::span(&header, 1)));
@@ -109,6 +114,27 @@ void writeDataObject(const Path &file, Architecture architecture,
   writer.write(std::as_bytes(std::span(sections)));
   writer.write(std::as_bytes(std::span(names)));
   writer.close();
+}
+
+} // namespace
+
+void writeSymbol(FileWriter &writer, const DataSymbol &symbol) {
+  const size_t start = writer.position();
+  for (const auto &[offset, bytes] : symbol.pieces) {
+    writer.padTo(start + offset);
+    writer.write(bytes);
+  }
+  writer.padTo(start + symbol.size);
+}
+
+void writeDataObject(const Path &file, Architecture architecture,
+                     const std::vector<DataSymbol> &symbols,
+                     const std::vector<DataSymbol> &weights) {
+  if (architecture == Architecture::Thumb)
+    writeObject<llvm::object::ELF32LE>(file, EM_ARM, symbols, weights);
+  else
+    writeObject<llvm::object::ELF64LE>(
+        file, architecture == Architecture::X86_64 ? EM_X86_64 : EM_AARCH64, symbols, weights);
 }
 
 void addWeights(const Path &linked, const std::vector<DataSymbol> &weights, const Path &library) {

@@ -21,10 +21,17 @@ struct DataSymbol {
   std::vector<Piece> pieces;
 };
 
+/// Writes its bytes at the end of a file.
+void writeSymbol(FileWriter &writer, const DataSymbol &symbol);
+
 /// The section that holds the weights, and the linker script that gives it the last segment.
 inline constexpr std::string_view weightsSection = ".weights";
 inline constexpr std::string_view weightsScript =
     "SECTIONS { .weights : { *(.weights) } } INSERT AFTER .bss;\n";
+
+/// Without this section, GNU ld makes a Linux program's stack executable. With it, it warns of each
+/// object of a firmware's libc that has none.
+inline constexpr std::string_view stackNoteSection = ".note.GNU-stack";
 
 /// The weights only get room, since the linker would hold two copies of them in memory.
 void writeDataObject(const Path &file, Architecture architecture,

@@ -1,8 +1,8 @@
 #include "llvm/link/library.h"
 
 #include "llvm/emit/emit.h"
-#include "llvm/link/data_object.h"
-#include "llvm/link/link.h"
+#include "llvm/link/shared_library.h"
+#include "llvm/link/wasm_module.h"
 #include "llvm/link/weights.h"
 #include "llvm/llvm_target.h"
 #include "support/parallel.h"
@@ -30,13 +30,14 @@ struct Module {
 std::vector<Module> planModules(const Plan &plan, const CpuLevels &levels,
                                 const TargetCpu &common) {
   std::vector<Module> modules{{"plan", &common, [&](llvm::Module &module) {
-                                 emitRun(module, plan, 0);
+                                 emitRun(module, plan, 0, common);
                                  emitProgram(module, plan, levels);
                                }}};
   for (size_t level = 1; level < levels.size(); ++level)
     if (firstLevelLike(level, plan.steps) == level)
-      modules.push_back({fmt::format("plan_{}", level), &common,
-                         [&, level](llvm::Module &module) { emitRun(module, plan, level); }});
+      modules.push_back({fmt::format("plan_{}", level), &common, [&, level](llvm::Module &module) {
+                           emitRun(module, plan, level, common);
+                         }});
   return modules;
 }
 
@@ -80,8 +81,8 @@ std::vector<Path> filesOfRoutines(const Plan &plan, const Path &folder) {
 
 } // namespace
 
-void buildLibrary(const Plan &plan, const LibraryOptions &options, CodeCache &cache,
-                  const Path &library) {
+Footprint buildLibrary(const Plan &plan, const LibraryOptions &options, CodeCache &cache,
+                       const Path &library) {
   const TemporaryDirectory work(library.parent_path());
   const TargetCpu common = commonCpu(options.levels);
   const std::vector<Module> modules =
@@ -92,6 +93,7 @@ void buildLibrary(const Plan &plan, const LibraryOptions &options, CodeCache &ca
     const auto &[name, cpu, emit] = modules[i];
     llvm::LLVMContext context;
     llvm::Module module(name, context);
+    setTarget(module, *cpu);
     emit(module);
     const Path listing = options.listings.empty() ? Path() : options.listings / name;
     objects[i] = work / (name + ".o");
@@ -100,19 +102,31 @@ void buildLibrary(const Plan &plan, const LibraryOptions &options, CodeCache &ca
                           [&] { return compileModule(module, *cpu, listing); }));
   });
 
-  const std::vector<DataSymbol> data{textSymbol(graphJsonSymbol, options.graphJson),
-                                     textSymbol(fatbinSymbol, options.fatbin),
-                                     textSymbol(weightsFileSymbol, plan.weightsFile),
-                                     textSymbol(weightsHashSymbol, options.weightsHash)};
-  std::vector<DataSymbol> weights;
-  for (const Device device : {Device::Host, Device::Cuda})
-    weights.push_back(plan.weightsFile.empty()
-                          ? weightsOn(device, plan)
-                          : DataSymbol{weightsSymbols[std::to_underlying(device)]});
-  objects.push_back(work / "data.o");
-  writeDataObject(objects.back(), common.architecture, data, weights);
-  linkLibrary(objects, filesOfRoutines(plan, work.path()), weights, common, options.entryPoint,
-              work.path(), library);
+  writeFile(objects.emplace_back(work / "runtime.o"), runtimeObject(common.architecture));
+
+  LinkInputs inputs{.architecture = common.architecture,
+                    .objects = objects,
+                    .foreign = filesOfRoutines(plan, work.path()),
+                    .entryPoint = options.entryPoint,
+                    .workFolder = work.path()};
+  if (hasOperatingSystem(common.architecture))
+    inputs.data = {textSymbol(graphJsonSymbol, options.graphJson),
+                   textSymbol(fatbinSymbol, options.fatbin),
+                   textSymbol(weightsFileSymbol, plan.weightsFile),
+                   textSymbol(weightsHashSymbol, options.weightsHash)};
+  for (const Device device : {Device::Host, Device::Cuda}) {
+    DataSymbol &weights = inputs.weights.emplace_back(weightsOn(device, plan));
+    // A module's loader copies a weights file into the room that is left for it.
+    if (!plan.weightsFile.empty())
+      weights = {weights.name, options.kind == LibraryKind::Wasm ? weights.size : 0};
+  }
+  if (options.kind == LibraryKind::Static)
+    return linkStaticLibrary(inputs, library);
+  if (options.kind == LibraryKind::Wasm)
+    linkWasmModule(inputs, options.stamp, library);
+  else
+    linkSharedLibrary(inputs, library);
+  return {};
 }
 
 } // namespace modelc::llvmgen

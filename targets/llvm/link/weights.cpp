@@ -29,17 +29,10 @@ void writeWeightsFile(const Path &file, const Plan &plan, const std::string &has
   hash.copy(header.hash, sizeof header.hash);
   FileWriter writer(file);
   writer.write(std::as_bytes(std::span(&header, 1)));
-  int64_t end = sizeof header;
   for (const Device device : {Device::Host, Device::Cuda}) {
-    const DataSymbol weights = weightsOn(device, plan);
-    const int64_t start = runtime::roundUp(end, runtime::bufferAlignment);
-    for (const auto &[offset, bytes] : weights.pieces) {
-      writer.padTo(start + offset);
-      writer.write(bytes);
-    }
-    end = start + weights.size;
+    writer.padTo(runtime::roundUp(writer.position(), runtime::bufferAlignment));
+    writeSymbol(writer, weightsOn(device, plan));
   }
-  writer.padTo(end);
   writer.close();
 }
 

@@ -1,4 +1,4 @@
-#include "runtime/core/half_floats.h"
+#include "runtime/linux/half_floats.h"
 
 #include <catch2/catch_test_macros.hpp>
 

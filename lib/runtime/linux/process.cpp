@@ -1,6 +1,6 @@
-#include "runtime/core/process.h"
+#include "runtime/linux/process.h"
 
-#include "runtime/core/libc.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 

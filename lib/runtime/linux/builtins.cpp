@@ -1,5 +1,5 @@
 // The routines that LLVM calls where a CPU has no instruction. They normally come from libgcc.
-#include "runtime/core/half_floats.h"
+#include "runtime/linux/half_floats.h"
 
 namespace modelc::runtime {
 

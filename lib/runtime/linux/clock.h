@@ -1,7 +1,7 @@
 // Reads the monotonic clock, for timeouts and spin waits.
 #pragma once
 
-#include "runtime/core/libc.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 

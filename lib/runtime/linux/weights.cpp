@@ -1,7 +1,7 @@
 #include "runtime/core/weights.h"
 
 #include "runtime/core/host_memory.h"
-#include "runtime/core/libc.h"
+#include "runtime/linux/libc.h"
 
 namespace modelc::runtime {
 namespace {
@@ -14,11 +14,14 @@ void replaceFileName(char *path, const char *name) {
 }
 
 /// Writes the absolute path that the library was loaded by, whatever the current folder is now.
+/// For a static library in a program, that is the program's.
 bool findOwnPath(char *path) {
   libc::SymbolInfo symbol;
   void *library = nullptr;
   if (libc::dladdr1(&modelcProgram, &symbol, &library, libc::rtldDlLinkMap) == 0 ||
-      libc::dlinfo(library, libc::rtldDiOrigin, path) != 0)
+      *static_cast<libc::LinkMap *>(library)->name == '\0')
+    return libc::realpath("/proc/self/exe", path) != nullptr;
+  if (libc::dlinfo(library, libc::rtldDiOrigin, path) != 0)
     return false;
   libc::memcpy(path + libc::strcspn(path, ""), "/", sizeof "/");
   const char *slash = libc::strrchr(symbol.file, '/');
@@ -49,7 +52,7 @@ Status Weights::open(const char *path, ModelcError *error) {
   MODELC_TRY(resolved.allocate(capacity, error));
   if (!findOwnPath(given.data()))
     return fail(error, MODELC_BAD_WEIGHTS,
-                "cannot tell where the library is, to find '%s' beside it", name);
+                "cannot tell where the library is, to find '{}' beside it", name);
   const bool resolves = libc::realpath(given.data(), resolved.data()) != nullptr;
   replaceFileName(given.data(), name);
   // The library may have been loaded through a link from another folder.
@@ -66,7 +69,8 @@ Status Weights::map(const char *path, ModelcError *error) {
   const int64_t bytes = cudaStart + modelcProgram.weightsBytes[Cuda];
   const int file = libc::open(path, libc::openReadOnlyCloseOnExec);
   if (file < 0)
-    return fail(error, MODELC_BAD_WEIGHTS, "cannot read the weights file '%s': %m", path);
+    return fail(error, MODELC_BAD_WEIGHTS, "cannot read the weights file '{}': {}", path,
+                libc::strerror(*libc::__errno_location()));
   WeightsHeader expected, found;
   libc::memcpy(expected.hash, modelcProgram.weightsHash, sizeof expected.hash);
   const bool isOurs = libc::read(file, &found, sizeof found) == sizeof found &&
@@ -82,11 +86,11 @@ Status Weights::map(const char *path, ModelcError *error) {
   if (!isOurs)
     return fail(
         error, MODELC_BAD_WEIGHTS,
-        "'%s' is not this library's weights file: it belongs to another build, or is damaged",
+        "'{}' is not this library's weights file: it belongs to another build, or is damaged",
         path);
   if (actualBytes != bytes)
-    return fail(error, MODELC_BAD_WEIGHTS, "the weights file '%s' has %ld bytes instead of %ld",
-                path, actualBytes, bytes);
+    return fail(error, MODELC_BAD_WEIGHTS, "the weights file '{}' has {} bytes instead of {}", path,
+                actualBytes, bytes);
   if (!mapping)
     return outOfHostMemory(error);
   starts[Host] = static_cast<const char *>(mapping) + hostStart;

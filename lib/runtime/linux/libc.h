@@ -6,7 +6,6 @@
 // objects.cpp lists these names for the linker.
 #pragma once
 
-#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,6 +21,12 @@ struct Time {
 struct SymbolInfo {
   const char *file;
   void *others[3];
+};
+
+struct LinkMap {
+  uintptr_t base;
+  /// Empty for the program itself.
+  const char *name;
 };
 
 struct SignalSet {
@@ -58,6 +63,7 @@ inline constexpr int signalSetMask = 2;
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
+int *__errno_location(); // NOLINT(bugprone-reserved-identifier)
 int access(const char *path, int mode);
 void *aligned_alloc(size_t alignment, size_t bytes);
 int clock_gettime(int clock, Time *time);
@@ -84,11 +90,10 @@ int pthread_sigmask(int how, const SignalSet *set, SignalSet *previous);
 long read(int descriptor, void *to, size_t bytes);
 char *realpath(const char *path, char *resolved);
 size_t strcspn(const char *text, const char *stops);
-int strncmp(const char *left, const char *right, size_t length);
+char *strerror(int number);
 char *strrchr(const char *text, int character);
 long strtol(const char *text, char **end, int base);
 long syscall(long number, ...);
-int vsnprintf(char *to, size_t capacity, const char *format, va_list arguments);
 }
 // NOLINTEND(readability-identifier-naming)
 
