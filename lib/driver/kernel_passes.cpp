@@ -48,6 +48,7 @@ KernelPasses kernelPassesFor(const PassTarget &target, const std::set<std::strin
   if (disabled.contains(std::string(fusionPass)))
     disabled.insert({"absorb-scales", "gate-weights", "merge-products", "chain-depthwise",
                      "join-siblings", "fold-small-kernels"});
+  disabled.insert(target.unsuitedPasses.begin(), target.unsuitedPasses.end());
 
   KernelPasses passes;
   for (const Row &row : rows) {

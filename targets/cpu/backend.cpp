@@ -14,7 +14,25 @@
 namespace modelc::cpu {
 namespace {
 
+/// They buy speed with code or memory, or serve only threads and vectors.
+std::vector<std::string> passesUnsuitedToScalars() {
+  return {"attention",        "widen-halves",    "winograd",     "skip-padding",
+          "split-reductions", "chain-depthwise", "join-siblings"};
+}
+
+/// A microcontroller takes only the schedules whose code is short, and keeps bytes as bytes.
+Recipes scalarRecipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
+  if (kernel.as<Trees>())
+    return treeRecipes(kernel, context);
+  const Product *product = kernel.as<Product>();
+  if (product && asGemm(*product))
+    return productRecipes(kernel, context);
+  return {loopsRecipe(product ? product->asLoops() : *kernel.as<Loops>(), context)};
+}
+
 Recipes recipesFor(const FusedKernel &kernel, const ScheduleContext &context) {
+  if (context.machine.vectors.isScalar())
+    return scalarRecipesFor(kernel, context);
   if (kernel.as<Attention>())
     return attentionRecipes(kernel, context);
   if (kernel.as<Trees>())
@@ -69,12 +87,14 @@ PassTarget passTargetFor(const Levels &levels, PrecisionOptions precision) {
   // They flush subnormal numbers, so even a bfloat16 model gets them only if the user asks.
   if (precision.wanted == Precision::Fp32)
     std::erase_if(machine.dots, [](const DotInstruction &dot) { return isFloat(dot.sum); });
+  const bool isScalar = machine.vectors.isScalar();
   return {.name = "cpu",
           .machine = std::move(machine),
           .precision = std::move(precision),
           .refuseAttention = refuseAttention,
           .gainsFromRounding = gainsFromRounding,
-          .narrowsAttention = false};
+          .narrowsAttention = false,
+          .unsuitedPasses = isScalar ? passesUnsuitedToScalars() : std::vector<std::string>()};
 }
 
 std::unique_ptr<Backend> makeBackend(PassTarget target, const Levels &levels,

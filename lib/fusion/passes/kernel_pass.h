@@ -23,6 +23,8 @@ struct PassTarget {
   std::function<bool(const Product &)> gainsFromRounding = [](const Product &) { return true; };
   /// Whether the same goes for queries, keys and values that are stored rounded.
   bool narrowsAttention = true;
+  /// The names of passes that it is better off without.
+  std::vector<std::string> unsuitedPasses;
 };
 
 } // namespace modelc

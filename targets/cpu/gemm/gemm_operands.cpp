@@ -239,6 +239,8 @@ KLoops PlainGemm::kLoops() const {
 }
 
 Candidates<Tile> PlainGemm::tiles(VectorUnit unit) const {
+  if (unit.isScalar())
+    return preferring(scalarTile(gemm.rowCount(), gemm.columnCount(), gemm.isInteger()), {});
   unit.registers -= spareRegisters(gemm, instruction);
   Candidates<Tile> tiles =
       tilesFor(gemm.rowCount(), gemm.columnCount(), unit, piecesPerVector(), instruction.rows);

@@ -27,7 +27,9 @@ Microkernel::Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels pane
                          const Machine &machine)
     : Tiles(b, problem.gemm, tile), streamed(panels), problem(problem), panels(std::move(panels)),
       caches(machine.caches), kLoops(problem.kLoops()),
-      unrolledGroups(groupsToUnroll(kLoops.extents.back(), problem.groupSize)) {}
+      unrolledGroups(machine.vectors.isScalar()
+                         ? 1
+                         : groupsToUnroll(kLoops.extents.back(), problem.groupSize)) {}
 
 Expr Microkernel::cyclesToAccumulate() const {
   return product(kLoops.extents) * problem.piecesPerVector() * std::lround(tile.cyclesPerK());

@@ -72,4 +72,11 @@ Candidates<Tile> tilesFor(const Expr &rowCount, const Expr &columnCount, VectorU
   return tiles;
 }
 
+/// Integer sums share 14 registers with their widened operands and three addresses. Floats have
+/// more, but each sum costs a copy of the epilogue.
+Tile scalarTile(const Expr &rows, const Expr &columns, bool isInteger) {
+  return {static_cast<int>(std::min<int64_t>(extentToTile(rows), 2)),
+          static_cast<int>(std::min<int64_t>(extentToTile(columns), isInteger ? 2 : 4))};
+}
+
 } // namespace modelc::cpu

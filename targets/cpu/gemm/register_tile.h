@@ -31,4 +31,7 @@ int shortTilesFor(int64_t rows, const Tile &tile);
 Candidates<Tile> tilesFor(const Expr &rows, const Expr &columns, VectorUnit unit, int pieces = 1,
                           int rowsPerRegister = 1);
 
+/// The tile of a microcontroller.
+Tile scalarTile(const Expr &rows, const Expr &columns, bool isInteger);
+
 } // namespace modelc::cpu

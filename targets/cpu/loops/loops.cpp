@@ -35,6 +35,8 @@ std::string toString(const LoopsConfig &config) {
 
 Candidates<LoopsConfig> candidates(const Loops &loops, const Machine &machine) {
   const int lanes = machine.vectors.floatLanes();
+  if (machine.vectors.isScalar())
+    return preferring<LoopsConfig>({reducesAlongRows(loops) ? Rows : Points, 1}, {});
   if (reducesAlongRows(loops))
     return preferring<LoopsConfig>(
         {Rows, lanesForRows(loops, machine.vectors)},

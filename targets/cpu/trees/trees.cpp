@@ -56,7 +56,8 @@ Candidates<TreesConfig> candidates(const Forest &forest, const SplitForest &spli
   for (const int64_t rows : {rowsPerWalkingTask, rowsPerWalkingTask / 2, rowsPerWalkingTask * 2})
     all.push_back({{false, rows}, walking});
   const VectorUnit unit = machine.sharesWeights ? VectorUnit::avx2() : machine.vectors;
-  if (const std::optional<int64_t> visits = SweepTable::countSplits(forest, splits))
+  if (const std::optional<int64_t> visits = SweepTable::countSplits(forest, splits);
+      visits && !unit.isScalar())
     all.push_back({{true, SweepTable::rows},
                    cyclesPerSweptVector * *visits * byteSize(forest.dtype()) / unit.bytes});
   return all;
