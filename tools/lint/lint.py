@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 C_FAMILY = {".c", ".cpp", ".h", ".hpp"}
 # clang-tidy reads these as C++, so only where a compile_flags.txt supplies CUDA's built-in names.
 CUDA = {".cu", ".cuh"}
+JAVASCRIPT = {".mjs", ".mts"}
 
 
 def project_files(folder: Path) -> list[Path]:
@@ -53,6 +54,13 @@ def check_types(files: list[Path], cache: Path) -> bool:
     return all(results)
 
 
+def check_javascript_types(files: list[Path]) -> bool:
+    """Those of test/ and benchmarks/ run in Node, whose types conda-forge does not have."""
+    for_browsers = [f for f in files if f.relative_to(ROOT).parts[0] in {"lib", "examples"}]
+    flags = ["--noEmit", "--strict", "--checkJs", "--target", "es2023", "--module", "nodenext"]
+    return run(["tsc", *flags], for_browsers)
+
+
 def check_cpp(files: list[Path], cache: Path, jobs: int) -> bool:
     # The path names the environment, which also holds the system headers.
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
@@ -66,6 +74,7 @@ def reformat(files: list[Path]) -> dict[str, bool]:
         "clang-format": run(["clang-format", "-i"], with_suffix(files, C_FAMILY | CUDA)),
         "ruff check": run(["ruff", "check", "--quiet", "--select=I", "--fix"], python),
         "ruff format": run(["ruff", "format", "--quiet"], python),
+        "biome": run(["biome", "format", "--write"], with_suffix(files, JAVASCRIPT)),
     }
 
 
@@ -77,6 +86,8 @@ def lint(files: list[Path], cache: Path, jobs: int) -> dict[str, bool]:
         "ruff format": run(["ruff", "format", "--quiet", "--check"], python),
         "ruff check": run(["ruff", "check", "--quiet"], python),
         "mypy": check_types(python, cache / "mypy"),
+        "biome": run(["biome", "ci", "--error-on-warnings"], with_suffix(files, JAVASCRIPT)),
+        "tsc": check_javascript_types(with_suffix(files, JAVASCRIPT)),
         "shellcheck": run(["shellcheck", "--external-sources"], list(filter(is_shell, files))),
         "clang-tidy": check_cpp(with_suffix(files, C_FAMILY) + cuda, cache / "clang-tidy", jobs),
     }
