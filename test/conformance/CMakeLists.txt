@@ -1,6 +1,6 @@
 add_executable(test_conformance case_list.cpp isolation.cpp main.cpp stored_case.cpp)
 target_link_libraries(test_conformance PRIVATE
-  modelc_driver modelc_interpreter modelc_runner modelc_cli11)
+  test_models modelc_cli11)
 set_target_properties(test_conformance PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS
@@ -15,4 +15,5 @@ endfunction()
 
 conformance_test(interpreter)
 conformance_test(cpu)
+conformance_test(wasm)
 conformance_test(cuda --sample test/conformance/cuda_sample.tsv)

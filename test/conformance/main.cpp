@@ -24,8 +24,13 @@ struct Options {
   size_t jobs = availableCpus();
 };
 
-Engine engineNamed(std::string_view name) {
-  return name == "interpreter" ? Engine::Interpreter : name == "cpu" ? Engine::Cpu : Engine::Cuda;
+const std::map<std::string, Engine> &engines() {
+  static const std::map<std::string, Engine> byName{{"interpreter", Engine::Interpreter},
+                                                    {"cpu", Engine::Cpu},
+                                                    {"cuda", Engine::Cuda},
+                                                    {"wasm", Engine::Wasm},
+                                                    {"cortex-m", Engine::CortexM}};
+  return byName;
 }
 
 /// Takes out of `list` the entries that name no case, and returns their names.
@@ -59,7 +64,7 @@ bool run(const Options &options) {
   // Loads ONNX's schemas once, rather than in every child.
   importModelText("g (float x) => (float y) { y = Relu(x) }");
   const std::vector<Outcome> outcomes =
-      runIsolated(cases, engineNamed(options.target), options.jobs);
+      runIsolated(cases, engines().at(options.target), options.jobs);
 
   CaseList known = readCaseList(options.knownFailures);
   int faults = 0, changes = 0;
@@ -104,7 +109,7 @@ int main(int argc, char **argv) try {
   CLI::App app("Runs ONNX's stored test cases.", "tools/dev conformance");
   app.add_option("filter", options.filter, "Run only the cases whose names contain this");
   app.add_option("--target", options.target, "cuda is simulated, as sm_80")
-      ->check(CLI::IsMember({"interpreter", "cpu", "cuda"}))
+      ->check(CLI::IsMember(engines()))
       ->capture_default_str();
   app.add_option("--sample", options.sample, "Run only the cases that this file lists");
   app.add_option("--known-failures", options.knownFailures, "The cases that do not pass");

@@ -3,6 +3,7 @@
 #include "driver/compile.h"
 #include "interpreter/interpreter.h"
 #include "ir/graph/verifier.h"
+#include "models/foreign_library.h"
 #include "onnx/file/model_file.h"
 #include "onnx/file/tensor_file.h"
 #include "onnx/import/import.h"
@@ -69,6 +70,8 @@ Tensors execute(const Graph &graph, const Tensors &inputs, Engine engine, const 
   verify(graph);
   if (engine == Engine::Interpreter)
     return interpret(graph, inputs);
+  if (engine == Engine::Wasm || engine == Engine::CortexM)
+    return runForeign(graph, engine == Engine::Wasm ? forWasm() : forCortexM(), {inputs}).front();
   compile(graph, {.target = engine == Engine::Cuda ? Target::Cuda : Target::Cpu,
                   .library = library,
                   .nvcc = {.architectures = {"sm_80"}}});

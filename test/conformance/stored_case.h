@@ -8,7 +8,7 @@
 
 namespace modelc::test {
 
-enum class Engine : uint8_t { Interpreter, Cpu, Cuda };
+enum class Engine : uint8_t { Interpreter, Cpu, Cuda, Wasm, CortexM };
 
 enum class Verdict : uint8_t {
   Passed,

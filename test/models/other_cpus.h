@@ -7,9 +7,10 @@ namespace modelc::test {
 
 /// Compiles for this machine, but with the vectors and the dot instructions of another CPU.
 inline CompileOptions scheduledFor(const std::string &cpu, Precision precision = Precision::Fp32) {
-  const bool isArm = cpu.starts_with("neoverse");
-  Machine machine = llvmgen::machineOf(
-      llvmgen::describeCpu(isArm ? "aarch64-linux-gnu" : "x86_64-linux-gnu", cpu));
+  const char *triple = cpu.starts_with("neoverse")   ? "aarch64-linux-gnu"
+                       : cpu.starts_with("cortex-m") ? "thumbv7em-none-eabihf"
+                                                     : "x86_64-linux-gnu";
+  Machine machine = llvmgen::machineOf(llvmgen::describeCpu(triple, cpu));
   return {.vectors = machine.vectors, .dots = std::move(machine.dots), .precision = precision};
 }
 

@@ -1,6 +1,7 @@
 #include "models/targets.h"
 
 #include "interpreter/interpreter.h"
+#include "models/foreign_library.h"
 #include "models/levels.h"
 #include "models/other_cpus.h"
 #include "runner/compiled_model.h"
@@ -17,6 +18,15 @@ Path buildLibrary(const Model &model, CompileOptions options, const Path &folder
   options.library = folder / "model.so";
   compile(model.graph, options);
   return options.library;
+}
+
+std::string mismatchesOf(const Model &model, const Tensors &actual, const Tensors &expected,
+                         const Tolerance &tolerance, std::string_view where) {
+  std::string lines;
+  for (size_t i = 0; i < expected.size(); ++i)
+    if (const Comparison result = compare(actual.at(i), expected[i], tolerance); !result.matches)
+      lines += fmt::format("{} {}: {}\n", model.graph.outputs[i].name(), where, result.summary);
+  return lines;
 }
 
 } // namespace
@@ -48,10 +58,9 @@ TestTarget simulatedCuda() {
 }
 
 Targets cpuTargets() {
-  return {{"sse", scheduledFor("x86-64-v2")},
-          {"avx2", scheduledFor("x86-64-v3")},
-          {"avx512", scheduledFor("znver4")},
-          {"neon", scheduledFor("neoverse-n1")}};
+  return {{"sse", scheduledFor("x86-64-v2")},    {"avx2", scheduledFor("x86-64-v3")},
+          {"avx512", scheduledFor("znver4")},    {"neon", scheduledFor("neoverse-n1")},
+          {"scalar", scheduledFor("cortex-m4")}, {"wasm", forWasm()}};
 }
 
 Targets allTargets() { return concat(cpuTargets(), {simulatedCuda()}); }
@@ -137,18 +146,21 @@ void checkOnInputs(const Model &model, const Targets &targets, const std::vector
 
   for (const TestTarget &target : targets) {
     INFO("on " << target.name);
-    const Executable executable(model, target);
     std::string mismatches;
-    for (const std::string &level : levelsToRun(executable.library())) {
-      for (const auto &[inputs, expected] : std::views::zip(runs, references)) {
-        const Tensors actual = executable.run(inputs, 2, level);
-        for (size_t i = 0; i < expected.size(); ++i)
-          if (const Comparison result = compare(actual.at(i), expected[i], tolerance);
-              !result.matches)
-            mismatches +=
-                fmt::format("{} on {} at {}: {}\n", model.graph.outputs[i].name(), level,
-                            dimensionsOf(executable.library().inputs(), inputs), result.summary);
+    if (isForeign(target.options)) {
+      for (size_t run = 0; const Tensors &actual : runForeign(model.graph, target.options, runs)) {
+        mismatches +=
+            mismatchesOf(model, actual, references[run], tolerance, fmt::format("in run {}", run));
+        ++run;
       }
+    } else {
+      const Executable executable(model, target);
+      for (const std::string &level : levelsToRun(executable.library()))
+        for (const auto &[inputs, expected] : std::views::zip(runs, references))
+          mismatches +=
+              mismatchesOf(model, executable.run(inputs, 2, level), expected, tolerance,
+                           fmt::format("on {} at {}", level,
+                                       dimensionsOf(executable.library().inputs(), inputs)));
     }
     INFO(mismatches);
     CHECK(mismatches.empty());

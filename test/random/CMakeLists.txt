@@ -4,7 +4,7 @@ add_library(test_random_cases STATIC
   pointwise_generators.cpp product_generators.cpp reduction_generators.cpp generators.cpp)
 target_include_directories(test_random_cases PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(test_random_cases PUBLIC
-  modelc_driver modelc_interpreter modelc_runner nlohmann_json::nlohmann_json)
+  test_models)
 
 target_precompile_headers(test_random_cases REUSE_FROM test_headers)
 
@@ -12,6 +12,6 @@ add_executable(random_round main.cpp)
 target_link_libraries(random_round PRIVATE test_random_cases modelc_cli11)
 set_target_properties(random_round PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 # A batch for each target. `tools/dev random` runs the long round.
-add_test(NAME "random: the quick round" COMMAND random_round --cases 270 --batch 15 --jobs 1)
+add_test(NAME "random: the quick round" COMMAND random_round --cases 300 --batch 15 --jobs 1)
 
 modelc_tests(random SOURCES placement_test.cpp round_test.cpp LIBRARIES test_random_cases)

@@ -2,9 +2,11 @@
 
 #include "cuda/simulator/simulator.h"
 #include "ir/expr/shape.h"
+#include "models/foreign_library.h"
 #include "models/levels.h"
 #include "models/other_cpus.h"
 #include "random/guarded_run.h"
+#include "support/process.h"
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -70,6 +72,35 @@ std::string differencesOf(const ModelText &model, const Tensors &first, const Te
   return lines;
 }
 
+Tensors inputsOf(const std::vector<Case> &cases, size_t run) {
+  Tensors inputs;
+  for (const Case &one : cases)
+    inputs = concat(std::move(inputs), one.runs.at(run).inputs);
+  return inputs;
+}
+
+/// As tightly as the runs allow, so that one of them needs all the memory that is set aside.
+void boundDimensions(const std::vector<Case> &cases, ImportOptions &options) {
+  std::map<std::string, int64_t> largest;
+  for (const Case &one : cases)
+    for (const Case::Run &run : one.runs)
+      for (const auto &[name, extent] : run.dimensions)
+        largest[name] = std::max(largest[name], extent);
+  for (auto &[name, range] : options.dimensions)
+    range.max = largest.at(name);
+}
+
+std::string checkForeign(const std::vector<Case> &cases, const Graph &graph,
+                         const CompileOptions &options) {
+  std::vector<Tensors> runs(Case::runCount);
+  for (size_t run = 0; run < runs.size(); ++run)
+    runs[run] = inputsOf(cases, run);
+  std::string faults;
+  for (size_t run = 0; const Tensors &outputs : runForeign(graph, options, runs))
+    faults += mismatchesOf(cases, run++, outputs);
+  return faults;
+}
+
 } // namespace
 
 std::vector<RoundTarget> roundTargets() {
@@ -87,7 +118,11 @@ std::vector<RoundTarget> roundTargets() {
                                {"neon-bf16", scheduledFor("neoverse-v1", Bf16)},
                                {"portable", {.cpu = "portable"}},
                                {"shared-avx512-schedules", shared(scheduledFor("znver4"))},
-                               {"shared-bf16", shared({.precision = Bf16})}};
+                               {"shared-bf16", shared({.precision = Bf16})},
+                               {"scalar-schedules", scheduledFor("cortex-m4")},
+                               {"wasm", forWasm()}};
+  if (findProgram("qemu-system-arm") && findProgram("arm-none-eabi-gcc"))
+    cpu.push_back({"cortex-m", forCortexM()});
   for (const std::string &level : runnableLevels())
     cpu.push_back({level, {.cpu = level}});
   return concat(cpu, gpu);
@@ -117,7 +152,11 @@ std::string checkCases(const std::vector<Case> &cases, const RoundTarget &target
   ModelText model;
   for (const Case &one : cases)
     model.append(one.model);
+  if (cpuFor(target.options).architecture == Architecture::Thumb)
+    boundDimensions(cases, model.options);
   const Graph graph = model.import();
+  if (isForeign(target.options))
+    return checkForeign(cases, graph, target.options);
   const TemporaryDirectory folder;
   CompileOptions options =
       target.isMixed ? withRandomPins(graph, target.options, 3) : target.options;
@@ -131,9 +170,7 @@ std::string checkCases(const std::vector<Case> &cases, const RoundTarget &target
 
   const std::vector<std::string> levels = levelsToRun(library);
   for (size_t run = 0; run < Case::runCount; ++run) {
-    Tensors inputs;
-    for (const Case &one : cases)
-      inputs = concat(std::move(inputs), one.runs.at(run).inputs);
+    const Tensors inputs = inputsOf(cases, run);
     for (const std::string &level : levels) {
       const auto runWith = [&](Flush flush, int64_t threads, cuda::ThreadOrder order) {
         if (simulator)

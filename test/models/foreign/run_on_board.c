@@ -1,0 +1,103 @@
+/* Runs model.a on the tensors of input.raw; see foreign_library.cpp. */
+#include "board.h"
+#include "model.h"
+
+static const ModelcApi *api;
+static ModelcContext *context;
+static ModelcError error;
+static char *nextFree;
+
+static void check(ModelcStatus status) {
+  if (status == MODELC_OK)
+    return;
+  boardWrite(error.message, __builtin_strlen(error.message));
+  boardExit(false);
+}
+
+/* With contents that a kernel would not take for zeros. */
+static void *allocate(size_t bytes) {
+  char *start = nextFree;
+  nextFree += (bytes + 7) / 8 * 8;
+  return __builtin_memset(start, 0xff, nextFree - start);
+}
+
+static size_t bytesOf(const DLTensor *tensor) {
+  int64_t bytes = (tensor->dtype.bits + 7) / 8;
+  for (int i = 0; i < tensor->ndim; ++i)
+    bytes *= tensor->shape[i] < 0 ? 0 : tensor->shape[i];
+  return (size_t)bytes;
+}
+
+static ModelcPort portAt(ModelcSide side, size_t index) {
+  ModelcPort port = {.size = sizeof port};
+  check(api->describe_port(side, index, &port, &error));
+  return port;
+}
+
+/* Field by field, so that the padding after a short enum is not zero. */
+static DLTensor *describeAll(ModelcSide side) {
+  DLTensor *tensors = allocate(api->port_count(side) * sizeof *tensors);
+  for (size_t i = 0; i < api->port_count(side); ++i) {
+    const ModelcPort port = portAt(side, i);
+    tensors[i].device.device_type = kDLCPU;
+    tensors[i].ndim = (int32_t)port.rank;
+    tensors[i].dtype = port.dtype;
+    tensors[i].shape = allocate(port.rank * sizeof(int64_t));
+    tensors[i].strides = NULL;
+    tensors[i].byte_offset = 0;
+  }
+  return tensors;
+}
+
+static void runOnce(void) {
+  nextFree = (char *)0x21000000;
+  const size_t inputCount = api->port_count(MODELC_INPUT);
+  const size_t outputCount = api->port_count(MODELC_OUTPUT);
+  DLTensor *inputs = describeAll(MODELC_INPUT);
+  DLTensor *outputs = describeAll(MODELC_OUTPUT);
+  for (DLTensor *input = inputs; input != inputs + inputCount; ++input) {
+    int64_t rank = 0;
+    boardRead(&rank, sizeof rank);
+    boardRead(input->shape, rank * sizeof(int64_t));
+    input->data = allocate(bytesOf(input));
+    boardRead(input->data, bytesOf(input));
+  }
+  for (size_t i = 0; i < outputCount; ++i) {
+    check(api->output_shape(context, inputs, inputCount, i, outputs[i].shape, &error));
+    outputs[i].data = allocate(bytesOf(&outputs[i]));
+  }
+
+  /* It is at an odd address, and must not be overrun. */
+  static ModelcRunOptions options = {.size = sizeof options};
+  char *workspace = (char *)allocate(MODEL_WORKSPACE_BYTES + 2) + 1;
+  options.host_workspace = (ModelcWorkspace){workspace, MODEL_WORKSPACE_BYTES};
+  check(api->run(context, inputs, inputCount, outputs, outputCount, &options, &error));
+  if ((unsigned char)(workspace[-1] & workspace[MODEL_WORKSPACE_BYTES]) != 0xff)
+    boardExit(false);
+
+  for (size_t i = 0; i < outputCount; ++i) {
+    if (portAt(MODELC_OUTPUT, i).owned_by_context)
+      check(api->owned_output(context, i, &outputs[i], &error));
+    const int64_t rank = outputs[i].ndim;
+    boardWrite(&rank, sizeof rank);
+    boardWrite(outputs[i].shape, rank * sizeof(int64_t));
+    boardWrite(outputs[i].data, bytesOf(&outputs[i]));
+  }
+}
+
+int main(void) {
+  api = model_get_api(MODELC_ABI_VERSION);
+  /* Releasing gives all the static memory back. */
+  for (int i = 0; i < 3; ++i) {
+    ModelcModel *model = NULL;
+    api->release_context(context);
+    check(api->create_model(NULL, &model, &error));
+    check(api->create_context(model, NULL, &context, &error));
+    api->release_model(model);
+  }
+  int64_t runs = 0;
+  boardRead(&runs, sizeof runs);
+  for (; runs > 0; --runs)
+    runOnce();
+  return 0;
+}
