@@ -18,6 +18,7 @@ from benchmarks.gpu.kernel_families import LIMITS
 from benchmarks.models import suite
 from benchmarks.record import recording
 from benchmarks.report import describe_machine
+from benchmarks.wasm import compare as wasm
 
 PEERS = ["onnxruntime", "openvino"]
 ROOT = Path(__file__).resolve().parents[1]
@@ -42,6 +43,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--peers", nargs="+", choices=PEERS, default=PEERS, help="default: both")
     add("--scaling", action="store_true", help="time the compiler itself on large graphs")
     add("--generate", action="store_true", help="time and check text generation")
+    add("--wasm", action="store_true", help="time and check WebAssembly modules under Node")
     add(
         "--tune",
         nargs="?",
@@ -86,6 +88,8 @@ def kind_of(options: argparse.Namespace) -> str:
         return "scaling"
     if options.generate:
         return "generation"
+    if options.wasm:
+        return "wasm"
     if options.tune:
         return "tuning"
     words = [options.check, options.check and options.time and "timed"]
@@ -117,6 +121,9 @@ def measure(modelc: Path, options: argparse.Namespace, charts: list[Path]) -> bo
     if options.generate:
         rounds = Timing(options.threads, options.rounds, options.seconds)
         return generation.run(modelc, options.suite, options.models, rounds)
+    if options.wasm:
+        turns = compare_cpu.Timing([], [1], options.rounds, options.seconds)
+        return wasm.run(modelc, options.suite, options.models, turns)
     if options.tune:
         names = options.models or sorted(compare_cpu.NETWORKS)
         networks = suite.load(options.suite or suite.default_folder(None), names)
@@ -149,6 +156,8 @@ def main() -> bool:
         parser.error("--generate takes no --check, --scaling, --pack, --chart or --target")
     if options.tune and (options.generate or any(others)):
         parser.error("--tune takes no --generate, --check, --scaling, --pack, --chart or --target")
+    if options.wasm and (options.generate or options.tune or options.bf16 or any(others)):
+        parser.error("--wasm takes only --models, --rounds, --seconds, --record and paths")
     if options.pack:
         if options.models or options.check or options.scaling:
             parser.error("--pack takes no --models, --check or --scaling; the pack has --models")

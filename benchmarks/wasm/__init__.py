@@ -1,0 +1,1 @@
+"""WebAssembly modules under Node, against the native library."""
