@@ -37,7 +37,9 @@ class Module:
         inputs = []
         for name, array in read_tensors(data, "input").items():
             array.tofile(file := self.file.with_name(f"input_{len(inputs)}"))
-            inputs.append(dict(name=name, file=str(file), dtype=array.dtype.name, shape=array.shape))
+            inputs.append(
+                dict(name=name, file=str(file), dtype=array.dtype.name, shape=array.shape)
+            )
         listing = self.file.with_name("tensors.json")
         listing.write_text(json.dumps(inputs))
         command = self.node, HERE / "time_module.mjs", self.file.with_suffix(".mjs"), listing

@@ -10,6 +10,9 @@ namespace modelc {
 struct VectorUnit {
   int bytes = 16;
   int registers = 16;
+  /// Whether an engine compiles the code again, as for WebAssembly. It makes all the loads of a
+  /// loop's body first, so each needs a register, and it unrolls by itself.
+  bool isVirtual = false;
 
   int floatLanes() const { return bytes / 4; }
   /// Such a CPU is a microcontroller. It runs one instruction at a time, and its code, weights and
@@ -20,8 +23,8 @@ struct VectorUnit {
   static constexpr VectorUnit avx2() { return {32, 16}; }
   static constexpr VectorUnit avx512() { return {64, 32}; }
   static constexpr VectorUnit neon() { return {16, 32}; }
-  /// What an engine on x86 leaves of its 16 registers, once a product has one to pass through.
-  static constexpr VectorUnit wasm() { return {16, 13}; }
+  /// An engine on x86 keeps one register for itself.
+  static constexpr VectorUnit wasm() { return {16, 15, true}; }
   /// A Cortex-M's floating-point unit, whose "vectors" have one lane.
   static constexpr VectorUnit scalar() { return {4, 32}; }
 };

@@ -128,8 +128,8 @@ void sumAlongLines(Gemm &gemm, const Product &conv, int groupSize, DType type,
 
 /// A product that is added afterwards passes through a register. A weight that is widened on the
 /// way needs two more for each of its first two parameters.
-int spareRegisters(const Gemm &gemm, const DotInstruction &instruction) {
-  const int forProducts = instruction.lhs == DType::Int16 ? 1 : 0;
+int spareRegisters(const Gemm &gemm, const DotInstruction &instruction, VectorUnit unit) {
+  const int forProducts = instruction.lhs == DType::Int16 && !unit.isVirtual ? 1 : 0;
   if (gemm.constantPartOfRhs().value_or(gemm.rhs) == gemm.rhs)
     return forProducts;
   const ProductOperand weights = analyzeOperand(gemm.rhs);
@@ -241,7 +241,7 @@ KLoops PlainGemm::kLoops() const {
 Candidates<Tile> PlainGemm::tiles(VectorUnit unit) const {
   if (unit.isScalar())
     return preferring(scalarTile(gemm.rowCount(), gemm.columnCount(), gemm.isInteger()), {});
-  unit.registers -= spareRegisters(gemm, instruction);
+  unit.registers -= spareRegisters(gemm, instruction, unit);
   Candidates<Tile> tiles =
       tilesFor(gemm.rowCount(), gemm.columnCount(), unit, piecesPerVector(), instruction.rows);
   if (groupSize > 1)

@@ -15,7 +15,9 @@ constexpr int64_t unrolledFloats = 4;
 constexpr int64_t unrolledDots = 2;
 
 /// A loop of hardly two rounds is unrolled whole, as for the 3×3 pixels of an image's colours.
-int64_t groupsToUnroll(const Expr &groups, int groupSize) {
+int64_t groupsToUnroll(const Expr &groups, int groupSize, VectorUnit unit) {
+  if (unit.isScalar() || unit.isVirtual)
+    return 1;
   const int64_t usual = groupSize == 1 ? unrolledFloats : unrolledDots;
   const int64_t all = groups.asInteger().value_or(0);
   return all > 0 && all <= (2 * usual) + 1 ? all : usual;
@@ -27,9 +29,7 @@ Microkernel::Microkernel(KernelBuilder &b, const PlainGemm &problem, Panels pane
                          const Machine &machine)
     : Tiles(b, problem.gemm, tile), streamed(panels), problem(problem), panels(std::move(panels)),
       caches(machine.caches), kLoops(problem.kLoops()),
-      unrolledGroups(machine.vectors.isScalar()
-                         ? 1
-                         : groupsToUnroll(kLoops.extents.back(), problem.groupSize)) {}
+      unrolledGroups(groupsToUnroll(kLoops.extents.back(), problem.groupSize, machine.vectors)) {}
 
 Expr Microkernel::cyclesToAccumulate() const {
   return product(kLoops.extents) * problem.piecesPerVector() * std::lround(tile.cyclesPerK());

@@ -63,8 +63,10 @@ Candidates<Tile> tilesFor(const Expr &rowCount, const Expr &columnCount, VectorU
   const int64_t columns = extentToTile(columnCount) * pieces;
   Candidates<Tile> tiles;
   for (int vectors = pieces; vectors <= mostVectors; vectors += pieces) {
-    // Besides the sums, registers hold a row of the right operand and one broadcast scalar.
-    const int64_t fitting = std::max((unit.registers - vectors - 1) / vectors, 1);
+    // Besides the sums, registers hold a row of the right operand and one broadcast scalar. An
+    // engine needs that one for a product, and another for each row's broadcast.
+    const int perRow = vectors + (unit.isVirtual ? 1 : 0);
+    const int64_t fitting = std::max((unit.registers - vectors - 1) / perRow, 1);
     for (int height = 1; height <= std::min({fitting, mostRows / rowsPerRegister, rows}); ++height)
       tiles.push_back({{height * rowsPerRegister, vectors / pieces, unit.floatLanes()},
                        cyclesToCover(rows, columns, {height, vectors, unit.floatLanes()})});
