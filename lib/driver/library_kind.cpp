@@ -29,9 +29,6 @@ void checkOptionsWithoutSystem(const CompileOptions &options, Architecture archi
     throw usageError("--target=cuda needs Linux and a driver, which {} lacks",
                      placeOf(architecture))
         .withNote("leave out --target, or compile for a Linux triple");
-  if (!options.plugins.files().empty())
-    throw usageError("a plug-in's code needs Linux, which {} lacks", placeOf(architecture))
-        .withNote("leave out --backend, and write any custom operator as an ONNX function");
   if (architecture == Architecture::Thumb && options.weights == WeightsPlace::External)
     throw usageError("--weights=external needs a file system, which a microcontroller lacks")
         .withNote("leave it out: the weights stay in flash");
@@ -86,6 +83,13 @@ llvmgen::LibraryKind libraryKindOf(const CompileOptions &options) {
     throw usageError("for {}, the output '{}' must be named like DIR/NAME{}", placeOf(architecture),
                      name, usualExtension(architecture));
   return architecture == Architecture::Wasm32 ? Wasm : Static;
+}
+
+void checkPlugins(const std::vector<std::string> &backends, Architecture architecture) {
+  for (const std::string &name : backends)
+    if (!hasOperatingSystem(architecture) && !std::ranges::contains(builtInBackends(), name))
+      throw usageError("the plug-in '{}' needs Linux, which {} lacks", name, placeOf(architecture))
+          .withNote("leave out --backend, and write any custom operator as an ONNX function");
 }
 
 void checkFit(const Graph &graph, Architecture architecture) {

@@ -1,6 +1,7 @@
 #include "model_options.h"
 
 #include "driver/dump.h"
+#include "driver/library_kind.h"
 #include "driver/shape_options.h"
 #include "runner/tensor_files.h"
 
@@ -20,6 +21,7 @@ void PluginOptions::addTo(CLI::App &command) {
 }
 
 Plugins PluginOptions::load(const llvmgen::TargetCpu &cpu) const {
+  checkPlugins(backends, cpu.architecture);
   return Plugins({backends, options, cpu.triple, cpu.name});
 }
 
