@@ -15,11 +15,13 @@ if(NOT TARGET modelc::modelc)
   target_include_directories(modelc::headers INTERFACE "${modelc_PREFIX}/include")
 endif()
 
-# modelc_add_model(TARGET MODEL.onnx [NAME name] [OUTPUT_DIRECTORY folder] [option of compile...])
+# modelc_add_model(TARGET MODEL.onnx [STATIC] [NAME name] [OUTPUT_DIRECTORY folder]
+#                  [option of compile...])
 #
-# Compiles the model to NAME.so. What links to TARGET gets that library, and can include NAME.h.
+# Compiles the model to NAME.so, or with STATIC to NAME.a. What links to TARGET gets that library,
+# and can include NAME.h.
 function(modelc_add_model target model)
-  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "NAME;OUTPUT_DIRECTORY" "")
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "STATIC" "NAME;OUTPUT_DIRECTORY" "")
   if(NOT DEFINED ARG_NAME)
     set(ARG_NAME ${target})
   endif()
@@ -41,25 +43,34 @@ function(modelc_add_model target model)
   cmake_path(ABSOLUTE_PATH ARG_OUTPUT_DIRECTORY BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
     NORMALIZE OUTPUT_VARIABLE folder)
   set(stem "${folder}/${ARG_NAME}")
+  if(ARG_STATIC)
+    set(library "${stem}.a")
+  else()
+    set(library "${stem}.so")
+  endif()
 
-  add_custom_command(OUTPUT "${stem}.so" "${stem}.h" "${stem}.graph.json"
-    COMMAND modelc::modelc compile "${model}" -o "${stem}.so" --depfile "${stem}.d"
+  add_custom_command(OUTPUT "${library}" "${stem}.h" "${stem}.graph.json"
+    COMMAND modelc::modelc compile "${model}" -o "${library}" --depfile "${stem}.d"
             ${ARG_UNPARSED_ARGUMENTS}
     DEPENDS "${model}" modelc::modelc
     DEPFILE "${stem}.d"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMENT "Compiling the model ${ARG_NAME}"
     VERBATIM)
-  add_custom_target(${target}_compile ALL DEPENDS "${stem}.so")
+  add_custom_target(${target}_compile ALL DEPENDS "${library}")
 
-  # By name and not by path, so that a program goes on working once it is installed elsewhere.
   add_library(${target} INTERFACE)
   add_dependencies(${target} ${target}_compile)
   target_include_directories(${target} SYSTEM INTERFACE "${folder}")
-  target_link_directories(${target} INTERFACE "${folder}")
-  target_link_libraries(${target} INTERFACE "-l:${ARG_NAME}.so")
+  if(ARG_STATIC)
+    target_link_libraries(${target} INTERFACE "${library}" m)
+  else()
+    # By name and not by path, so that a program goes on working once it is installed elsewhere.
+    target_link_directories(${target} INTERFACE "${folder}")
+    target_link_libraries(${target} INTERFACE "-l:${ARG_NAME}.so")
+  endif()
   set_target_properties(${target} PROPERTIES
-    INTERFACE_LINK_DEPENDS "${stem}.so" MODELC_LIBRARY "${stem}.so")
+    INTERFACE_LINK_DEPENDS "${library}" MODELC_LIBRARY "${library}")
 endfunction()
 
 # modelc_install_model(TARGET DESTINATION folder [COMPONENT name])
@@ -77,7 +88,7 @@ function(modelc_install_model target)
   get_target_property(library ${target} MODELC_LIBRARY)
   # The weights file is named by its contents, so its name is known only after the build.
   install(CODE "set(modelc_files [[${library}]])\nset(modelc_to [[${ARG_DESTINATION}]])" CODE [[
-    string(REGEX REPLACE "so$" "graph.json" modelc_graph "${modelc_files}")
+    string(REGEX REPLACE "(so|a)$" "graph.json" modelc_graph "${modelc_files}")
     file(READ "${modelc_graph}" modelc_json)
     string(JSON modelc_weights ERROR_VARIABLE modelc_absent GET "${modelc_json}" weights_file)
     if(modelc_weights)

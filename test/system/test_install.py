@@ -52,6 +52,7 @@ class Installed(Workplace):
         licenses = self.prefix / "share/doc/modelc/licenses"
         names = [line.split()[0] for line in (licenses / "README").read_text().splitlines()[2:]]
         self.assertLessEqual({"libonnx", "libprotobuf", "libstdcxx", "lld", "onednn"}, set(names))
+        self.assertIn("rust-std-wasm32-unknown-unknown", names)
         for name in names:
             self.assertTrue(any((licenses / name).iterdir()), name)
 
@@ -110,6 +111,25 @@ class Installed(Workplace):
         shutil.rmtree(self.folder / "Ninja")
         self.assertIn("digit 3", self.call("installed/bin/classify"))
         self.assertTrue((self.folder / "installed/lib/second.so").exists())
+
+    def test_cmake_links_a_static_model_in(self):
+        (self.folder / "CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.21)
+            project(classify C)
+            find_package(modelc REQUIRED)
+            modelc_add_model(digits "{DIGITS}" STATIC --werror)
+            add_executable(classify "{CLASSIFY}")
+            target_link_libraries(classify PRIVATE digits)""")
+        cmake = TOOLCHAIN / "bin/cmake"
+        self.call(cmake, "-B", "out", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        self.call(cmake, "--build", "out")
+        shutil.rmtree(self.folder / "out/digits.model")
+        self.assertIn("digit 3", self.call("out/classify"))
+
+    def test_it_needs_no_cross_toolchain(self):
+        self.alone("compile", DIGITS, "--triple=wasm32")
+        self.alone("compile", DIGITS, "--triple=thumbv7em-none-eabihf")
+        self.assertTrue((self.folder / "digits.wasm").read_bytes().startswith(b"\0asm"))
+        self.assertTrue((self.folder / "digits.a").read_bytes().startswith(b"!<arch>"))
 
     def test_cmake_refuses_two_models_of_one_name(self):
         (self.folder / "CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.21)

@@ -16,6 +16,7 @@ from typing import Any
 DEPENDENCIES = Path("lib/modelc/deps")
 # These are compiled or linked in, so the loader does not list them.
 BUILT_IN = {"cli11", "dlpack", "libboost-headers", "lld", "nlohmann_json"}
+BUILT_IN |= {"rust-std-wasm32-unknown-unknown"}
 
 
 def needed_by(binary: Path, environment: Path) -> set[Path]:
