@@ -112,11 +112,16 @@ def run_compiler(compiler: Path, model: Path, library: Path, arguments: list[str
             sys.stderr.write(message)
 
 
+def _usual_extension(options: Mapping[str, Any]) -> str:
+    triple = str(options.get("triple"))
+    return ".wasm" if triple.startswith("wasm") else ".a" if triple.endswith("eabihf") else ".so"
+
+
 def compile(model: FilePath, output: FilePath | None = None, **options: Any) -> Path:
     """Compiles an ONNX file to a library, by default ./<its stem>.so, and returns that one's path.
     The options are those of `modelc compile`, with `_` for `-`: `target="cuda"`, `werror=True`,
     `dim={"batch": (1, 8)}`. Raises CompileError."""
     model = Path(model)
-    library = Path(f"{model.stem}.so" if output is None else output)
+    library = Path(model.stem + _usual_extension(options) if output is None else output)
     run_compiler(find_compiler(), model, library, arguments_for(options))
     return library
