@@ -55,10 +55,9 @@ def check_types(files: list[Path], cache: Path) -> bool:
 
 
 def check_javascript_types(files: list[Path]) -> bool:
-    """Those of test/ and benchmarks/ run in Node, whose types conda-forge does not have."""
-    for_browsers = [f for f in files if f.relative_to(ROOT).parts[0] in {"lib", "examples"}]
+    """Of the loader. Tests check the examples, whose imports exist only once they are compiled."""
     flags = ["--noEmit", "--strict", "--checkJs", "--target", "es2023", "--module", "nodenext"]
-    return run(["tsc", *flags], for_browsers)
+    return run(["tsc", *flags], [file for file in files if file.is_relative_to(ROOT / "lib")])
 
 
 def check_cpp(files: list[Path], cache: Path, jobs: int) -> bool:
