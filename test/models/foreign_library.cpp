@@ -3,6 +3,7 @@
 #include "models/foreign_library.h"
 
 #include "driver/library_kind.h"
+#include "interpreter/interpreter.h"
 #include "support/concat.h"
 #include "support/process.h"
 
@@ -110,7 +111,7 @@ std::vector<Tensors> runForeign(const Graph &graph, CompileOptions options,
   std::string_view rest = output;
   std::vector<Tensors> results(runs.size());
   for (Tensors &outputs : results) {
-    for (const Value &port : graph.outputs) {
+    for (const Value &port : outputPorts(graph)) {
       const Tensor tensor = decode(rest, port.dtype());
       outputs.push_back(graph.meanings.strings.contains(port.name()) ? tensor.asStrings() : tensor);
     }

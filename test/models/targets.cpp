@@ -58,12 +58,17 @@ TestTarget simulatedCuda() {
 }
 
 Targets cpuTargets() {
-  return {{"sse", scheduledFor("x86-64-v2")},    {"avx2", scheduledFor("x86-64-v3")},
-          {"avx512", scheduledFor("znver4")},    {"neon", scheduledFor("neoverse-n1")},
-          {"scalar", scheduledFor("cortex-m4")}, {"wasm", forWasm()}};
+  return {{"sse", scheduledFor("x86-64-v2")},
+          {"avx2", scheduledFor("x86-64-v3")},
+          {"avx512", scheduledFor("znver4")},
+          {"neon", scheduledFor("neoverse-n1")}};
 }
 
-Targets allTargets() { return concat(cpuTargets(), {simulatedCuda()}); }
+Targets loadableTargets() {
+  return concat(cpuTargets(), {{"scalar", scheduledFor("cortex-m4")}, simulatedCuda()});
+}
+
+Targets allTargets() { return concat(loadableTargets(), {{"wasm", forWasm()}}); }
 
 Targets portableTargets() {
   return {

@@ -29,6 +29,8 @@ TestTarget simulatedCuda();
 TestTarget avx2Cpu();
 /// This machine's CPU, running the schedules of each vector unit.
 Targets cpuTargets();
+/// Those, a microcontroller's schedules and CUDA: all that an Executable can run.
+Targets loadableTargets();
 Targets allTargets();
 /// Libraries of several CPU levels: the portable ones, and a pair with AVX-512's schedules.
 Targets portableTargets();

@@ -13,5 +13,7 @@ target_link_libraries(random_round PRIVATE test_random_cases modelc_cli11)
 set_target_properties(random_round PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 # A batch for each target. `tools/dev random` runs the long round.
 add_test(NAME "random: the quick round" COMMAND random_round --cases 300 --batch 15 --jobs 1)
+add_test(NAME "random: on the board" COMMAND random_round --cases 500 --target cortex-m --jobs 1)
+set_tests_properties("random: on the board" PROPERTIES LABELS slow)
 
 modelc_tests(random SOURCES placement_test.cpp round_test.cpp LIBRARIES test_random_cases)

@@ -29,7 +29,8 @@ file(CONFIGURE OUTPUT ${programs_folder}/shuffle.cu CONTENT [[
 ]])
 
 modelc_tests(runtime
-  SOURCES core/api_test.cpp core/fork_test.cpp linux/half_floats_test.cpp cpu/cpu_count_test.cpp
+  SOURCES core/api_test.cpp core/fork_test.cpp core/text_test.cpp
+          linux/half_floats_test.cpp cpu/cpu_count_test.cpp
           cpu/thread_pool_test.cpp cuda/cuda_test.cpp objects_test.cpp
   LIBRARIES modelc_runtime modelc_runtime_parts modelc_simulator runtime_test_programs)
 target_compile_definitions(test_runtime PRIVATE C_COMPILER="${CMAKE_C_COMPILER}")

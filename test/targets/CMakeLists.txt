@@ -4,5 +4,7 @@ list(FILTER sources EXCLUDE REGEX "^cuda/simulator/")
 modelc_tests(targets
   SOURCES ${sources}
   LIBRARIES modelc_runtime_parts runtime_test_programs test_models)
+add_test(NAME "targets: on the board" COMMAND test_targets [board])
+set_tests_properties("targets: on the board" PROPERTIES LABELS slow)
 
 add_subdirectory(cuda/simulator)

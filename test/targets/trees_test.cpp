@@ -142,7 +142,8 @@ TEST_CASE("trees give the interpreter's bits, for few rows and for batches") {
   const int depth = GENERATE(3, 20);
   const DType type = GENERATE(DType::Float32, DType::Float64);
   const Model model = modelOf({Grower({type, 21, depth}).grow()});
-  checkSameBits(model, type == DType::Float32 ? allTargets() : bothDevices(), {0, 1, 15, 16, 131});
+  checkSameBits(model, type == DType::Float32 ? loadableTargets() : bothDevices(),
+                {0, 1, 15, 16, 131});
 }
 
 TEST_CASE("leaves vote for their tree's target, for one of their own, or for several") {

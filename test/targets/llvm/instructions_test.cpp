@@ -1,5 +1,7 @@
 // No machine has every CPU's instructions, so these tests read the assembly and do not run it.
+#include "driver/library_kind.h"
 #include "models/model_writer.h"
+#include "models/other_cpus.h"
 #include "models/targets.h"
 #include "support/text.h"
 
@@ -15,12 +17,12 @@ namespace {
 std::string assemblyOf(const Model &model, const std::string &cpu,
                        Precision precision = Precision::Fp32) {
   const TemporaryDirectory folder;
-  compile(model.graph,
-          {.library = folder / "model.so",
-           .triple = cpu.starts_with("neoverse") ? "aarch64-linux-gnu" : "x86_64-linux-gnu",
-           .cpu = cpu,
-           .precision = precision,
-           .keepTemporaries = folder / "listings"});
+  const Architecture architecture = llvmgen::describeCpu(tripleOf(cpu), cpu).architecture;
+  compile(model.graph, {.library = folder / fmt::format("model{}", usualExtension(architecture)),
+                        .triple = tripleOf(cpu),
+                        .cpu = cpu,
+                        .precision = precision,
+                        .keepTemporaries = folder / "listings"});
   std::string assembly;
   for (const Path &file : std::filesystem::directory_iterator(folder / "listings"))
     if (file.extension() == ".s" && file.stem().string().starts_with("kernels"))
@@ -83,6 +85,8 @@ TEST_CASE("integer products use each CPU's dot instruction, at its full width") 
       {"sapphirerapids", R"(vpdpbusd\s.*%zmm)"},
       {"neoverse-n1", R"(sdot\s+v\d+\.4s)"},
       {"neoverse-v1", R"(u?sdot\s+v\d+\.4s)"},
+      {"cortex-m4", R"(smlad\s)"},
+      {"generic", R"(i32x4\.dot_i16x8_s)"},
   }));
   CAPTURE(call, cpu);
   CHECK(countOf(instruction, assemblyOf(independent({call}), cpu)) >= fewestSums);
