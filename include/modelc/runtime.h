@@ -131,7 +131,7 @@ typedef struct ModelcApi {
 
   /* These need no model, so they work on any CPU and without a GPU. */
   const char *(*name)(void);
-  const char *(*graph_json)(void);
+  const char *(*graph_json)(void); /* Null in WebAssembly and on a microcontroller. */
   size_t (*port_count)(ModelcSide side);
   ModelcStatus (*describe_port)(ModelcSide side, size_t index, ModelcPort *port,
                                 ModelcError *error);
