@@ -12,6 +12,13 @@ import modelc
 
 
 class Size(Workplace):
+    def save_with_weights(self, model, shape):
+        """Its w is the file m.data."""
+        stored = model.graph.initializer.add(name="w", dims=shape, data_type=onnx.TensorProto.FLOAT)
+        stored.data_location = onnx.TensorProto.EXTERNAL
+        stored.external_data.add(key="location", value="m.data")
+        (self.folder / "m.onnx").write_bytes(model.SerializeToString())
+
     def test_over_two_gibibytes_of_weights(self):
         rows, columns = 16384, 36000
         weights = np.memmap(self.folder / "m.data", "float32", "w+", shape=(rows, columns))
@@ -23,12 +30,7 @@ class Size(Workplace):
         expected = x @ weights
 
         model = parse(f"g (float[2,{rows}] x) => (y) {{ y = MatMul(x, w) }}")
-        stored = model.graph.initializer.add(
-            name="w", dims=weights.shape, data_type=onnx.TensorProto.FLOAT
-        )
-        stored.data_location = onnx.TensorProto.EXTERNAL
-        stored.external_data.add(key="location", value="m.data")
-        (self.folder / "m.onnx").write_bytes(model.SerializeToString())
+        self.save_with_weights(model, weights.shape)
         for options, running in (
             ((), ()),
             (("--weights=embedded",), ()),
@@ -41,6 +43,20 @@ class Size(Workplace):
                 self.assertLess(np.linalg.norm(error), 1e-4 * np.linalg.norm(expected))
                 for file in self.folder.glob("*.weights"):
                     file.unlink()
+
+    def test_a_module_with_over_two_gibibytes_of_weights(self):
+        rows, columns = 700_000, 1024
+        picked = [0, rows // 2, rows - 1]
+        table = np.memmap(self.folder / "m.data", "float32", "w+", shape=(rows, columns))
+        table[picked] = np.add.outer(picked, np.arange(columns))
+        table.flush()
+        model = parse("g (int32[3] i) => (y) { y = Gather(w, i) }")
+        self.save_with_weights(model, table.shape)
+        self.modelc("compile", "m.onnx", "--triple=wasm32")
+        script = f"""const model = await (await import("./m.mjs")).load();
+            console.log(model.run({{ i: Int32Array.from({picked}) }}).y.data.join(" "));"""
+        printed = self.call("node", "--input-type=module", "--eval", script)
+        self.assertEqual(list(map(float, printed.split())), table[picked].ravel().tolist())
 
     def test_a_tensor_of_over_two_to_the_31_elements(self):
         rows, columns = 46400, 46336

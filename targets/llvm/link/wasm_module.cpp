@@ -64,10 +64,10 @@ void linkWasmModule(const LinkInputs &inputs, std::string_view stamp, const Path
              linked = inputs.workFolder / "linked.wasm";
   writeFile(builtins, wasmBuiltinsObject());
   const DataSymbol &weights = inputs.weights.front();
+  // Not --compress-relocations, which makes an invalid constant of an address above 2 GiB.
   std::vector<std::string> arguments{
-      "wasm-ld", "--no-entry", "--fatal-warnings", "--strip-all", "--compress-relocations",
-      "--export=modelc_get_api", "--export=modelc_allocate", "--export=modelc_free",
-      "--export-table",
+      "wasm-ld", "--no-entry", "--fatal-warnings", "--strip-all", "--export=modelc_get_api",
+      "--export=modelc_allocate", "--export=modelc_free", "--export-table",
       // A stack that overflows then traps, and overwrites nothing.
       "--stack-first", fmt::format("-zstack-size={}", wasmWeightsAddress),
       fmt::format("--global-base={}", wasmWeightsAddress + weights.size), builtins.string()};
