@@ -3,6 +3,6 @@ MEMORY {
   FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 64K
   RAM (rw) : ORIGIN = 0x20000000, LENGTH = 24K
 }
-stackBytes = 2K;
+stackBytes = 2560;
 
 INCLUDE sections.ld

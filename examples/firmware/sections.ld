@@ -9,7 +9,7 @@ SECTIONS {
   } > FLASH
   .ARM.exidx : { *(.ARM.exidx .ARM.exidx.*) } > FLASH
 
-  /* First, so that an overflow faults instead of overwriting data. */
+  /* First, so that an overflow leaves RAM instead of overwriting data. */
   .stack (NOLOAD) : {
     . += stackBytes;
     . = ALIGN(8);

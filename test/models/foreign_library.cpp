@@ -15,9 +15,6 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-/// For the frames of the program's own functions.
-constexpr int programStackBytes = 256;
-
 std::string encode(const std::vector<Tensors> &runs) {
   std::string bytes;
   const auto append = [&](std::span<const std::byte> more) {
@@ -77,7 +74,7 @@ std::string runOnBoard(const Path &folder, const std::string &notes) {
             "-Wl,--fatal-warnings",
             "-L",
             example,
-            fmt::format("-Wl,--defsym=stackBytes={}+{}", stack.str(1), programStackBytes),
+            "-DSTACK_BYTES=" + stack.str(1),
             "-T",
             programs / "whole_board.ld",
             "-o",

@@ -12,7 +12,7 @@ inline CompileOptions forCortexM() { return {.triple = "thumbv7em-none-eabihf"};
 bool isForeign(const CompileOptions &options);
 
 /// Compiles the graph, and runs it on each list of inputs in turn, in one context. On the board, it
-/// has only the workspace and the stack that the compiler asked for.
+/// may use only the workspace and the stack that the compiler asked for.
 std::vector<std::vector<Tensor>> runForeign(const Graph &graph, CompileOptions options,
                                             const std::vector<std::vector<Tensor>> &runs);
 

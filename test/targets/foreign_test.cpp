@@ -116,4 +116,9 @@ TEST_CASE("a microcontroller takes sizes from the data", "[.board]") {
   checkSizesFromData(forCortexM());
 }
 TEST_CASE("a microcontroller has many ports", "[.board]") { checkManyPorts(forCortexM()); }
+TEST_CASE("a microcontroller's stack has room for libm's longest way", "[.board]") {
+  const Model model = parseModel("g (double[1] x) => (y) { y = Tan(x) }");
+  checkOnInputs(model, {{"cortex-m", forCortexM()}},
+                {{Tensor::ofReals(DType::Float64, {1}, std::vector{1e300})}});
+}
 TEST_CASE("a microcontroller walks trees", "[.board]") { checkTrees(forCortexM()); }

@@ -15,7 +15,7 @@ namespace {
 constexpr const char *commonEntryPoint = "modelc_get_api";
 constexpr const char *stackSizesSection = ".stack_sizes";
 /// For the runtime's frames under the plan's, and those of libm or of an error's message over it.
-constexpr int64_t runtimeStackBytes = 1024;
+constexpr int64_t runtimeStackBytes = 1536;
 
 auto objectIn(std::string_view bytes) {
   return llvm::cantFail(llvm::object::ObjectFile::createObjectFile({bytes, ""}));

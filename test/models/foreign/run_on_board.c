@@ -7,11 +7,14 @@ static ModelcContext *context;
 static ModelcError error;
 static char *nextFree;
 
-static void check(ModelcStatus status) {
-  if (status == MODELC_OK)
-    return;
-  boardWrite(error.message, __builtin_strlen(error.message));
+static void quit(const char *message) {
+  boardWrite(message, __builtin_strlen(message));
   boardExit(false);
+}
+
+static void check(ModelcStatus status) {
+  if (status != MODELC_OK)
+    quit(error.message);
 }
 
 /* With contents that a kernel would not take for zeros. */
@@ -49,6 +52,35 @@ static DLTensor *describeAll(ModelcSide side) {
   return tensors;
 }
 
+/* Fails if a run writes further below this frame than STACK_BYTES. */
+static ModelcStatus runWatched(const DLTensor *inputs, const DLTensor *outputs,
+                               const ModelcRunOptions *options) {
+  enum { Watched = 1024, Paint = 0xa5 };
+  volatile unsigned char *end = NULL;
+  __asm__ volatile("mov %0, sp" : "=r"(end));
+  end -= STACK_BYTES;
+  for (int i = 1; i <= Watched; ++i)
+    end[-i] = Paint;
+  const ModelcStatus status = api->run(context, inputs, api->port_count(MODELC_INPUT), outputs,
+                                       api->port_count(MODELC_OUTPUT), options, &error);
+  for (int i = 1; i <= Watched; ++i)
+    if (end[-i] != Paint)
+      quit("the stack has overflowed");
+  return status;
+}
+
+/* Writing a message takes the most stack. */
+static void checkRefusal(DLTensor *inputs, const DLTensor *outputs,
+                         const ModelcRunOptions *options) {
+  for (int axis = 0; axis < inputs->ndim; ++axis) {
+    const int64_t extent = inputs->shape[axis];
+    inputs->shape[axis] = INT32_MAX;
+    if (runWatched(inputs, outputs, options) != MODELC_INVALID_TENSOR)
+      quit("a wrong shape was taken");
+    inputs->shape[axis] = extent;
+  }
+}
+
 static void runOnce(void) {
   nextFree = (char *)0x21000000;
   const size_t inputCount = api->port_count(MODELC_INPUT);
@@ -71,9 +103,11 @@ static void runOnce(void) {
   static ModelcRunOptions options = {.size = sizeof options};
   char *workspace = (char *)allocate(MODEL_WORKSPACE_BYTES + 2) + 1;
   options.host_workspace = (ModelcWorkspace){workspace, MODEL_WORKSPACE_BYTES};
-  check(api->run(context, inputs, inputCount, outputs, outputCount, &options, &error));
+  if (inputCount > 0)
+    checkRefusal(inputs, outputs, &options);
+  check(runWatched(inputs, outputs, &options));
   if ((unsigned char)(workspace[-1] & workspace[MODEL_WORKSPACE_BYTES]) != 0xff)
-    boardExit(false);
+    quit("the workspace was overrun");
 
   for (size_t i = 0; i < outputCount; ++i) {
     if (portAt(MODELC_OUTPUT, i).owned_by_context)

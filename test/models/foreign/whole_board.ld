@@ -3,5 +3,6 @@ MEMORY {
   FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 4M
   RAM (rw) : ORIGIN = 0x20000000, LENGTH = 4M
 }
+stackBytes = 256K;
 
 INCLUDE sections.ld
