@@ -11,8 +11,9 @@ namespace {
 constexpr int64_t mostEmbeddedBytes = int64_t{3} << 29;
 /// Engines refuse a module of more than 1 GiB. This leaves room for the code.
 constexpr int64_t mostBytesInModule = 1'000'000'000;
-/// For the runtime and its tables, of the 4 GiB.
-constexpr int64_t mostWasmBytes = (int64_t{1} << 32) - (int64_t{16} << 20);
+constexpr int64_t wasmMemoryBytes = int64_t{1} << 32;
+/// The stack, the tables and the context.
+constexpr int64_t wasmRuntimeBytes = llvmgen::wasmWeightsAddress + (3 << 20);
 /// A Cortex-M's memory map has no larger region for flash.
 constexpr int64_t mostFlashBytes = int64_t{1} << 29;
 
@@ -45,10 +46,11 @@ void checkWasmMemory(const Plan &plan, const CompileOptions &options) {
   for (const PlannedState &state : plan.states)
     tensors += least(state.before().value.bytes()) * (state.inPlace ? 1 : 2);
   const int64_t weights = weightsBytesOf(plan);
-  if (llvmgen::wasmWeightsAddress + weights + tensors > mostWasmBytes)
-    throw modelError("the model needs {} for weights and at least {} for tensors, but wasm32 "
-                     "addresses only 4 GiB",
-                     formatBytes(weights), formatBytes(tensors))
+  if (const int64_t excess = wasmRuntimeBytes + weights + tensors - wasmMemoryBytes; excess > 0)
+    throw modelError(
+        "with {} of weights and at least {} of tensors, the model is {} too large: wasm32 "
+        "addresses only 4 GiB",
+        formatBytes(weights), formatBytes(tensors), formatBytes(excess))
         .withNote(weights > tensors ? "quantize the weights, or halve them with --precision=bf16"
                                     : "take smaller inputs, with --dim or --shape");
   if (options.weights == WeightsPlace::Embedded && weights > mostBytesInModule)
@@ -101,8 +103,7 @@ void checkFit(const Graph &graph, Architecture architecture) {
         throw modelError("dimension '{}' of '{}' has no bound, but a microcontroller's memory is "
                          "sized when compiling",
                          printable(toString(extent)), printable(input.name()))
-            .withNote(printable(fmt::format(
-                "fix it with --dim '{0}=1', or bound it as with --dim '{0}=1..8'", extent)));
+            .withNote(printable(fmt::format("give it one, as with --dim '{}=0..8'", extent)));
 }
 
 void checkFit(const Plan &plan, const CompileOptions &options) {

@@ -1,5 +1,6 @@
 #include "plan/static_memory.h"
 
+#include "ir/expr/rewrite.h"
 #include "runtime/bare/thumb/static_memory.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -10,8 +11,35 @@ namespace {
 /// A Cortex-M's memory map has no larger region for RAM.
 constexpr int64_t mostRamBytes = int64_t{1} << 30;
 
+/// Beyond this, a formula has too many corners to try.
+constexpr size_t mostDimensionsInFormula = 6;
+
+/// Bounds are not tracked through floats, in which Resize and many exports scale a size. Such a
+/// formula rises or falls with each dimension, so its extremes lie at the corners of their ranges.
+/// If one did not, a run would refuse its workspace.
+Expr withKnownRange(const Expr &e) {
+  const Exprs dimensions =
+      e.op() == Op::Cast && e.dtype() == DType::Index ? collect({e}, Op::Symbol) : Exprs{};
+  if (dimensions.empty() || dimensions.size() > mostDimensionsInFormula)
+    return e;
+  Interval range{0, 0};
+  for (size_t corner = 0; corner < size_t{1} << dimensions.size(); ++corner) {
+    Exprs extents;
+    for (size_t i = 0; i < dimensions.size(); ++i) {
+      const auto [least, most] = dimensions[i].bounds();
+      // A formula may divide by an extent, and one of 0 leaves the tensor empty anyway.
+      extents.emplace_back(corner >> i & 1 ? most : std::min(std::max<int64_t>(least, 1), most));
+    }
+    const std::optional<int64_t> value = substitute(e, dimensions, extents).asInteger();
+    if (!value)
+      return e;
+    range = {std::min(range.min, *value), std::max(range.max, *value)};
+  }
+  return symbol("scaled", range);
+}
+
 int64_t mostBytesOf(const Expr &bytes, std::string_view what) {
-  const int64_t most = std::max<int64_t>(bytes.bounds().max, 0);
+  const int64_t most = std::max<int64_t>(rewrite(bytes, withKnownRange).bounds().max, 0);
   if (most <= mostRamBytes)
     return runtime::roundUp(most, runtime::microcontrollerAlignment);
   if (bytes.isMeasured())
@@ -20,6 +48,10 @@ int64_t mostBytesOf(const Expr &bytes, std::string_view what) {
                      what)
         .withNote("there is no heap: fix the inputs that decide it with --const, or move the node "
                   "that makes it out of the model");
+  if (most == Interval::limit)
+    throw modelError("no bound can be found for the size of {}, which a microcontroller needs",
+                     what)
+        .withNote("give each dimension one value, as with --dim NAME=8");
   throw modelError("{} can take {}, but a Cortex-M addresses at most {} of RAM", what,
                    formatBytes(most), formatBytes(mostRamBytes))
       .withNote("give the dimensions tighter bounds with --dim, or take a smaller model");

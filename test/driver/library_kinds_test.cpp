@@ -52,7 +52,7 @@ TEST_CASE_METHOD(Workplace, "options that a target cannot follow are refused wit
 
 TEST_CASE_METHOD(Workplace, "a model that cannot fit is refused with the remedy") {
   writeModel("square.onnx", "g (float[n,1] x, float[n] z) => (float[n,n] y) { y = Add(x, z) }");
-  checkFailure({"compile", "square.onnx", cortexM}, 3, "--dim 'n=1..8'");
+  checkFailure({"compile", "square.onnx", cortexM}, 3, "--dim 'n=0..8'");
   checkFailure({"compile", "square.onnx", cortexM, "--dim=n=1..20000"}, 3, "'y' can take 1.6 GB");
   checkFailure({"compile", "square.onnx", wasm, "--dim=n=40000"}, 3, "addresses only 4 GiB");
   succeed({"compile", "square.onnx", wasm, "--dim=n=1..40000"});
@@ -61,10 +61,23 @@ TEST_CASE_METHOD(Workplace, "a model that cannot fit is refused with the remedy"
   checkFailure({"compile", "range.onnx", cortexM}, 3, "the size of 'y' depends on the data");
 }
 
+TEST_CASE_METHOD(Workplace, "the bound that is suggested for a state is one that compiles") {
+  writeModel("m.onnx",
+             "g (float[1] x, float[p] past) => (float[q] next) { next = Concat<axis=0>(past, x) }");
+  checkFailure({"compile", "m.onnx", cortexM, "--state=past=next"}, 3, "--dim 'p=0..8'");
+  succeed({"compile", "m.onnx", cortexM, "--state=past=next", "--dim=p=0..8"});
+}
+
 TEST_CASE_METHOD(Workplace, "a bounded image that is scaled has a bounded workspace") {
-  writeModel("m.onnx", R"(g (float[1,1,n,2] x) => (float[1,1,m,2] y) <float[4] s = {1,1,1.5,1}> {
-                            y = Resize(x, "", s) })");
-  // 9 and 13 rows.
-  CHECK_THAT(modelc({"compile", "m.onnx", cortexM, "--dim=n=1..9"}).errors,
-             ContainsSubstring("176 of inputs and outputs"));
+  for (const char *resize : {R"(y = Resize(x, "", scales))",
+                             R"(shape = Shape(x)  real = Cast<to=1>(shape)  more = Mul(real, scales)
+                                whole = Floor(more)  sizes = Cast<to=7>(whole)
+                                y = Resize(x, "", "", sizes))"}) {
+    writeModel("m.onnx", fmt::format("g (float[1,1,n,2] x) => (float[1,1,m,2] y) "
+                                     "<float[4] scales = {{1,1,1.5,1}}> {{ {} }}",
+                                     resize));
+    // 9 and 13 rows.
+    CHECK_THAT(modelc({"compile", "m.onnx", cortexM, "--dim=n=1..9"}).errors,
+               ContainsSubstring("176 of inputs and outputs"));
+  }
 }

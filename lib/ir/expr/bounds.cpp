@@ -47,23 +47,6 @@ Interval rangeOf(DType type) {
   return {lowestValue(type).integer(), highestValue(type).integer()};
 }
 
-/// Of floor(float(size) * scale), as Resize has it; otherwise of its type.
-Interval boundsAsIndex(const Expr &e) {
-  if (e.op() != Op::Floor || e.operand(0).op() != Op::Mul)
-    return rangeOf(e.dtype());
-  const Exprs &factors = e.operand(0).operands();
-  const auto scale = std::ranges::find_if(factors, &Expr::isConstant);
-  const auto size = std::ranges::find(factors, Op::Cast, &Expr::op);
-  if (scale == factors.end() || size == factors.end() || size->operand(0).dtype() != DType::Index)
-    return {};
-  const Interval range = size->operand(0).bounds();
-  // The margin covers the two roundings.
-  const double most = static_cast<double>(range.max) * scale->scalar().real() * (1 + 0x1p-20);
-  if (range.max == limit || !(scale->scalar().real() > 0 && most < static_cast<double>(limit)))
-    return {};
-  return {range.min >= 0 ? 0 : -limit, std::max<int64_t>(static_cast<int64_t>(most), 0)};
-}
-
 } // namespace
 
 Interval deriveBounds(const ExprNode &node) {
@@ -84,7 +67,7 @@ Interval deriveBounds(const ExprNode &node) {
   case Op::Checked:
     return below(node.operands[2]);
   case Op::Cast:
-    return boundsAsIndex(node.operands[0]);
+    return rangeOf(node.operands[0].dtype());
   case Op::Add:
     return fold(add);
   case Op::Mul:
