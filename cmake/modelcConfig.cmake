@@ -44,6 +44,13 @@ function(modelc_add_model target model)
     NORMALIZE OUTPUT_VARIABLE folder)
   set(stem "${folder}/${ARG_NAME}")
   if(ARG_STATIC)
+    # A weights file would have to follow each program that links the library.
+    if(ARG_UNPARSED_ARGUMENTS MATCHES "(^|;)--weights[=;]external")
+      message(FATAL_ERROR "modelc_add_model(${target}): a STATIC model holds its weights; "
+        "leave out --weights=external, or STATIC")
+    elseif(NOT ARG_UNPARSED_ARGUMENTS MATCHES "(^|;)--weights")
+      list(APPEND ARG_UNPARSED_ARGUMENTS --weights=embedded)
+    endif()
     set(library "${stem}.a")
   else()
     set(library "${stem}.so")

@@ -125,6 +125,14 @@ class Installed(Workplace):
         shutil.rmtree(self.folder / "out/digits.model")
         self.assertIn("digit 3", self.call("out/classify"))
 
+    def test_cmake_refuses_a_static_model_whose_weights_no_program_would_find(self):
+        (self.folder / "CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.21)
+            project(apart NONE)
+            find_package(modelc REQUIRED)
+            modelc_add_model(a a.onnx STATIC --weights external)""")
+        command = (TOOLCHAIN / "bin/cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        self.assertRegex(self.call(*command, status=1), r"holds\s+its\s+weights")
+
     def test_it_needs_no_cross_toolchain(self):
         self.alone("compile", DIGITS, "--triple=wasm32")
         self.alone("compile", DIGITS, "--triple=thumbv7em-none-eabihf")
