@@ -55,7 +55,10 @@ export class ModelError extends Error {
 }
 
 /** In Node, a string may be a path. */
-export type Source = URL | string | Response | BufferSource;
+export type Source = URL | string | Response | Blob | BufferSource;
 
 /** By default the .wasm file, and any weights file, lie beside this module. */
-export function load(module?: Source | WebAssembly.Module, weights?: Source): Promise<Model>;
+export function load(
+  module?: Source | WebAssembly.Module | Promise<Source | WebAssembly.Module>,
+  weights?: Source | Promise<Source>,
+): Promise<Model>;

@@ -6,7 +6,7 @@
  * @typedef {Port & {array: string, code: number, bits: number, isOwned: boolean}} Layout
  * @typedef {{file: string, header: string, address: number, bytes: number}} WeightsFile
  * @typedef {{data: any, shape: number[]}} Tensor
- * @typedef {URL | string | Response | BufferSource} Source
+ * @typedef {URL | string | Response | Blob | BufferSource} Source
  * @type {{file: string, stamp: string, weights?: WeightsFile, inputs: Layout[], outputs: Layout[],
  *   states: Layout[], metadata: Record<string, string>}}
  */
@@ -316,6 +316,16 @@ class Model {
   }
 }
 
+/** @param {unknown} source */
+function streamOf(source) {
+  if (source instanceof Blob) return source.stream();
+  if (!(source instanceof Response))
+    throw new TypeError(`load takes a URL, a Response, a Blob or bytes, not ${typeOf(source)}`);
+  if (!source.ok || !source.body)
+    throw new Error(`cannot fetch ${source.url}: HTTP status ${source.status}`);
+  return source.body;
+}
+
 /** In pieces, since no engine reads 4 GiB at once.
  * @param {Source} source @returns {AsyncGenerator<Uint8Array<any>>} */
 async function* piecesOf(source) {
@@ -323,8 +333,8 @@ async function* piecesOf(source) {
   const isNode = Reflect.get(globalThis, "process")?.versions?.node && !globalThis.document;
   if (ArrayBuffer.isView(source)) {
     yield bytesOf(source);
-  } else if (!isPlace && !("body" in source)) {
-    yield new Uint8Array(source);
+  } else if (typeOf(source) === "ArrayBuffer") {
+    yield new Uint8Array(/** @type {ArrayBuffer} */ (source));
   } else if (isPlace && isNode && !/^(https?|data|blob):/.test(`${source}`)) {
     // A variable keeps bundlers from looking for it.
     const name = "node:fs";
@@ -332,10 +342,7 @@ async function* piecesOf(source) {
     const path = `${source}`.startsWith("file:") ? new URL(source) : source;
     yield* files.createReadStream(path, { highWaterMark: 1 << 22 });
   } else {
-    const response = isPlace ? await fetch(source) : source;
-    if (!response.ok || !response.body)
-      throw new Error(`cannot fetch ${response.url}: HTTP status ${response.status}`);
-    const reader = response.body.getReader();
+    const reader = streamOf(isPlace ? await fetch(source) : source).getReader();
     for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
   }
 }
@@ -372,14 +379,19 @@ async function copyWeights(instance, { file, header, address, bytes }, source) {
 /** @param {string} file */
 const beside = (file) => new URL(encodeURIComponent(file), import.meta.url);
 
-/** @param {Source | WebAssembly.Module} source @param {Source} [weights] */
-export async function load(source = beside(description.file), weights = undefined) {
+/** @param {any} given @param {Source | Promise<Source>} [weights] */
+export async function load(given = beside(description.file), weights = undefined) {
+  const source = await given;
   const module = source instanceof WebAssembly.Module ? source : await compile(source);
   const [stamp] = WebAssembly.Module.customSections(module, "modelc");
   if (!stamp || textOf(new Uint8Array(stamp)) !== description.stamp)
     throw new Error(`this is not the ${description.file} that the loader was written for`);
   const instance = new Instance((await WebAssembly.instantiate(module)).exports);
   if (description.weights)
-    await copyWeights(instance, description.weights, weights ?? beside(description.weights.file));
+    await copyWeights(
+      instance,
+      description.weights,
+      (await weights) ?? beside(description.weights.file),
+    );
   return new Model(instance);
 }
