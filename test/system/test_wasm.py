@@ -107,16 +107,25 @@ class Modules(Workplace):
 
     def test_addresses_beyond_two_gibibytes_work_and_more_memory_is_refused(self):
         self.compile(
-            parse("""g (int32[n] x, int32[m] z) => (y, rows) <int64[1] one = {1}, int64 zero = {0}> {
-          column = Unsqueeze(x, one)  y = Add(column, z)  sums = CumSum(x, zero)  rows = Neg(sums) }""")
+            parse("""g (int32[n] x, int32[m] z) => (y, rows)
+          <int64[1] one = {1}, int64 zero = {0}> {
+          column = Unsqueeze(x, one)  y = Add(column, z)
+          sums = CumSum(x, zero)  rows = Neg(sums) }""")
         )
         self.node("""
           const ramp = (length) => Int32Array.from({ length }, (_, i) => i);
-          assert.throws(() => model.run({ x: ramp(40000), z: ramp(40000) }), /no buffer could hold/);
+          const huge = { x: ramp(40000), z: ramp(40000) };
+          assert.throws(() => model.run(huge), /no buffer could hold/);
           const { y, rows } = model.run({ x: ramp(24000), z: ramp(24000) });
           for (const i of [0, 2 ** 29 - 1, 2 ** 29, 24000 ** 2 - 1])
             assert.equal(y.data[i], Math.floor(i / 24000) + (i % 24000));
           assert.equal(rows.data.at(-1), -12000 * 23999);""")
+
+    def test_an_output_grows_without_headroom_if_there_is_no_room_for_that(self):
+        self.compile(parse("g (bool[n] x) => (y) { y = NonZero(x) }"))
+        self.node("""
+          for (const n of [1000, 3e8])
+            assert.deepEqual(model.run({ x: new Uint8Array(n).fill(1) }).y.shape, [1, n]);""")
 
     def test_memory_is_reused_from_run_to_run(self):
         self.compile(layers())
@@ -146,12 +155,14 @@ class Modules(Workplace):
             ["my #1 model.wasm", {own}],
             [bytes, new Uint8Array(weights).buffer],
             [new Response(bytes), new Response(weights)],
+            [Promise.resolve(new Response(bytes)), new Blob([weights])],
             [new WebAssembly.Module(bytes)],
           ])
             assert.deepEqual((await load(...sources)).run({{ x }}), model.run({{ x }}));
           await assert.rejects(load("other/m.wasm"), /not the my #1 model.wasm that the loader/);
           await assert.rejects(load(bytes, {other}), /not those of/);
           await assert.rejects(load(bytes, weights.subarray(0, 300)), /has 300 bytes instead of/);
+          await assert.rejects(load(null), /a Blob or bytes, not Null/);
           await assert.rejects(load("missing.wasm"), /ENOENT.*missing.wasm/);""")
 
     def test_names_stay_text(self):

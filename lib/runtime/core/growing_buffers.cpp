@@ -62,9 +62,11 @@ Status GrowingBuffers::grow(int64_t buffer, int64_t device, int64_t bytes, int64
   auto *fresh = new Block;
   if (!fresh)
     return outOfHostMemory(error);
-  // The headroom makes growing by a little at a time cost linear time.
-  const Status status =
-      fill(*fresh, buffer, device, old ? bytes + bytes / 2 : bytes, keptBytes, error);
+  // The headroom makes growing by a little at a time cost linear time, but 4 GiB may not spare it.
+  Status status = old ? fill(*fresh, buffer, device, bytes + (bytes / 2), keptBytes, nullptr)
+                      : MODELC_OUT_OF_MEMORY;
+  if (status != MODELC_OK)
+    status = fill(*fresh, buffer, device, bytes, keptBytes, error);
   if (status == MODELC_OK) {
     blocks[buffer] = fresh;
     starts[buffer] = device == Host ? fresh->host.data() : fresh->cuda.data();
