@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,6 +50,8 @@ def standalone_unit(file: Path, root: Path, built: dict[Path, Unit]) -> Unit:
     """For a file with no compile command: a header, or a source that a custom command builds."""
     common = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"]
     common += [f"-I{root / folder}" for folder in ("include", "lib", "targets", "test")]
+    # For DLPack. The toolchain looks there by itself only when it compiles for this machine.
+    common += ["-idirafter", str(Path(sys.prefix, "include"))]
     kind = "-header" if file.suffix in {".h", ".hpp", ".cuh"} else ""
     if is_c(file, root):
         flags = [f"-xc{kind}", "-std=c99", *common]

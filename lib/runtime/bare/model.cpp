@@ -4,7 +4,8 @@
 
 namespace modelc::runtime {
 
-Weights::~Weights() = default;
+// Linux has a file to unmap.
+Weights::~Weights() {} // NOLINT(modernize-use-equals-default)
 
 Status Weights::open(const char * /*path*/, ModelcError * /*error*/) {
   starts[Host] = modelcProgram.weights[Host];

@@ -12,6 +12,11 @@ Status copyBytes(GpuPointer<CudaQueue> queue, void *to, int64_t toDevice, const 
 
 class GrowingBuffers : Immovable {
 public:
+  struct Block : HeapAllocated {
+    HostBuffer host;
+    CudaBuffer cuda;
+  };
+
   /// `gpu` is null if the program does not use one. With `bounds`, each buffer gets that many bytes
   /// at once, and keeps them.
   Status initialize(int64_t bufferCount, const int64_t *bounds, CudaQueue *gpu, ModelcError *error);
@@ -25,11 +30,6 @@ public:
   void *const *addresses() const { return starts.data(); }
 
 private:
-  struct Block : HeapAllocated {
-    HostBuffer host;
-    CudaBuffer cuda;
-  };
-
   Status fill(Block &fresh, int64_t buffer, int64_t device, int64_t bytes, int64_t keptBytes,
               ModelcError *error);
   void destroy(Block *block);

@@ -8,7 +8,7 @@ void *allocateZeroed(int64_t bytes) {
 
 Status outOfHostMemory(ModelcError *error) {
   return fail(error, MODELC_OUT_OF_MEMORY,
-              isMicrocontroller ? "the library has memory for only one model and one context"
+              isMicrocontroller ? "the library has memory for only one context"
                                 : "out of host memory");
 }
 

@@ -192,7 +192,7 @@ struct Program {
 extern "C" {
 
 /// Defined by the generated code.
-extern const Program modelcProgram;
+extern const Program modelcProgram; // NOLINT(bugprone-dynamic-static-initializers)
 
 /// Runs `tasks` tasks (perhaps none) on the context's threads and waits for them.
 int64_t modelcRunTasks(Frame *frame, HostKernel kernel, const int64_t *arguments, int64_t tasks);

@@ -10,6 +10,25 @@ namespace modelc::runtime {
 /// Methods that move data need the CUDA context to be current.
 class States : Immovable {
 public:
+  struct SavedRows {
+    const int64_t *offsets;
+    const char *rows;
+    int64_t count;
+    int64_t length;
+  };
+
+  struct Slot {
+    int64_t *extents;
+    /// What they will be if the run succeeds.
+    int64_t *nextExtents;
+    /// How many positions a row of its buffer has room for.
+    int64_t capacity;
+    /// False after a reset, until a run or the caller gives it a value.
+    bool hasValue;
+    bool isReplaced;
+    SavedRows saved;
+  };
+
   /// `gpu` is null if the program does not use one.
   Status initialize(CudaQueue *gpu, ModelcError *error);
   /// Must come before the queue is destroyed.
@@ -40,25 +59,6 @@ public:
   Status write(int64_t state, const Buffer &from, const int64_t *extents, ModelcError *error);
 
 private:
-  struct SavedRows {
-    const int64_t *offsets;
-    const char *rows;
-    int64_t count;
-    int64_t length;
-  };
-
-  struct Slot {
-    int64_t *extents;
-    /// What they will be if the run succeeds.
-    int64_t *nextExtents;
-    /// How many positions a row of its buffer has room for.
-    int64_t capacity;
-    /// False after a reset, until a run or the caller gives it a value.
-    bool hasValue;
-    bool isReplaced;
-    SavedRows saved;
-  };
-
   Status makeRoom(int64_t state, int64_t capacity, ModelcError *error);
   Status reserve(int64_t buffer, const int64_t *extents, int64_t capacity, ModelcError *error);
   Status copyRows(int64_t state, const Buffer &to, int64_t capacity, ModelcError *error);

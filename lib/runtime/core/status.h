@@ -13,10 +13,10 @@ using Status = ModelcStatus;
                                          const Argument *arguments);
 
 template <class... Values>
-[[gnu::always_inline]] inline Status fail(ModelcError *error, Status status, const char *format,
-                                          const Values &...values) {
+[[gnu::always_inline]] inline Status
+fail(ModelcError *error, Status status, Format<sizeof...(Values)> format, const Values &...values) {
   const Argument arguments[] = {values...};
-  report(error, format, arguments);
+  report(error, format.text, arguments);
   return status;
 }
 

@@ -1,5 +1,6 @@
 // What the core knows of the system under it: Linux, or none, as in a WebAssembly module and on a
-// microcontroller. What differs between the two is defined once in linux/ and once in bare/.
+// microcontroller. Memory, weights, threads and the choice of a CPU level are defined once for
+// each. Smaller differences are tests of these constants.
 #pragma once
 
 #include "runtime/core/program.h"

@@ -36,6 +36,19 @@ struct Argument {
   int64_t number = 0;
 };
 
+/// A format that is checked, when compiling, to have this many fields.
+template <size_t Fields> struct Format {
+  consteval Format(const char *text) : text(text) {
+    size_t found = 0;
+    for (; *text != '\0'; ++text)
+      found += text[0] == '{' && text[1] == '}' ? 1 : 0;
+    if (found != Fields)
+      __builtin_trap();
+  }
+
+  const char *text;
+};
+
 /// Drops what does not fit before the terminator, and returns the length.
 [[gnu::cold, gnu::noinline]] size_t formatInto(char *to, size_t capacity, const char *format,
                                                const Argument *arguments);
@@ -45,9 +58,10 @@ class Text {
 public:
   Text() { characters[0] = '\0'; }
 
-  template <class... Values> Text &append(const char *format, const Values &...values) {
+  template <class... Values>
+  Text &append(Format<sizeof...(Values)> format, const Values &...values) {
     const Argument arguments[] = {values...};
-    return appendAll(format, arguments);
+    return appendAll(format.text, arguments);
   }
   Text &append(const char *text) { return appendAll(text, nullptr); }
   const char *get() const { return characters; }

@@ -63,7 +63,7 @@ inline constexpr int signalSetMask = 2;
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
-int *__errno_location(); // NOLINT(bugprone-reserved-identifier)
+int *__errno_location();
 int access(const char *path, int mode);
 void *aligned_alloc(size_t alignment, size_t bytes);
 int clock_gettime(int clock, Time *time);

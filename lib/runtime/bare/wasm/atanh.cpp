@@ -10,6 +10,6 @@ double atanh(double x) {
   return __builtin_copysign(0.5 * log1p(2 * magnitude / (1 - magnitude)), x);
 }
 
-float atanhf(float x) { return static_cast<float>(atanh(x)); }
+float atanhf(float x) { return static_cast<float>(atanh(static_cast<double>(x))); }
 
 } // extern "C"

@@ -3,7 +3,7 @@
 #include "runtime/bare/pool.h"
 #include "runtime/core/host_memory.h"
 
-// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier)
+// NOLINTBEGIN(readability-identifier-naming)
 /// The linker puts this after all data.
 extern "C" char __heap_base[];
 
@@ -29,4 +29,4 @@ void modelc_free(void *memory) { deallocate(memory); }
 } // extern "C"
 
 } // namespace modelc::runtime
-// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier)
+// NOLINTEND(readability-identifier-naming)
