@@ -80,6 +80,9 @@ bool run(const Options &options) {
     if (verdict == Verdict::Passed) {
       if (known.erase(stored.name))
         report(changes, "STALE", stored.name, "it is listed, but passes");
+    } else if (verdict == Verdict::Refused && reason.contains("microcontroller")) {
+      continue; // A size has no bound. That is no failure on the other targets, which share the
+                // list.
     } else if (verdict == Verdict::Refused || (verdict == Verdict::Differed && excuse)) {
       const std::string entry = verdict == Verdict::Refused ? reason : *excuse;
       if (known.insert_or_assign(stored.name, entry).second)
