@@ -34,11 +34,11 @@ class Module:
 
     def run(self, data: Path, seconds: float = 0) -> tuple[float, float]:
         """The error, and the median milliseconds of a run."""
-        inputs = []
+        inputs: list[dict[str, object]] = []
         for name, array in read_tensors(data, "input").items():
             array.tofile(file := self.file.with_name(f"input_{len(inputs)}"))
             inputs.append(
-                dict(name=name, file=str(file), dtype=array.dtype.name, shape=array.shape)
+                {"name": name, "file": str(file), "dtype": array.dtype.name, "shape": array.shape}
             )
         listing = self.file.with_name("tensors.json")
         listing.write_text(json.dumps(inputs))
@@ -93,8 +93,9 @@ def find_model(name: str, folder: Path | None) -> Model:
 def run(modelc: Path, folder: Path | None, names: list[str], timing: Timing) -> bool:
     environment = output_of(SETUP / "make_environment", SETUP / "javascript.yml")
     node = Path(environment.strip(), "bin/node")
+    version = output_of(node, "--version").strip()
     print(
-        f"Under Node {output_of(node, '--version').strip()}; medians of {timing.rounds} alternating "
+        f"Under Node {version}; medians of {timing.rounds} alternating "
         f"rounds of {timing.seconds:g} s.\nA share is the time of `--cpu=x86-64-v3` on one thread "
         "over the module's, with its range over the rounds.\nThe error is the largest relative L2 "
         "error of both modules, against ONNX Runtime. Code includes the loader.\n"

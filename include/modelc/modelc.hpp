@@ -203,7 +203,8 @@ public:
   }
 
   std::string_view name() const { return table->name(); }
-  std::string_view graphJson() const { return table->graph_json(); }
+  /// Empty where there is no operating system.
+  std::string_view graphJson() const { return table->graph_json() ? table->graph_json() : ""; }
   std::vector<Port> inputs() const { return ports(MODELC_INPUT); }
   std::vector<Port> outputs() const { return ports(MODELC_OUTPUT); }
   std::vector<Port> states() const { return ports(MODELC_STATE); }

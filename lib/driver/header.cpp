@@ -31,6 +31,14 @@ std::string meaningOf(const Value &port, const Plan &plan) {
   return strings.contains(port.name()) ? ", strings padded with zeros" : "";
 }
 
+std::string identifierOf(const Plan &plan) {
+  // Non-ASCII bytes are written in hexadecimal, or all Chinese names of one length would collide.
+  std::string spelled;
+  for (const unsigned char c : plan.name)
+    spelled += c < 0x80 ? std::string(1, static_cast<char>(c)) : fmt::format("x{:02x}", c);
+  return toIdentifier(spelled);
+}
+
 /// Defines an alias of the entry point in which each non-ASCII byte is a plain `_`.
 std::string macroForShortName(const Plan &plan) {
   const std::string name = toIdentifier(plan.name) + "_get_api";
@@ -40,7 +48,7 @@ std::string macroForShortName(const Plan &plan) {
 }
 
 std::string macroForWorkspace(const Plan &plan) {
-  std::string name = toIdentifier(plan.name);
+  std::string name = identifierOf(plan);
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::toupper(c); });
   return fmt::format(R"(
 /* Enough for every run, at any alignment. Pass it as ModelcRunOptions.host_workspace. */
@@ -51,13 +59,7 @@ std::string macroForWorkspace(const Plan &plan) {
 
 } // namespace
 
-std::string entryPointOf(const Plan &plan) {
-  // Non-ASCII bytes are written in hexadecimal, or all Chinese names of one length would collide.
-  std::string spelled;
-  for (const unsigned char c : plan.name)
-    spelled += c < 0x80 ? std::string(1, static_cast<char>(c)) : fmt::format("x{:02x}", c);
-  return toIdentifier(spelled) + "_get_api";
-}
+std::string entryPointOf(const Plan &plan) { return identifierOf(plan) + "_get_api"; }
 
 std::string generateHeader(const Plan &plan, std::string_view extension,
                            Architecture architecture) {

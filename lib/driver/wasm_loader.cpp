@@ -6,6 +6,7 @@
 #include "plan/formulas.h"
 #include "runtime/core/program.h"
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 namespace modelc {

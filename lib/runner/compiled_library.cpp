@@ -25,12 +25,12 @@ constexpr int nativeMachine = EM_AARCH64;
 Error notOurs(const Path &path, std::string_view contents = {}) {
   Error error = modelError("{}: this is not a library compiled by modelc", path.string());
   if (const std::optional<FileFormat> format = recognizeFormat(contents)) {
-    error = modelError("{}: this is {}, not a library compiled by modelc", path.string(),
-                       format->description);
-    if (contents.starts_with("!<arch>") || contents.starts_with(std::string_view("\0asm", 4)))
+    if (format->isOtherLibrary)
       return modelError("{}: this is {}, and only a shared library can be loaded", path.string(),
                         format->description)
           .withNote("compile the model to a NAME.so for this machine");
+    error = modelError("{}: this is {}, not a library compiled by modelc", path.string(),
+                       format->description);
     if (!format->unwrapping.empty())
       return error.withNote(std::string(format->unwrapping));
   }

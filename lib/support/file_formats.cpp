@@ -12,6 +12,7 @@ constexpr std::string_view fromPyTorch = "export the network with torch.onnx.exp
 constexpr std::string_view fromTensorFlow = "convert it with tf2onnx";
 constexpr std::string_view fromFramework =
     "it holds only weights; export the network from its framework, as optimum-cli does";
+constexpr std::string_view fromSource = "give the model that it was compiled from";
 constexpr std::string_view asInput = "tensors are given with --input";
 
 struct Magic {
@@ -34,10 +35,10 @@ constexpr Magic magics[] = {
     {0, "GGUF", {"a GGUF file", "", fromFramework}},
     {4, "\0\0\0\0{"sv, {"a safetensors file", "", fromFramework}},
     {0, "\x93NUMPY", {"a NumPy .npy array", "", asInput}},
-    {0, "\177ELF", {"an ELF library or program", "", "give the model that it was compiled from"}},
-    {0, "!<arch>\n", {"a static library", "", "give the model that it was compiled from"}},
-    {0, "\0asm"sv, {"a WebAssembly module", "", "give the model that it was compiled from"}},
-    {0, "MODELCW\n", {"a modelc weights file", "", "give the model that it was compiled from"}},
+    {0, "\177ELF", {"an ELF library or program", "", fromSource}},
+    {0, "!<arch>\n", {"a static library", "", fromSource, true}},
+    {0, "\0asm"sv, {"a WebAssembly module", "", fromSource, true}},
+    {0, "MODELCW\n", {"a modelc weights file", "", fromSource}},
     {0, "\x89PNG", {"a PNG image"}},
     {0, "\xff\xd8\xff", {"a JPEG image"}},
     {8, "WAVEfmt", {"a WAV sound"}}};

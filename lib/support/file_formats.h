@@ -13,6 +13,8 @@ struct FileFormat {
   std::string_view unwrapping;
   /// For a format of models or weights: how to get an ONNX model instead.
   std::string_view conversion;
+  /// Whether `compile` writes such files, though modelc cannot load them.
+  bool isOtherLibrary = false;
 };
 
 /// Goes by the first bytes, so it is for a file that has already been refused. Nothing for a binary

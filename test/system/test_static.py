@@ -29,7 +29,8 @@ static void run(const ModelcApi *api, int64_t length) {
   ModelcModel *model;
   ModelcContext *context;
   ModelcError error;
-  if (api->create_model(NULL, &model, &error) || api->create_context(model, NULL, &context, &error) ||
+  if (api->create_model(NULL, &model, &error) ||
+      api->create_context(model, NULL, &context, &error) ||
       api->run(context, &input, 1, &output, 1, NULL, &error))
     puts(error.message);
   else
@@ -37,7 +38,8 @@ static void run(const ModelcApi *api, int64_t length) {
 }
 
 int main(void) {
-  run(first_get_api(1), 2), run(second_get_api(1), 3), run(first_get_api(1), 3), run(second_get_api(1), 2);
+  run(first_get_api(1), 2), run(second_get_api(1), 3);
+  run(first_get_api(1), 3), run(second_get_api(1), 2);
 }"""
 SIMULATED = r"""
 #include <stddef.h>

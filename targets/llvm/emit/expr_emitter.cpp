@@ -188,7 +188,7 @@ llvm::Value *ExprEmitter::emitLowWord(const Expr &e) {
 
 std::vector<llvm::Value *> ExprEmitter::emitOperands(const Expr &e) {
   const bool narrows =
-      (isComparison(e.op()) || (e.op() >= Op::Div && e.op() <= Op::Max)) &&
+      (isComparison(e.op()) || llvm::is_contained({Op::Div, Op::Mod, Op::Min, Op::Max}, e.op())) &&
       std::ranges::all_of(e.operands(), [&](const Expr &operand) { return isNarrow(operand); });
   std::vector<llvm::Value *> operands;
   for (const Expr &operand : e.operands())
