@@ -1,5 +1,7 @@
 // Weights stay as small as they came, and products of block-quantized ones are right on each
 // target.
+#include "models/foreign_library.h"
+#include "models/other_cpus.h"
 #include "models/targets.h"
 #include "support/arithmetic.h"
 
@@ -39,7 +41,10 @@ int64_t weightsBytes(const Model &model, const TestTarget &target = nativeCpu())
 
 /// Each with other dot instructions, as far as this machine runs them.
 Targets instructionSets() {
-  Targets targets{nativeCpu(), {"neon", {.vectors = VectorUnit::neon()}}};
+  Targets targets{nativeCpu(),
+                  {"neon", {.vectors = VectorUnit::neon()}},
+                  {"wasm", forWasm()},
+                  {"scalar", scheduledFor("cortex-m4")}};
 #ifdef __x86_64__
   targets.push_back({"x86-64-v2", {.cpu = "x86-64-v2"}});
   if (__builtin_cpu_supports("x86-64-v3"))

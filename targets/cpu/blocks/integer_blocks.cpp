@@ -34,9 +34,10 @@ int64_t shiftFor(const Dequantized &weights, const DotInstruction &instruction) 
 class IntegerBlocks final : public Tiles {
 public:
   IntegerBlocks(KernelBuilder &b, const BlockGemm &problem, const BlockPanels &panels,
-                const IntegerRows &lhs, Tile tile, const Prefetching &prefetching)
+                const IntegerRows &lhs, Tile tile, const Machine &machine)
       : Tiles(b, problem.gemm, tile), problem(problem), panels(panels), lhs(lhs),
-        prefetching(prefetching), stretch(std::gcd(problem.blockSize, mostUnrolled)),
+        prefetching(machine.caches.prefetching), isVirtual(machine.vectors.isVirtual),
+        stretch(std::gcd(problem.blockSize, mostUnrolled)),
         shift(shiftFor(problem.weights, lhs.instruction)),
         vectorize(tile.lanes, VectorStyle::Simd) {}
 
@@ -116,8 +117,8 @@ private:
         b.assign(sums, updated);
       }
     };
-    // LLVM would regroup unrolled additions, and run out of registers.
-    if (isNarrow && tile.rows > 1)
+    // LLVM would regroup unrolled additions, and run out of registers. So would an engine.
+    if ((isNarrow && tile.rows > 1) || isVirtual)
       b.loop("word", words, addWord);
     else
       for (int64_t word = 0; word < words; ++word)
@@ -145,6 +146,7 @@ private:
   const BlockPanels &panels;
   const IntegerRows &lhs;
   Prefetching prefetching;
+  bool isVirtual;
   int64_t stretch;
   int64_t shift;
   Vectorizer vectorize;
@@ -187,7 +189,7 @@ std::optional<IntegerRows> prepareIntegerRows(const BlockGemm &problem, const Ma
 std::unique_ptr<Tiles> makeIntegerTiles(KernelBuilder &b, const BlockGemm &problem,
                                         const BlockPanels &panels, const IntegerRows &lhs,
                                         Tile tile, const Machine &machine) {
-  return std::make_unique<IntegerBlocks>(b, problem, panels, lhs, tile, machine.caches.prefetching);
+  return std::make_unique<IntegerBlocks>(b, problem, panels, lhs, tile, machine);
 }
 
 } // namespace modelc::cpu

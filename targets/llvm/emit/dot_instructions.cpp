@@ -48,6 +48,18 @@ llvm::Value *wasmDot(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value 
   return builder.CreateAdd(sums, builder.CreateIntrinsic(llvm::Intrinsic::wasm_dot, {lhs, rhs}));
 }
 
+/// Two of those, on the even bytes and on the odd ones. The right ones are unsigned, so only
+/// block-quantized weights take this; other products do better to widen their operands once.
+llvm::Value *wasmDotOfBytes(llvm::IRBuilder<> &builder, llvm::Value *sums, llvm::Value *lhs,
+                            llvm::Value *rhs) {
+  llvm::Type *pairs = llvm::FixedVectorType::get(builder.getInt16Ty(), 8);
+  lhs = builder.CreateBitCast(lhs, pairs);
+  rhs = builder.CreateBitCast(rhs, pairs);
+  sums = wasmDot(builder, sums, builder.CreateAShr(builder.CreateShl(lhs, 8), 8),
+                 builder.CreateAnd(rhs, 0xff));
+  return wasmDot(builder, sums, builder.CreateAShr(lhs, 8), builder.CreateLShr(rhs, 8));
+}
+
 /// A Cortex-M's DSP extension multiplies the halves of two words, and adds both products.
 llvm::Value *smlad(llvm::IRBuilder<> &builder, llvm::Value *sum, llvm::Value *lhs,
                    llvm::Value *rhs) {
@@ -110,6 +122,7 @@ constexpr auto rows = std::to_array<Row>({
     {byteQuads(UInt8, Int8), "i8mm", 4, accumulating<id::aarch64_neon_usdot>},
     {byteQuads(Int8, Int8), "dsp", 1, smladOfBytes<id::arm_sxtb16>},
     {byteQuads(UInt8, Int8), "dsp", 1, smladOfBytes<id::arm_uxtb16>},
+    {byteQuads(Int8, UInt8), "simd128", 4, wasmDotOfBytes},
     {bytePairs(UInt8, Int8), "avx512bw", 32, thenAdd<id::x86_avx512_pmaddubs_w_512>},
     {bytePairs(Int8, UInt8), "avx512bw", 32, swapped<thenAdd<id::x86_avx512_pmaddubs_w_512>>},
     {bytePairs(UInt8, Int8), "avx2", 16, thenAdd<id::x86_avx2_pmadd_ub_sw>},
