@@ -58,6 +58,17 @@ class Size(Workplace):
         printed = self.call("node", "--input-type=module", "--eval", script)
         self.assertEqual(list(map(float, printed.split())), table[picked].ravel().tolist())
 
+    def test_a_modules_output_grows_without_headroom_if_there_is_no_room_for_that(self):
+        self.save(parse("g (int32[1] x, int64[1] shape) => (y) { y = Expand(x, shape) }"))
+        self.modelc("compile", "m.onnx", "--triple=wasm32")
+        script = """const model = await (await import("./m.mjs")).load();
+            for (const n of [1000n, 750000000n]) {
+              const { data } = model.run({ x: Int32Array.of(7), shape: BigInt64Array.of(n) }).y;
+              console.log(data.length, data.at(-1));
+            }"""
+        printed = self.call("node", "--input-type=module", "--eval", script)
+        self.assertEqual(printed, "1000 7\n750000000 7\n")
+
     def test_a_tensor_of_over_two_to_the_31_elements(self):
         rows, columns = 46400, 46336
         self.assertGreater(rows * columns, 1 << 31)

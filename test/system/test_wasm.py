@@ -121,12 +121,6 @@ class Modules(Workplace):
             assert.equal(y.data[i], Math.floor(i / 24000) + (i % 24000));
           assert.equal(rows.data.at(-1), -12000 * 23999);""")
 
-    def test_an_output_grows_without_headroom_if_there_is_no_room_for_that(self):
-        self.compile(parse("g (bool[n] x) => (y) { y = NonZero(x) }"))
-        self.node("""
-          for (const n of [1000, 3e8])
-            assert.deepEqual(model.run({ x: new Uint8Array(n).fill(1) }).y.shape, [1, n]);""")
-
     def test_memory_is_reused_from_run_to_run(self):
         self.compile(layers())
         self.node("""
