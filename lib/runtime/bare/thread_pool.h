@@ -1,19 +1,13 @@
 // Takes the thread pool's place where there are no threads: the caller runs every task.
 #pragma once
 
+#include "runtime/core/job.h"
 #include "runtime/core/status.h"
 
 namespace modelc::runtime {
 
 class ThreadPool {
 public:
-  struct Job {
-    HostKernel kernel;
-    const int64_t *arguments;
-    char *scratch;
-    int64_t scratchStride;
-  };
-
   static Status initialize(int64_t /*threads*/, ModelcError * /*error*/) { return MODELC_OK; }
   static int64_t size() { return 1; }
   static void forgetParentsWorkers() {}

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/core/host_memory.h"
-#include "runtime/core/program.h"
+#include "runtime/core/job.h"
 #include "runtime/cpu/waiting.h"
 #include "runtime/linux/process.h"
 
@@ -15,14 +15,6 @@ namespace modelc::runtime {
 /// nothing but the shares, so no cache line has to visit them all in turn.
 class ThreadPool : Immovable {
 public:
-  struct Job {
-    HostKernel kernel;
-    const int64_t *arguments;
-    /// Thread `i` gets the block at `scratch + i * scratchStride`.
-    char *scratch;
-    int64_t scratchStride;
-  };
-
   ~ThreadPool();
 
   /// `threads` counts the caller; 0 picks the default. Workers start when they are first needed.
